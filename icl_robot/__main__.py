@@ -1,0 +1,4 @@
+from icl_robot.cli.main import main
+
+if __name__ == "__main__":
+    main(prog_name="icl-robot")

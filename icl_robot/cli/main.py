@@ -1,0 +1,49 @@
+"""The `icl-robot` command, and how it reports mistakes."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from icl_robot import __version__
+from icl_robot.errors import RunError, UserError, missing_module
+
+COMMANDS = (
+    "sim", "train", "export", "evaluate", "inspect", "reproduce", "wrap", "replay", "report",
+    "doctor",
+)  # fmt: skip
+
+
+class _Mistake(click.ClickException):
+    exit_code = 2
+
+
+class _Commands(click.Group):
+    """Each name is a module here with a `command`."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"icl_robot.cli.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except UserError as error:
+            raise _Mistake(str(error)) from None
+        except RunError as error:
+            raise click.ClickException(str(error)) from None
+        except ModuleNotFoundError as error:
+            raise _Mistake(missing_module(error)) from None
+        except KeyboardInterrupt:
+            ctx.exit(130)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def main() -> None:
+    """Train cooperative policies, and run them on robots over ROS 2."""

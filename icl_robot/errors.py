@@ -1,0 +1,46 @@
+"""The errors that are reported as one message, without a traceback."""
+
+import sys
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UserError(ValueError):
+    """Bad input. The message gives the value, what was expected and the fix.
+
+    Commands and nodes print it without a traceback and exit with status 2.
+    """
+
+
+class RunError(RuntimeError):
+    """Work that was rightly asked for could not be finished. One message, and exit status 1."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest choice, or all of them."""
+    known = sorted(choices)
+    nearest = get_close_matches(word, known, n=1)
+    return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(known)}."
+
+
+_EXTRAS = {
+    "train": ("torch", "onnx", "onnxscript"),
+    "plots": ("matplotlib", "PIL", "jinja2"),
+    "bags": ("mcap", "rosbags"),
+    "pettingzoo": ("pettingzoo", "gymnasium"),
+}
+
+
+def missing_module(error: ModuleNotFoundError) -> str:
+    """Says how to get an optional dependency."""
+    module = (error.name or "").partition(".")[0]
+    if module == "rclpy":
+        return (
+            "This needs ROS 2, and rclpy cannot be imported. Source a ROS 2 installation, or on "
+            "x86-64 Linux install the community wheels into a venv: `pip install '.[ros]'` in the "
+            "icl_robot checkout. Without ROS you can still use train, export, evaluate, inspect, "
+            "reproduce, wrap, replay, report and the Python API."
+        )
+    extra = next((f"'.[{name}]'" for name, modules in _EXTRAS.items() if module in modules), None)
+    how = f"`pip install {extra}` in the icl_robot checkout" if extra else "pip"
+    return f"This needs the module {module!r}, which {sys.executable} lacks. Install it with {how}."

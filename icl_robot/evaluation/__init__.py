@@ -1,0 +1,1 @@
+"""Scores any player, with intervals, under turns, unequal speeds, delay and loss."""

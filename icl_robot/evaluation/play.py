@@ -1,0 +1,84 @@
+"""Plays episodes under the conditions that robots meet."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from icl_robot.evaluation.players import Player, Turn
+from icl_robot.games.base import NO_ACTION, Game, Ints
+from icl_robot.games.schedule import Schedule
+from icl_robot.policy.sampling import draw
+from icl_robot.settings.base import Settings
+
+BATCH = 500
+"""Boards played at once. Memory depends on this, not on the number of episodes."""
+
+
+class Conditions(Settings):
+    speed_ratio: float = Field(1.0, ge=1e-3, le=1e3)
+    """Agent 0's speed over that of the others."""
+    delay: int = Field(0, ge=0, le=100)
+    """How many moves old each observation is, counting every agent's moves."""
+    loss: float = Field(0.0, ge=0, le=1)
+    """The chance that an action is lost, so that the agent spends the move idle."""
+
+
+class Batch(NamedTuple):
+    """Episodes just played. The game still holds their final state."""
+
+    game: Game
+    goals: Ints
+    """(boards, agents)"""
+    steps: list[Ints]
+    """The (boards, agents) actions of each step, as applied."""
+
+
+def batches(make_game: Callable[[int], Game], episodes: int) -> Iterator[tuple[Game, int]]:
+    """Games that hold `episodes` boards between them, each with the number of its first."""
+    whole, rest = divmod(episodes, BATCH)
+    for size, firsts in ((BATCH, range(0, whole * BATCH, BATCH)), (rest, [whole * BATCH])):
+        if size and firsts:
+            with closing(make_game(size)) as game:
+                yield from ((game, first) for first in firsts)
+
+
+def play(
+    game: Game,
+    players: Sequence[Player],
+    seed: int,
+    first_episode: int = 0,
+    conditions: Conditions | None = None,
+) -> Batch:
+    """Play a freshly dealt game to its end on every board."""
+    conditions = conditions or Conditions()
+    rng = np.random.default_rng([seed, first_episode, 1])
+    goals = game.assign_practice_goals(rng)
+    for agent, player in enumerate(players):
+        player.begin(game, agent)
+    speeds = [conditions.speed_ratio] + [1.0] * (game.agents - 1)
+    schedule = Schedule(game.boards, game.agents, speeds, together=game.joint)
+    episodes = np.arange(first_episode, first_episode + game.boards, dtype=np.uint64)
+    moves = np.zeros((game.agents, game.boards), np.uint64)
+    past: deque[list[NDArray[Any]]] = deque(maxlen=conditions.delay + 1)
+    steps = []
+    while (can_act := game.can_act()).any():
+        acting = schedule.next(can_act)
+        if conditions.delay:
+            past.append([game.observe(agent).copy() for agent in range(game.agents)])
+        actions = np.full(acting.shape, NO_ACTION)
+        for agent in np.flatnonzero(acting.any(axis=0)).tolist():
+            boards = np.flatnonzero(acting[:, agent])
+            seen = past[0][agent] if past else game.observe(agent)
+            draws = draw(seed, agent, episodes[boards], moves[agent, boards])
+            chosen = players[agent].act(Turn(boards, seen[boards], goals[boards, agent], draws))
+            lost = rng.random(len(boards)) < conditions.loss
+            actions[boards, agent] = np.where(lost, game.roles[agent].idle_action, chosen)
+            moves[agent, boards] += np.uint64(1)
+        game.step(actions)
+        steps.append(actions)
+    return Batch(game, goals, steps)

@@ -1,0 +1,53 @@
+"""Anything that can play one agent on a batch of boards."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from icl_robot.games.base import Game, Ints
+from icl_robot.policy.file import Policy
+from icl_robot.policy.sampling import pick
+
+
+class Turn(NamedTuple):
+    """The n boards on which a player is to act now."""
+
+    boards: Ints
+    observations: NDArray[Any]
+    goals: Ints
+    draws: NDArray[np.float64]
+    """One number in [0, 1) a board, the same that a robot would draw for this move."""
+
+
+class Player(ABC):
+    def begin(self, game: Game, agent: int) -> None:
+        """A new episode has started on every board."""
+        self.game, self.agent = game, agent
+
+    @abstractmethod
+    def act(self, turn: Turn) -> Ints:
+        """(n,) actions."""
+
+
+class PolicyPlayer(Player):
+    def __init__(self, policy: Policy):
+        self.policy = policy
+
+    def begin(self, game: Game, agent: int) -> None:
+        super().begin(game, agent)
+        self.state = self.policy.initial_state(game.boards)
+
+    def scores(self, turn: Turn) -> NDArray[np.float32]:
+        outputs = self.policy.run(turn.observations, self.state[turn.boards], turn.goals)
+        self.state[turn.boards] = outputs.state
+        return outputs.scores
+
+    def act(self, turn: Turn) -> Ints:
+        return pick(self.scores(turn), self.policy.card.choose, turn.draws)
+
+
+class RandomPlayer(Player):
+    def act(self, turn: Turn) -> Ints:
+        return (turn.draws * len(self.game.roles[self.agent].actions)).astype(np.int64)

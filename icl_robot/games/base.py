@@ -1,0 +1,108 @@
+"""What every game provides. The trainer plays thousands of boards with it, and the floor one."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from icl_robot.games.picture import Picture
+from icl_robot.games.role import Role
+from icl_robot.settings.base import Settings
+from icl_robot.settings.choice import Choice
+
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+
+NO_ACTION = -1
+"""Stands for an agent that does not act in a step. Unlike an idle action, it uses up no move."""
+
+
+class Game(ABC):
+    """A batch of boards. An episode is over on a board when no agent can act there."""
+
+    name: str
+    Options: ClassVar[type[Settings]] = Settings
+    """The settings that may follow the name in a config."""
+    roles: tuple[Role, ...]
+    """One for each agent."""
+    outcome_field: str | None = None
+    """The field of an agent's final observation that keys its estimator by default."""
+    reward_baseline: float = 0.0
+    """A reward that play is seldom worse than: the zero of mu in the internal reward."""
+    reward_scale: float = 1.0
+    """The smallest difference in reward that matters: the floor of sigma."""
+    forgetting: float = 1.0
+    """What a key's history still weighs after each visit, in a robot's estimator."""
+    joint: bool = False
+    """Whether a step moves every agent, so that those who do not act take their idle action."""
+
+    def __init__(self, options: Any, boards: int = 1):
+        self.options = options
+        self.boards = boards
+
+    @property
+    def agents(self) -> int:
+        return len(self.roles)
+
+    @property
+    def choice(self) -> Choice:
+        """Settings that make this game again, with no need of any other file."""
+        return Choice(name=self.name, **self.options.model_dump(mode="json"))
+
+    @abstractmethod
+    def reset(self, rng: np.random.Generator) -> None:
+        """Start a new episode on every board."""
+
+    @abstractmethod
+    def observe(self, agent: int) -> NDArray[Any]:
+        """(boards, role.size), of any numeric type. Copy it to keep it past the next step."""
+
+    @abstractmethod
+    def can_act(self) -> Bools:
+        """(boards, agents). False for an agent that has finished or has to wait."""
+
+    @abstractmethod
+    def step(self, actions: Ints) -> None:
+        """Apply (boards, agents) actions in agent order; NO_ACTION wherever one cannot act."""
+
+    @abstractmethod
+    def rewards(self) -> NDArray[np.float64]:
+        """(boards, agents): what the episode has earned so far, which is paid when it ends."""
+
+    def aim(self, agent: int, goals: Ints) -> None:
+        """Take note of the goal that an agent has chosen on each board, before it moves."""
+        raise NotImplementedError(f"{self.name} declares goals, so it must implement aim()")
+
+    def deal(self, seed: int, episode: int) -> None:
+        """Start the episodes that belong to a seed and a number, whoever is to play them."""
+        self.reset(np.random.default_rng([seed, episode]))
+
+    def briefing(self, agent: int, observation: NDArray[Any]) -> str:
+        """For a person who plays this agent: what the observation tells and the picture does not."""
+        return ""
+
+    def practice_goals(self, rng: np.random.Generator) -> Ints:
+        """(boards, agents): goals for training and evaluation, where no robot chooses them."""
+        counts = [len(role.goals) or 1 for role in self.roles]
+        return rng.integers(counts, size=(self.boards, self.agents))
+
+    def assign_practice_goals(self, rng: np.random.Generator) -> Ints:
+        """Aim every agent that has goals at a practice goal, after a reset."""
+        goals = self.practice_goals(rng)
+        for agent, role in enumerate(self.roles):
+            if role.goals:
+                self.aim(agent, goals[:, agent])
+        return goals
+
+    def close(self) -> None:  # noqa: B027
+        """Release whatever the game holds besides memory."""
+
+    def picture(self, board: int = 0) -> Picture:
+        return Picture()
+
+    def move(self, agent: int, action: int) -> None:
+        """One agent takes the same action on every board, and the others do not act."""
+        actions = np.full((self.boards, self.agents), NO_ACTION)
+        actions[:, agent] = action
+        self.step(actions)

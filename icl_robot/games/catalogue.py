@@ -1,0 +1,37 @@
+"""Makes a game from its name."""
+
+from importlib import import_module
+
+from icl_robot.errors import UserError, suggest
+from icl_robot.games.base import Game
+from icl_robot.settings.base import parse
+from icl_robot.settings.choice import Choice
+
+_BUILT_IN = {"coin": "CoinGame", "juiced": "JuicedGame", "warehouse": "WarehouseGame"}
+
+
+def make_game(choice: Choice, boards: int = 1) -> Game:
+    """The game that a user's config names. An import path runs the code that it names."""
+    if choice.imported:
+        from icl_robot.games.imported import import_game
+
+        return import_game(choice, boards)
+    return make_built_in_game(choice, boards)
+
+
+def make_built_in_game(choice: Choice, boards: int = 1) -> Game:
+    """The game that a policy file or a bag names. Those can never make us import code."""
+    if choice.imported:
+        raise UserError(
+            f"The game {choice.name!r} is code from outside icl_robot, which only a config that "
+            "you name may import. Pass that config with --config."
+        )
+    if choice.name not in _BUILT_IN:
+        raise UserError(
+            f"There is no game {choice.name!r}. {suggest(choice.name, _BUILT_IN)} "
+            "A game of your own is named as module:name."
+        )
+    kind: type[Game] = getattr(
+        import_module(f"icl_robot.games.{choice.name}"), _BUILT_IN[choice.name]
+    )
+    return kind(parse(kind.Options, choice.options, f"game {choice.name}", choice.folder), boards)

@@ -1,0 +1,25 @@
+"""A board as a spectator sees it. The terminal, GIFs and RViz all draw from this."""
+
+from typing import Literal
+
+from icl_robot.settings.base import Settings
+
+
+class Thing(Settings):
+    row: int
+    column: int
+    kind: Literal["wall", "fixture", "goal", "item", "agent"]
+    glyph: str
+    """One or two narrow characters."""
+    colour: str = "#9e9e9e"
+    agent: int | None = None
+    """The agent that this is, or that heads for this goal."""
+
+
+class Picture(Settings):
+    rows: int = 0
+    columns: int = 0
+    things: tuple[Thing, ...] = ()
+    """Later things cover earlier ones."""
+    captions: tuple[str, ...] = ()
+    """A few words on each agent, such as what it carries."""

@@ -1,0 +1,80 @@
+"""What one kind of agent observes and can do. A game declares it, and a policy file repeats it."""
+
+import math
+import zlib
+from functools import cached_property
+
+from pydantic import Field, PositiveInt, model_validator
+
+from icl_robot.errors import UserError, suggest
+from icl_robot.settings.base import Settings
+
+MAX_OBSERVATION_SIZE = 100_000
+
+
+class ObservationField(Settings):
+    name: str
+    shape: tuple[PositiveInt, ...] = ()
+    low: float | None = None
+    """The least value that an element can take, if there is one."""
+    high: float | None = None
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+class Role(Settings):
+    name: str
+    fields: tuple[ObservationField, ...] = Field(min_length=1)
+    """An observation is these fields, flattened and joined in this order."""
+    actions: tuple[str, ...] = Field(min_length=1)
+    idle_action: int = Field(0, ge=0)
+    """The action that does nothing."""
+    goals: tuple[str, ...] = ()
+    """Goals that the agent itself chooses between before an episode."""
+    goal_count_field: str | None = None
+    """The field that tells how many of the goals, from the first, exist on this floor."""
+
+    @model_validator(mode="after")
+    def _check_sizes(self) -> "Role":
+        if self.size > MAX_OBSERVATION_SIZE:
+            raise ValueError(
+                f"an observation has {self.size:,} values; the limit is {MAX_OBSERVATION_SIZE:,}"
+            )
+        if self.idle_action >= len(self.actions):
+            raise ValueError(f"idle_action {self.idle_action} is not among the actions")
+        return self
+
+    @cached_property
+    def size(self) -> int:
+        return sum(field.size for field in self.fields)
+
+    @cached_property
+    def layout(self) -> str:
+        """The role in one line, such as `gatherer:grid[8x8],colour:up,down`."""
+        fields = (
+            f"{field.name}[{'x'.join(map(str, field.shape))}]" if field.shape else field.name
+            for field in self.fields
+        )
+        return f"{self.name}:{','.join(fields)}:{','.join(self.actions)}"
+
+    @cached_property
+    def layout_id(self) -> int:
+        """Travels with each observation, so that no policy reads one that it would misread."""
+        return zlib.crc32(self.layout.encode())
+
+    def span(self, name: str) -> slice:
+        """Where a field lies in an observation."""
+        start = 0
+        for field in self.fields:
+            if field.name == name:
+                return slice(start, start + field.size)
+            start += field.size
+        names = (field.name for field in self.fields)
+        raise UserError(f"The {self.name} observes no field {name!r}. {suggest(name, names)}")
+
+    def index(self, name: str) -> int:
+        """Where a field of one number lies in an observation."""
+        start: int = self.span(name).start
+        return start

@@ -1,0 +1,1 @@
+"""The policy file: describe, check, load, run."""

@@ -1,0 +1,83 @@
+"""What a policy file says of itself, in its ONNX metadata."""
+
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import Field, model_validator
+
+from icl_robot.errors import UserError
+from icl_robot.estimator import EstimatorSettings, Table
+from icl_robot.games.base import Ints
+from icl_robot.games.role import Role
+from icl_robot.settings.base import Settings
+from icl_robot.settings.choice import Choice
+
+FORMAT_VERSION = 1
+METADATA_KEY = "icl_robot"
+GOAL_KEY = "goal"
+"""The estimator key that stands for the goal that the agent chose."""
+
+
+class TestVector(Settings):
+    """One call of the graph, with the scores that it gave when the file was written."""
+
+    __test__ = False
+
+    observation: tuple[float, ...]
+    state: tuple[float, ...] = ()
+    goal: int = 0
+    scores: tuple[float, ...]
+
+
+class Score(Settings):
+    episodes: int
+    mean_reward: float
+    ci95: float
+    """Half the width of the 95% interval of the mean."""
+
+    def __str__(self) -> str:
+        episodes = f"{self.episodes:,} episode{'s' * (self.episodes != 1)}"
+        return f"Mean reward {self.mean_reward:.2f} ± {self.ci95:.2f} (95%) over {episodes}"
+
+
+class Card(Settings):
+    format_version: int = FORMAT_VERSION
+    game: Choice
+    role: Role
+    choose: Literal["sample", "argmax"]
+    """Sample from the softmax of the scores, or take the highest."""
+    state_size: int = Field(0, ge=0, le=1_000_000)
+    """The width of the recurrent state; 0 for none."""
+    extras: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """Further outputs, such as a belief, each with a label for every element."""
+    key: str | None = None
+    """What keys the estimator: a field of the final observation, `goal`, or nothing (key 0)."""
+    estimator: EstimatorSettings = Field(default_factory=EstimatorSettings)
+    table: Table = Field(default_factory=Table)
+    """The rewards that the finished policy received, for each key."""
+    method: str = ""
+    """How it was trained, in a sentence."""
+    training: dict[str, Any] = Field(default_factory=dict)
+    """The settings that made it."""
+    score: Score | None = None
+    test_vectors: tuple[TestVector, ...] = ()
+
+    @model_validator(mode="after")
+    def _check_key(self) -> "Card":
+        outcome_keys(self.role, self.key, np.zeros((1, self.role.size)))
+        return self
+
+
+def outcome_keys(
+    role: Role, key: str | None, final_observations: NDArray[Any], goals: ArrayLike = 0
+) -> Ints:
+    """(batch,): the estimator's key for each finished episode."""
+    if key is None:
+        return np.zeros(len(final_observations), np.int64)
+    if key == GOAL_KEY and role.goals:
+        return np.full(len(final_observations), goals, np.int64)
+    values = final_observations[:, role.span(key)]
+    if values.shape[1] != 1:
+        raise UserError(f"The key {key!r} holds {values.shape[1]} numbers. Name a field of one.")
+    return values[:, 0].astype(np.int64)

@@ -1,0 +1,173 @@
+"""Loads a policy file, checks it, and runs its graph."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import onnxruntime
+from numpy.typing import ArrayLike, NDArray
+
+from icl_robot.errors import UserError, suggest
+from icl_robot.games.base import Game, Ints
+from icl_robot.policy.card import FORMAT_VERSION, METADATA_KEY, Card, outcome_keys
+from icl_robot.settings.base import parse
+from icl_robot.settings.shipped import find_policy
+from icl_robot.settings.yaml_file import read_bytes
+
+MAX_BYTES = 256_000_000
+CPU = ("CPUExecutionProvider",)
+TOLERANCE = 1e-3
+"""How far scores may differ between processors, relative to their size."""
+
+Floats32 = NDArray[np.float32]
+
+
+class Outputs(NamedTuple):
+    scores: Floats32
+    """(batch, actions): logits or Q-values."""
+    state: Floats32
+    """(batch, state_size)"""
+    extras: dict[str, Floats32]
+
+
+class Policy:
+    """A checked policy file. It holds no state of an episode, so agents can share one.
+
+    The graph takes `observation` (batch, size), and where the card says so `state`
+    (batch, state_size) and `goal` (batch,). It returns `scores`, `next_state` and the extras.
+    """
+
+    def __init__(self, content: bytes, path: Path, providers: Sequence[str] = CPU):
+        self.path = path
+        self.sha256 = hashlib.sha256(content).hexdigest()
+        self._session = open_session(content, path, providers)
+        self.card = card = self._read_card()
+        self.role = card.role
+        self._outputs = ["scores", *["next_state"][: card.state_size], *card.extras]
+        bounds = [
+            (-np.inf if each.low is None else each.low, np.inf if each.high is None else each.high)
+            for each in card.role.fields
+        ]
+        largest = np.finfo(np.float32).max
+        sizes = [each.size for each in card.role.fields]
+        self._low, self._high = np.repeat(np.clip(bounds, -largest, largest).T, sizes, axis=1)
+        self._run_test_vectors()
+
+    @classmethod
+    def load(cls, name: str | Path, providers: Sequence[str] = CPU) -> "Policy":
+        """From a path, or the name of a shipped policy such as `coin_icl`."""
+        path = find_policy(name)
+        return cls(read_bytes(path, MAX_BYTES), path, providers)
+
+    def initial_state(self, batch: int = 1) -> Floats32:
+        return np.zeros((batch, self.card.state_size), np.float32)
+
+    def run(self, observations: NDArray[Any], state: Floats32, goals: ArrayLike = 0) -> Outputs:
+        """One pass over (batch, size) observations."""
+        feed: dict[str, NDArray[Any]] = {"observation": observations.astype(np.float32, copy=False)}
+        if self.card.state_size:
+            feed["state"] = state
+        if self.role.goals:
+            feed["goal"] = np.full(len(observations), goals, np.int64)
+        scores, *rest = self._session.run(self._outputs, feed)
+        if self.card.state_size:
+            state = rest.pop(0)
+        return Outputs(scores, state, dict(zip(self.card.extras, rest, strict=True)))
+
+    def keys(self, final_observations: NDArray[Any], goals: ArrayLike = 0) -> Ints:
+        """(batch,): the estimator's key for each finished episode."""
+        return outcome_keys(self.role, self.card.key, final_observations, goals)
+
+    def check_observation(self, values: NDArray[Any]) -> None:
+        """Refuse one observation that has the wrong size or a value that cannot be."""
+        if values.shape != self._low.shape:
+            raise UserError(
+                f"The observation has shape {values.shape}, but {self.path.name} takes "
+                f"{self.role.size} values. `icl-robot inspect` lists its fields."
+            )
+        sound = (values >= self._low) & (values <= self._high)
+        if np.count_nonzero(sound) < len(sound):
+            at = int(sound.argmin())
+            field = next(each for each in self.role.fields if at < self.role.span(each.name).stop)
+            raise UserError(
+                f"The observation has {values[at]} in its field {field.name!r}, where a number "
+                f"from {self._low[at]:g} to {self._high[at]:g} belongs. Mend its source."
+            )
+
+    def check_fits(self, game: Game, agent: int) -> None:
+        """Refuse to play as an agent that this policy was not made for."""
+        made_for, role = self.card.game, game.roles[agent]
+        if not (made_for.imported or game.choice.imported) and made_for.name != game.name:
+            raise UserError(
+                f"{self.path} is a policy for the game {made_for.name!r}, not {game.name!r}. "
+                "Choose a policy for this game."
+            )
+        if role.layout != self.role.layout:
+            raise UserError(
+                f"{self.path} plays {self.role.layout}, but agent {agent} of this game is "
+                f"{role.layout}. Use the game settings that it was trained with "
+                "(`icl-robot inspect` shows them), or train a policy for these."
+            )
+
+    def _read_card(self) -> Card:
+        text = self._session.get_modelmeta().custom_metadata_map.get(METADATA_KEY)
+        if text is None:
+            raise UserError(
+                f"{self.path} is an ONNX model but not a policy file: it has no {METADATA_KEY!r} "
+                "metadata. Make one with `icl-robot export`, or from this with `icl-robot wrap`."
+            )
+        try:
+            values = json.loads(text)
+            version = values["format_version"]
+        except (ValueError, KeyError, TypeError):
+            raise UserError(f"The metadata of {self.path} is damaged. Export it again.") from None
+        if version != FORMAT_VERSION:
+            raise UserError(
+                f"{self.path} has policy format {version}, and this icl_robot reads format "
+                f"{FORMAT_VERSION}. Upgrade icl_robot."
+            )
+        return parse(Card, values, f"the metadata of {self.path}")
+
+    def _run_test_vectors(self) -> None:
+        for vector in self.card.test_vectors:
+            state = np.array([vector.state], np.float32)
+            try:
+                scores = self.run(np.array([vector.observation]), state, vector.goal).scores
+            except Exception as error:  # onnxruntime's errors share no narrower base
+                raise UserError(
+                    f"The graph in {self.path} does not fit its metadata: {error}. Export it again."
+                ) from None
+            if scores.shape != (1, len(self.role.actions)) or not np.allclose(
+                scores, vector.scores, rtol=TOLERANCE, atol=TOLERANCE
+            ):
+                raise UserError(
+                    f"{self.path} fails its own test: it gives {scores.ravel().tolist()} where it "
+                    f"gave {list(vector.scores)} at export. The file is damaged, or the execution "
+                    "provider is too inexact. Copy it again, or use the CPU provider."
+                )
+
+
+def open_session(content: bytes, source: object, providers: Sequence[str] = CPU) -> Any:
+    """An onnxruntime session on one thread that sleeps between calls."""
+    available = onnxruntime.get_available_providers()
+    for provider in providers:
+        if provider not in available:
+            raise UserError(
+                f"This onnxruntime has no execution provider {provider!r}. "
+                f"{suggest(provider, available)}"
+            )
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.log_severity_level = 4
+    try:
+        return onnxruntime.InferenceSession(content, options, list(providers), enable_fallback=0)
+    except Exception as error:  # onnxruntime's errors share no narrower base
+        reason = str(error).strip().splitlines()[0].rpartition(" : ")[2]
+        raise UserError(
+            f"{source} is not a whole ONNX model that this onnxruntime can load ({reason}) "
+            "If it was cut off, copy or export it again."
+        ) from None

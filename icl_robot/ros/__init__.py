@@ -1,0 +1,1 @@
+"""Thin rclpy nodes, message conversion, and the list of nodes that a scenario needs."""

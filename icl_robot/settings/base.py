@@ -1,0 +1,90 @@
+"""The base of every group of settings, and its error messages."""
+
+import reprlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+
+from icl_robot.errors import UserError, suggest
+
+
+class Settings(BaseModel):
+    """One typed definition that serves YAML files, the command line and ROS parameters.
+
+    The docstring under a field is its description.
+    """
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, values: Any) -> Any:
+        if not isinstance(values, Mapping):
+            return values
+        for key, value in values.items():
+            field = cls.model_fields.get(key)
+            if field is None:
+                raise ValueError(f"unknown key {key!r}. {suggest(str(key), cls.model_fields)}")
+            if isinstance(value, bool) and field.annotation in (int, float):
+                raise ValueError(f"{key} is {str(value).lower()}, but should be a number")
+        return values
+
+
+S = TypeVar("S", bound=BaseModel)
+
+
+def parse(kind: type[S], values: Any, source: object, folder: Path | None = None) -> S:
+    """Check `values`. Errors name `source`, and relative paths start at `folder`."""
+    try:
+        return kind.model_validate(values, context={"folder": folder})
+    except ValidationError as error:
+        raise UserError(f"{source}: {_describe(error.errors()[0])}") from None
+
+
+def changed(settings: S, source: object = "the command line", **changes: Any) -> S:
+    """A checked copy of `settings` with those of the changes that are not None."""
+    given = {key: value for key, value in changes.items() if value is not None}
+    return parse(type(settings), {**dict(settings), **given}, source)
+
+
+def _describe(error: Mapping[str, Any]) -> str:
+    place = ".".join(str(part) for part in error["loc"])
+    if error["type"] == "missing":
+        return f"{place} is missing. Add it."
+    if error["type"] == "value_error":
+        return f"{place}: {error['ctx']['error']}" if place else str(error["ctx"]["error"])
+    expected = error["msg"].replace("Input should", "should")
+    if error["type"] == "model_type":
+        expected = "should hold lines of the form 'key: value'"
+    return f"{place or 'the content'} is {reprlib.repr(error['input'])}, but {expected}."
+
+
+def folder_of(info: ValidationInfo) -> Path:
+    """The folder of the file being read, or else the working directory."""
+    return (info.context or {}).get("folder") or Path.cwd()
+
+
+def _anchored(path: Path, info: ValidationInfo) -> Path:
+    return folder_of(info) / path.expanduser()
+
+
+UserPath = Annotated[Path, AfterValidator(_anchored)]
+"""A path that may start with `~` or be relative to the file that names it."""
+
+Seed = Annotated[int, Field(ge=0, lt=2**32)]

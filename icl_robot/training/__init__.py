@@ -1,0 +1,1 @@
+"""Networks, rollouts, learning rules and export. Only this part needs torch."""

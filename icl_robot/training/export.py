@@ -1,0 +1,146 @@
+"""Turns trained networks into policy files, and checks onnxruntime against torch."""
+
+import contextlib
+import logging
+import warnings
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from icl_robot.errors import UserError
+from icl_robot.estimator import Estimator
+from icl_robot.evaluation.play import batches, play
+from icl_robot.evaluation.players import Player, PolicyPlayer, Turn
+from icl_robot.games.base import Game
+from icl_robot.games.catalogue import make_game
+from icl_robot.policy.card import Card
+from icl_robot.policy.file import TOLERANCE, Policy
+from icl_robot.policy.writing import seal, write_policy
+from icl_robot.runtime.tally import Tally
+from icl_robot.training.learner import BaseLearner, Deployable, TrainingError
+
+OPSET = 18
+SCORE_SEED = 2**32 - 1
+"""Not `evaluate`'s default, so that the score in a file and a user's check are independent."""
+
+
+def export(learner: BaseLearner, paths: dict[str, Path]) -> dict[str, Policy]:
+    """Write the deployables whose stems are in `paths`. All of them play, for the score."""
+    if learner.torch_only:
+        raise UserError(f"This run cannot be exported: {learner.torch_only}.")
+    config, deployables = learner.config, learner.deployables()
+    models = [_graph(each) for each in deployables]
+    drafts = [
+        seal(model, each.card, np.zeros((0, each.card.role.size)), Path(each.stem))
+        for each, model in zip(deployables, models, strict=True)
+    ]
+    seat = {agent: index for index, each in enumerate(deployables) for agent in each.agents}
+    checked = [_Checked(drafts[seat[agent]], deployables[seat[agent]]) for agent in sorted(seat)]
+    plain: list[Player] = [PolicyPlayer(player.policy) for player in checked]
+    tally, tables = Tally(), [Estimator() for _ in deployables]
+    for game, first in batches(partial(make_game, config.game), config.score_episodes):
+        game.deal(SCORE_SEED, first)
+        goals = play(game, plain if first else checked, SCORE_SEED, first).goals
+        rewards = game.rewards()
+        tally.add(rewards.mean(axis=1))
+        for agent, index in seat.items():
+            keys = drafts[index].keys(game.observe(agent), goals[:, agent])
+            tables[index].update(keys, rewards[:, agent])
+
+    policies = {}
+    for each, model, table in zip(deployables, models, tables, strict=True):
+        if each.stem in paths:
+            training = config.model_dump(mode="json", exclude={"game"}) | {"steps": learner.steps}
+            facts = {"table": table.table(), "score": tally.score(), "training": training}
+            seen = np.array(checked[each.agents[0]].samples)
+            card = each.card.model_copy(update=facts)
+            policies[each.stem] = write_policy(model, card, seen, paths[each.stem])
+    return policies
+
+
+class _Checked(PolicyPlayer):
+    """Plays with onnxruntime while torch follows with a recurrent state of its own."""
+
+    def __init__(self, policy: Policy, deployable: Deployable):
+        super().__init__(policy)
+        self.module = deployable.module
+        self.samples: list[NDArray[Any]] = []
+
+    def begin(self, game: Game, agent: int) -> None:
+        super().begin(game, agent)
+        self.torch_state = torch.tensor(self.state)
+
+    @torch.no_grad()
+    def scores(self, turn: Turn) -> NDArray[np.float32]:
+        scores = super().scores(turn)
+        inputs = torch.tensor(turn.observations).float(), self.torch_state[turn.boards]
+        expected, self.torch_state[turn.boards], *_ = self.module(*inputs, torch.tensor(turn.goals))
+        if not np.allclose(scores, expected.numpy(), rtol=TOLERANCE, atol=TOLERANCE):
+            gap = np.abs(scores - expected.numpy()).max()
+            raise TrainingError(
+                f"onnxruntime differs from torch by {gap:.3g}; nothing was exported."
+            )
+        if len(self.samples) < 3:
+            self.samples.append(turn.observations[0])
+        return scores
+
+
+class _Signature(nn.Module):
+    """Leaves out the state and the goal where a policy has none."""
+
+    def __init__(self, module: nn.Module, card: Card):
+        super().__init__()
+        self.module, self.recurrent = module, card.state_size > 0
+
+    def forward(self, inputs: dict[str, Tensor]) -> tuple[Tensor, ...]:
+        observation = inputs["observation"]
+        state = inputs.get("state", observation[:, :0])
+        goal = inputs.get("goal", observation[:, 0].long())
+        scores, state, *extras = self.module(observation, state, goal)
+        return (scores, state, *extras) if self.recurrent else (scores, *extras)
+
+
+def _graph(deployable: Deployable) -> onnx.ModelProto:
+    card, batch = deployable.card, 7
+    inputs = {"observation": torch.zeros(batch, card.role.size)}
+    if card.state_size:
+        inputs["state"] = torch.zeros(batch, card.state_size)
+    if card.role.goals:
+        inputs["goal"] = torch.zeros(batch, dtype=torch.int64)
+    with _quiet():
+        program = torch.onnx.export(
+            _Signature(deployable.module.cpu(), card).eval(),
+            kwargs={"inputs": inputs},
+            dynamo=True,
+            opset_version=OPSET,
+            input_names=list(inputs),
+            output_names=["scores", *["next_state"][: card.state_size], *card.extras],
+            dynamic_shapes={"inputs": {name: {0: "batch"} for name in inputs}},
+            verbose=False,
+        )
+    assert program is not None
+    model: onnx.ModelProto = program.model_proto
+    # The exporter notes each node's source lines, with the paths of the machine that trained it.
+    graph = model.graph
+    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+        part.ClearField("metadata_props")
+    graph.ClearField("value_info")
+    return model
+
+
+@contextlib.contextmanager
+def _quiet() -> Any:
+    """The exporter's warnings concern its own internals; our check is what tells."""
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        logging.disable(logging.NOTSET)

@@ -1,0 +1,63 @@
+"""What a learning rule provides to the run around it: progress, checkpoints and export."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import nn
+
+from icl_robot.errors import RunError
+from icl_robot.policy.card import Card
+from icl_robot.settings.training import TrainingConfig
+
+
+class TrainingError(RunError):
+    """Training cannot go on. The last good checkpoint is kept."""
+
+
+@dataclass
+class Deployable:
+    """One policy file to be."""
+
+    stem: str
+    agents: list[int]
+    module: nn.Module
+    """(observation, state, goal) -> (scores, next_state, *extras), each with the batch first."""
+    card: Card
+    """Export adds the table, the score and the test vectors."""
+
+
+class BaseLearner(ABC):
+    steps = 0
+    torch_only: str | None = None
+    """Why nothing can be exported, if so."""
+
+    def __init__(self, config: TrainingConfig, options: Any, device: torch.device):
+        """Cheap, and seeded by the config: export also makes one, to load a checkpoint into."""
+        self.config, self.options, self.device = config, options, device
+
+    @property
+    def progress(self) -> float:
+        return min(self.steps / self.config.steps, 1.0)
+
+    def start(self) -> None:  # noqa: B027
+        """Get ready to train, after any checkpoint is loaded."""
+
+    @abstractmethod
+    def advance(self) -> dict[str, float]:
+        """Train for a fraction of a second, add to `steps`, and return `reward` and `loss` at least."""
+
+    @abstractmethod
+    def state_dict(self) -> dict[str, Any]:
+        """Tensors and plain values: all that it takes, with `steps`, to go on as if never stopped."""
+
+    @abstractmethod
+    def load_state_dict(self, state: dict[str, Any]) -> None: ...
+
+    @abstractmethod
+    def deployables(self) -> list[Deployable]:
+        """Between them they play every agent. The first has the stem `policy`."""
+
+    def close(self) -> None:  # noqa: B027
+        """End any processes."""

@@ -1,0 +1,89 @@
+"""What every actor-critic network provides."""
+
+from abc import ABC, abstractmethod
+from itertools import pairwise
+from typing import Any
+
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from icl_robot.games.base import Game, Ints
+from icl_robot.games.role import Role
+
+
+class ActorCritic(nn.Module, ABC):
+    """Observation -> `features` -> `forward`. Both are exported, so a robot runs just this."""
+
+    state_size = 0
+    torch_only: str | None = None
+    """Why it cannot be exported, if it cannot."""
+
+    def __init__(self, role: Role):
+        super().__init__()
+        self.role = role
+
+    @abstractmethod
+    def features(self, observations: Tensor, goals: Tensor) -> Tensor:
+        """(n, size) of any type and (n,) -> (n, ...). No weights, so it is computed only once."""
+
+    @abstractmethod
+    def forward(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """(time, n, ...), (n, state_size) -> logits (time, n, actions), values (time, n), state."""
+
+    def field(self, observations: Tensor, name: str) -> Tensor:
+        """(n, field size)"""
+        return observations[:, self.role.span(name)]
+
+    # Only the torch-only baselines override these, to read more than a robot could sense.
+
+    def begin(self, game: Game) -> None:
+        """A new episode has started on every board."""
+
+    def read(self, game: Game, agent: int) -> NDArray[Any]:
+        return game.observe(agent)
+
+    def watch(self, game: Game, actions: Ints) -> None:
+        """These (boards, agents) actions are about to be applied."""
+
+    def metrics(self, game: Game) -> dict[str, float]:
+        """Figures on the episodes just ended."""
+        return {}
+
+
+def dense_layers(*widths: int) -> nn.Sequential:
+    """A dense layer and a ReLU from each width to the next."""
+    layers: list[nn.Module] = []
+    for inputs, outputs in pairwise(widths):
+        layers += [nn.Linear(inputs, outputs), nn.ReLU(inplace=True)]
+    return nn.Sequential(*layers)
+
+
+class Heads(nn.Linear):
+    """Logits and a value from one layer. The policy starts out almost uniform."""
+
+    def __init__(self, width: int, actions: int):
+        super().__init__(width, actions + 1)
+        with torch.no_grad():
+            self.weight[:actions] *= 0.01
+            self.bias.zero_()
+
+    def split(self, hidden: Tensor) -> tuple[Tensor, Tensor]:
+        outputs = self(hidden).float()
+        return outputs[..., :-1], outputs[..., -1]
+
+
+def working_type(like: Tensor) -> torch.dtype:
+    """The type that matrix products run in now, for making their inputs in it at once."""
+    device = like.device.type
+    return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
+
+
+def multi_hot(indices: Tensor, size: int) -> Tensor:
+    """(..., k) indices -> (..., size) with ones there.
+
+    A dense layer on this equals a sum of embeddings, and trains several times faster on a CPU.
+    """
+    shape = (*indices.shape[:-1], size)
+    zeros = torch.zeros(shape, dtype=working_type(indices), device=indices.device)
+    return zeros.scatter_(-1, indices.long(), 1.0)

@@ -1,0 +1,232 @@
+"""Shows the network where its moves can still lead. A departure from Uwano (2023).
+
+For each guess at the partner's colour and each action, a fixed part of the graph counts the routes
+that end with i coins of my colour and j of the guessed one: mine alone, my partner's alone, and
+both together. It knows nothing of the reward, and ignores walls, blocking and coins of the third
+colour on the way. Dense layers, shared between guesses and actions, learn what to make of that.
+"""
+
+from itertools import combinations
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from icl_robot.errors import UserError
+from icl_robot.games.base import Game
+from icl_robot.games.coin import ACTIONS, CoinGame
+from icl_robot.games.grid import DIRECTIONS
+from icl_robot.settings.base import Settings
+from icl_robot.training.coin_network import CoinNetwork
+from icl_robot.training.network import dense_layers, working_type
+
+MAX_COINS = 4
+"""For each colour. The work doubles with every coin."""
+LONGEST_ROUTE = 5
+"""In coins. One agent seldom reaches more."""
+FAR = 40
+"""Beyond any route. Six legs of this length still fit in a byte."""
+CHUNK = 256
+"""Observations planned at once in training, so that the tables stay in the processor's cache."""
+ACTION_FEATURES, GUESS_FEATURES = 64, 96
+
+
+class Options(Settings):
+    width: int = Field(64, ge=1, le=1024)
+
+
+class _Lengths(nn.Module):
+    """The shortest route through each subset of the coins (Held and Karp 1962).
+
+    The batch comes last here, so that every operation is vectorised across it.
+    """
+
+    order: Tensor
+
+    def __init__(self, coins: int):
+        super().__init__()
+        self.levels = min(coins, LONGEST_ROUTE)
+        rows: dict[tuple[tuple[int, ...], int], int] = {}
+        masks = [0]
+        for size in range(1, self.levels + 1):
+            subsets = list(combinations(range(coins), size))
+            routes = [(subset, subset[first]) for first in range(size) for subset in subsets]
+            rests = [tuple(coin for coin in subset if coin != first) for subset, first in routes]
+            onward = [
+                (rows[rest, rest[second]], first * coins + rest[second])
+                for second in range(size - 1)
+                for rest, (_, first) in zip(rests, routes, strict=True)
+            ]
+            firsts = torch.tensor([first for _, first in routes])
+            self.register_buffer(f"firsts{size}", firsts, persistent=False)
+            table = torch.tensor(onward, dtype=torch.int64).view(-1, 2).T.contiguous()
+            self.register_buffer(f"rests{size}", table[0], persistent=False)
+            self.register_buffer(f"legs{size}", table[1], persistent=False)
+            rows = {route: row for row, route in enumerate(routes)}
+            masks += [sum(1 << coin for coin in subset) for subset in subsets]
+        order = torch.full((2**coins,), len(masks))
+        order[masks] = torch.arange(len(masks))
+        self.register_buffer("order", order, persistent=False)
+
+    def forward(self, between: Tensor, to_first: Tensor) -> Tensor:
+        """(coins * coins, n) and (coins, starts, n) distances -> (2 ** coins, starts, n)."""
+        nothing = to_first[:1] * 0
+        lengths, through = [nothing, to_first], to_first[:, 0] * 0
+        for size in range(2, self.levels + 1):
+            rests, legs, firsts = (
+                self.get_buffer(f"{x}{size}") for x in ("rests", "legs", "firsts")
+            )
+            onward = through.index_select(0, rests) + between.index_select(0, legs)
+            through = onward.unflatten(0, (size - 1, -1)).amin(0)
+            whole = to_first.index_select(0, firsts) + through[:, None]
+            lengths.append(whole.unflatten(0, (size, -1)).amin(0))
+        return torch.cat([*lengths, nothing + FAR]).index_select(0, self.order)
+
+
+class Network(CoinNetwork):
+    neighbours: Tensor
+    sizes: Tensor
+    unions: Tensor
+    steps: Tensor
+
+    def __init__(self, game: Game, agent: int, options: Options):
+        super().__init__(game)
+        assert isinstance(game, CoinGame)
+        coins = self.rules.coins_per_colour
+        if coins > MAX_COINS or self.rules.moves >= FAR:
+            raise UserError(
+                f"The routes network plans for at most {MAX_COINS} coins a colour and {FAR - 1} "
+                f"moves, not {coins} and {self.rules.moves}. Use `offsets`."
+            )
+        self.lengths = _Lengths(2 * coins)
+        neighbours = torch.from_numpy(game.neighbours(ACTIONS))
+        stopped = torch.from_numpy(game.walls)[neighbours]
+        size = torch.tensor([subset.bit_count() for subset in range(2**coins)])
+        subset, count = torch.arange(2**coins), torch.arange(coins + 1)
+        buffers = {
+            "neighbours": neighbours.where(~stopped, neighbours[:, -1:]),
+            "sizes": size == count[:, None],
+            "unions": size[subset[:, None] | subset] == count[:, None, None],
+            "steps": torch.tensor([(0, 0), *(DIRECTIONS.get(each, (0, 0)) for each in ACTIONS)]),
+        }
+        for name, values in buffers.items():
+            self.register_buffer(name, values.float(), persistent=False)
+        width = options.width
+        self.guess = dense_layers(GUESS_FEATURES, width)
+        self.both = dense_layers(2 * width, 2 * width)
+        self.context = nn.Linear(2 * width, width)
+        self.action = nn.Linear(ACTION_FEATURES, width, bias=False)
+        self.worth = dense_layers(width, width)
+        self.heads = nn.Linear(width, 2)
+        with torch.no_grad():
+            self.heads.weight[0] *= 0.01
+
+    def features(self, observations: Tensor, goals: Tensor) -> Tensor:
+        """(n, guesses, 5 * ACTION_FEATURES + GUESS_FEATURES)"""
+        if torch.compiler.is_exporting():
+            return self._features(observations, torch.float32)  # old onnxruntimes lack byte sums
+        parts = observations.float().split(CHUNK)
+        return torch.cat([self._features(part, torch.uint8) for part in parts])
+
+    def forward(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        of_actions, of_guess = features.flatten(0, 1).split(
+            [5 * ACTION_FEATURES, GUESS_FEATURES], 2
+        )
+        guess = self.guess(of_guess)
+        context = self.context(self.both(torch.cat([guess, guess.roll(1, 1)], 2)))
+        hidden = self.action(of_actions.unflatten(2, (5, -1))) + context[:, :, None]
+        outputs = self.heads(self.worth(hidden.relu_())).float()
+        logits, values = (outputs[:, 0] + outputs[:, 1]).unflatten(0, features.shape[:2]).unbind(3)
+        return logits, (values * logits.detach().softmax(2)).sum(2) * 4, state
+
+    def _features(self, seen: Tensor, length_type: torch.dtype) -> Tensor:
+        order = self.colour_order(seen)
+        coins = self.by_colour(seen, "coin_cells", order).permute(1, 2, 0).contiguous()
+        partner, left, partner_left = (
+            self.field(seen, name).T
+            for name in ("partner_cell", "moves_left", "partner_moves_left")
+        )
+        after = self.neighbours.index_select(0, self.field(seen, "cell")[:, 0].long()).T
+        after = torch.where(after == partner, after[-1:], after)
+        row, column = self.row_and_column(coins)
+        start_row, start_column = self.row_and_column(torch.cat([after, partner]))
+        gone = (coins < 0) * float(FAR)
+
+        def distance(from_row: Tensor, from_column: Tensor) -> Tensor:
+            """(3, coins, starts, n)"""
+            steps = (row[:, :, None] - from_row).abs() + (column[:, :, None] - from_column).abs()
+            return (steps + gone[:, :, None]).clamp(max=FAR)
+
+        to_coins = distance(start_row, start_column)
+        pair_row, pair_column, pair_gone = map(_paired, (row, column, gone))
+        between = (pair_row[:, None] - pair_row).abs() + (pair_column[:, None] - pair_column).abs()
+        between = (between + pair_gone).clamp(max=FAR).flatten(0, 1)
+        lengths = self.lengths(between.to(length_type), _paired(to_coins).to(length_type))
+        moves = torch.cat([(left - 1).clamp(min=0).expand(5, -1), partner_left]).repeat(1, 2)
+        within = (lengths <= moves.to(length_type)).to(working_type(seen))
+        mine, theirs = (
+            self.by_colour(seen, each, order) for each in ("gathered", "partner_gathered")
+        )
+        ways = self._ways(within, _paired((mine + theirs).permute(1, 2, 0)).long())
+
+        # Has the partner been walking straight at the coins of a colour?
+        walked = self.steps[self.field(seen, "partner_moves").long() + 1].sum(1).T
+        came_from = distance(start_row[5:] - walked[:1], start_column[5:] - walked[1:])
+        nearer, pull = came_from - to_coins[:, :, 5:], (-0.4 * to_coins).exp()
+        straight = (nearer == self.rules.moves - partner_left) * pull[:, :, 5:]
+        trail = [straight.amax(1), straight.sum(1), (nearer * pull[:, :, 5:]).sum(1) / 2]
+        nearest = [came_from.amin(1).clamp(max=8) / 4, to_coins[:, :, 5:].amin(1).clamp(max=8) / 4]
+        held = torch.cat([mine, theirs], 2).permute(1, 2, 0)
+        of_colours = torch.cat([*trail, *nearest, held / 2, held.clamp(max=1)], 1)
+        clocks = torch.cat([left, partner_left]).repeat(1, 2)
+        thresholds = torch.arange(8, device=seen.device)[:, None, None]
+        clocks = torch.cat([clocks / self.rules.moves, (clocks > thresholds).flatten(0, 1)])
+        of_guess = torch.cat([_guessed(of_colours).flatten(0, 1), clocks])
+
+        close = [(1 - (to_coins[:, :, :5] - k).abs()).relu().sum(1) for k in range(3)]
+        around = _guessed(torch.stack([*close, pull[:, :, :5].sum(1)], 1)).flatten(0, 1)
+        apart = (start_row[:5] - start_row[5:]).abs() + (start_column[:5] - start_column[5:]).abs()
+        body = torch.stack([(-0.5 * apart).exp(), (after == after[-1:]).float()]).repeat(1, 1, 2)
+        of_actions = torch.cat([around, body]).permute(2, 1, 0).to(ways.dtype)
+
+        of_actions = _padded([ways[:, :5], ways[:, 5:10], of_actions], ACTION_FEATURES)
+        of_guess = _padded([ways[:, 9], ways[:, 10], of_guess.T.to(ways.dtype)], GUESS_FEATURES)
+        return torch.cat([of_actions.flatten(1), of_guess], 1).unflatten(0, (2, -1)).transpose(0, 1)
+
+    def _ways(self, within: Tensor, held: Tensor) -> Tensor:
+        """How many routes reach each pair of totals, squashed into [0, 1).
+
+        within is (subsets, 6, n): which subsets of the coins I can gather after each action, and
+        which my partner can. held is (2, n). Returns (n, 11, totals): mine alone after each action,
+        ours together after each action, and my partner's alone.
+        """
+        counts, side = self.sizes.shape
+        sets = within.flatten(0, 1).T.unflatten(1, (side, side, 6))  # [n, guessed, own, start]
+        sets = sets.permute(0, 3, 1, 2).contiguous()
+        alone = sets.flatten(2) @ torch.kron(self.sizes, self.sizes).T
+        # theirs[(j, i), (a, b)]: the partner's routes that, with my subsets a and b, make j and i.
+        own = (sets[:, :5] @ self.unions.flatten(0, 1).T).unflatten(3, (counts, side))
+        guessed = (self.unions.flatten(0, 1) @ sets[:, 5]).unflatten(1, (counts, side)).flatten(2)
+        together = own.permute(0, 1, 3, 2, 4).flatten(3).flatten(1, 2) @ guessed.transpose(1, 2)
+        together = together.unflatten(1, (5, counts)).transpose(2, 3).flatten(2)
+        ways = torch.cat([alone[:, :5], together, alone[:, 5:]], 1)
+        to_come = (torch.arange(counts, device=held.device) - held[:, :, None]).clamp(min=0)
+        place = (to_come[1][:, :, None] * counts + to_come[0][:, None]).flatten(1)
+        ways = ways.gather(2, place[:, None].expand(-1, 11, -1))
+        return ways / (ways + 0.5)
+
+
+def _guessed(by_colour: Tensor) -> Tensor:
+    """(3, ..., n) -> (3, ..., 2 n): my colour, the guessed one and the other, for both guesses."""
+    swapped = torch.cat([by_colour[:1], by_colour[2:], by_colour[1:2]])
+    return torch.cat([by_colour, swapped], -1)
+
+
+def _paired(by_colour: Tensor) -> Tensor:
+    """(3, k, ..., n) -> (2 k, ..., 2 n): my colour and the guessed one, for both guesses."""
+    return _guessed(by_colour)[:2].flatten(0, 1)
+
+
+def _padded(parts: list[Tensor], size: int) -> Tensor:
+    joined = torch.cat(parts, -1)
+    return nn.functional.pad(joined, (0, size - joined.shape[-1]))

@@ -1,0 +1,85 @@
+"""What an agent learns from: the game's reward, or ICL's internal one."""
+
+from typing import Literal
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from icl_robot.errors import UserError, suggest
+from icl_robot.estimator import Estimator, EstimatorSettings
+from icl_robot.games.base import Game
+from icl_robot.policy.card import GOAL_KEY, outcome_keys
+from icl_robot.settings.base import Settings, parse
+from icl_robot.settings.choice import Choice
+from icl_robot.training.rollout import Episodes
+
+_KEYS = {"team": None, "icl": None, "partner_aware_icl": "partner_aware_outcome"}
+
+
+class Options(Settings):
+    key: str | None = None
+    """The observation field that keys the estimator. By default, the game's own choice."""
+    paid: Literal["as_earned", "at_end"] = "as_earned"
+    """When the team reward is paid. The internal reward is always paid at the end."""
+    forgetting: float = Field(1.0, gt=0, le=1)
+    """What a key's history still weighs after each visit, in training."""
+    sigma_floor: float | None = Field(None, gt=0)
+    """The least sigma. By default, the game's reward scale."""
+    final_sigma_floor: float | None = Field(None, gt=0)
+    """Where the floor has risen to when training ends. Above every sigma, only mu counts."""
+
+
+class Reward:
+    """Pays the agents of one network."""
+
+    def __init__(self, choice: Choice, game: Game, agent: int):
+        if choice.name not in _KEYS:
+            raise UserError(f"There is no reward {choice.name!r}. {suggest(choice.name, _KEYS)}")
+        self.options = options = parse(Options, choice.options, f"reward {choice.name}")
+        self.internal = choice.name != "team"
+        self.role = game.roles[agent]
+        default = GOAL_KEY if self.role.goals else game.outcome_field
+        self.key = options.key or _KEYS[choice.name] or default
+        if self.internal and self.key is None:
+            raise UserError(
+                f"ICL keeps mu and sigma for each outcome, and the game {game.name} names none. "
+                "Set reward.key to an integer field of the observation, or use `reward: team`."
+            )
+        outcome_keys(self.role, self.key, np.zeros((1, self.role.size)))  # refuses a bad key now
+        self.robot_settings = EstimatorSettings(
+            baseline=game.reward_baseline,
+            sigma_floor=options.sigma_floor or game.reward_scale,
+            forgetting=game.forgetting,
+        )
+        self.estimator = Estimator(self.settings_at(0))
+
+    def settings_at(self, progress: float) -> EstimatorSettings:
+        first = self.robot_settings.sigma_floor
+        floor = first + progress * ((self.options.final_sigma_floor or first) - first)
+        changes = {"sigma_floor": floor, "forgetting": self.options.forgetting}
+        return self.robot_settings.model_copy(update=changes)
+
+    def pay(self, episodes: Episodes, progress: float) -> Tensor:
+        """(time, n): the reward that follows each move."""
+        totals = episodes.rewards
+        if self.internal:
+            keys = outcome_keys(self.role, self.key, episodes.final_observations, episodes.goals)
+            self.estimator.settings = self.settings_at(progress)
+            self.estimator.update(keys, totals)
+            totals = self.estimator.internal_reward(keys)
+        total = torch.from_numpy(totals).to(episodes.values)
+        as_earned = not self.internal and self.options.paid == "as_earned"
+        so_far = torch.where(episodes.moved > 0, episodes.earned * as_earned, total)
+        return so_far.diff(dim=0, append=total[None])
+
+
+def advantages(rewards: Tensor, episodes: Episodes, discount: float, trace: float) -> Tensor:
+    """(time, n): generalised advantage estimates. A trace of 1 gives the return less the value."""
+    values = episodes.values
+    errors = rewards - values
+    errors[:-1] += discount * values[1:]
+    for time in reversed(range(len(errors) - 1)):
+        errors[time] += discount * trace * errors[time + 1]
+    return errors

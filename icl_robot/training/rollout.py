@@ -1,0 +1,132 @@
+"""Plays one episode on every board with the networks being trained."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from icl_robot.games.base import NO_ACTION, Game, Ints
+from icl_robot.games.schedule import Schedule, random_speeds
+from icl_robot.settings.training import TrainingConfig
+from icl_robot.training.network import ActorCritic
+
+
+@dataclass
+class Episodes:
+    """What the agents of one network did. Time is each agent's own count of moves, and the n
+    columns are its agents' boards, agent by agent."""
+
+    features: Tensor
+    """(time, n, ...)"""
+    actions: Tensor
+    """(time, n), like all but the last three."""
+    log_probabilities: Tensor
+    values: Tensor
+    moved: Tensor
+    """1 where there was a move, 0 past the end of a shorter episode."""
+    earned: Tensor
+    """The game's reward so far when the move was chosen."""
+    rewards: NDArray[np.float64]
+    """(n,): the game's reward for the episode."""
+    final_observations: NDArray[Any]
+    goals: Ints
+
+
+def teams(game: Game, shared: bool) -> list[list[int]]:
+    """The agents that each network plays."""
+    groups: dict[object, list[int]] = {}
+    for agent, role in enumerate(game.roles):
+        groups.setdefault(role.layout if shared else agent, []).append(agent)
+    return list(groups.values())
+
+
+class _Actor:
+    """One network acting for its agents, and keeping what it did."""
+
+    def __init__(self, network: ActorCritic, agents: list[int], game: Game, goals: Ints):
+        self.network, self.agents, self.game = network, agents, game
+        self.device = next(network.parameters()).device
+        self.goals = goals[:, agents].T.ravel()
+        self.state = torch.zeros(len(self.goals), network.state_size, device=self.device)
+        self.moves = np.zeros(len(self.goals), np.int64)
+        self.places: list[Ints] = []
+        self.records: list[tuple[Tensor, ...]] = []
+        network.begin(game)
+
+    def act(self, acting: NDArray[np.bool_], actions: Ints, rng: np.random.Generator) -> None:
+        game, network = self.game, self.network
+        (columns,) = np.nonzero(acting.T[self.agents].ravel())
+        if not len(columns):
+            return
+        slots, boards = np.divmod(columns, game.boards)
+        agents = np.array(self.agents)[slots]
+        seen = np.concatenate(
+            [
+                network.read(game, each)[acting[:, each]]
+                for each in self.agents
+                if acting[:, each].any()
+            ]
+        )
+        features = network.features(self._tensor(seen), self._tensor(self.goals[columns]))
+        index = self._tensor(columns)
+        logits, values, state = network(features[None], self.state.index_select(0, index))
+        self.state.index_copy_(0, index, state)
+        # With actions first, these few-element reductions run across boards and are vectorised.
+        log_probabilities = logits[0].T.contiguous().log_softmax(0)
+        below = log_probabilities[:-1].exp().cumsum(0)
+        chosen = (below <= self._tensor(rng.random(len(columns), np.float32))).sum(0)
+        actions[boards, agents] = chosen.cpu().numpy()
+        earned = self._tensor(game.rewards()[boards, agents].astype(np.float32))
+        taken = log_probabilities.gather(0, chosen[None])[0]
+        self.records.append((features, chosen, taken, values[0], torch.ones_like(taken), earned))
+        self.places.append(self.moves[columns] * len(self.moves) + columns)
+        self.moves[columns] += 1
+
+    def episodes(self) -> Episodes:
+        time, n = int(self.moves.max()), len(self.moves)
+        places = np.concatenate(self.places)
+        in_order = len(places) == time * n and (np.diff(places) > 0).all()
+
+        def laid_out(parts: Sequence[Tensor]) -> Tensor:
+            joined = torch.cat(list(parts))
+            if not in_order:
+                padded = joined.new_zeros((time * n, *joined.shape[1:]))
+                joined = padded.index_copy_(0, self._tensor(places), joined)
+            return joined.unflatten(0, (time, n))
+
+        features, actions, taken, values, moved, earned = map(
+            laid_out, zip(*self.records, strict=True)
+        )
+        rewards = self.game.rewards()[:, self.agents].T.ravel()
+        final = np.concatenate([self.game.observe(agent) for agent in self.agents])
+        return Episodes(features, actions, taken, values, moved, earned, rewards, final, self.goals)
+
+    def _tensor(self, array: NDArray[Any]) -> Tensor:
+        return torch.from_numpy(array).to(self.device)
+
+
+@torch.no_grad()
+def roll_out(
+    game: Game, networks: Sequence[ActorCritic], config: TrainingConfig, rng: np.random.Generator
+) -> list[Episodes]:
+    game.reset(rng)
+    goals = game.assign_practice_goals(rng)
+    actors = [
+        _Actor(network, agents, game, goals)
+        for network, agents in zip(networks, teams(game, config.shared), strict=True)
+    ]
+    speeds = random_speeds(rng, game.boards, game.agents, config.speed_ratio)
+    schedule = Schedule(game.boards, game.agents, speeds, config.together or game.joint)
+    while (can_act := game.can_act()).any():
+        acting = schedule.next(can_act)
+        actions = np.full(acting.shape, NO_ACTION)
+        for actor in actors:
+            actor.act(acting, actions, rng)
+        for network in networks:
+            network.watch(game, actions)
+        game.step(actions)
+    return [actor.episodes() for actor in actors]

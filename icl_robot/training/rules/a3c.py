@@ -1,0 +1,60 @@
+"""Asynchronous advantage actor-critic: Algorithm 1 of Uwano (2023), after Mnih et al. (2016).
+
+Each worker plays a batch of boards where the paper's plays one, and t_max is the whole episode.
+Workers update the shared weights whenever they are ready, so runs with several never repeat exactly.
+"""
+
+import torch
+from pydantic import Field
+
+from icl_robot.settings.base import Settings
+from icl_robot.training.on_policy import OnPolicyLearner, Worker, adam_step, clip, merged
+from icl_robot.training.rewards import advantages
+
+UPDATES_BETWEEN_REPORTS = 16
+"""For each worker, on average. They pause together only so that a checkpoint is consistent."""
+
+
+class Options(Settings):
+    learning_rate: float = Field(0.0007, gt=0)
+    """Alpha."""
+    discount: float = Field(0.99, gt=0, le=1)
+    """Gamma."""
+    entropy: float = Field(0.01, ge=0)
+    """Beta."""
+
+
+class _Worker(Worker):
+    options: Options
+
+    def work(self, until: int) -> list[dict[str, float]]:
+        options, shared, reports = self.options, self.shared, []
+        gradient = shared["gradients"][self.index]
+        while (steps := int(shared["steps"].sum())) < until:  # line 1
+            self.team.weights.copy_(shared["weights"])  # line 3
+            played, paid, figures = self.play(steps)  # lines 5 to 11
+            shared["steps"][self.index] += int(figures["steps"])
+            loss = torch.zeros((), device=self.device)
+            for network, episodes, rewards in zip(self.team.networks, played, paid, strict=True):
+                gains = advantages(rewards, episodes, options.discount, trace=1)  # lines 12 to 15
+                logs, entropy, values = self.judge(network, episodes.features, episodes.actions)
+                actor = logs * gains + options.entropy * entropy  # line 16, equation 1
+                critic = (gains + episodes.values - values) ** 2  # line 17, equation 2
+                loss = loss + ((critic / 2 - actor) * episodes.moved).sum(0).mean()
+            self.team.gradient(loss, out=gradient)
+            adam_step(shared, clip(gradient, 40.0), options.learning_rate)  # line 19
+            reports.append(figures | {"loss": loss.item()})
+        return reports
+
+
+class Learner(OnPolicyLearner):
+    worker, title = _Worker, "A3C"
+
+    def advance(self) -> dict[str, float]:
+        config = self.config
+        self.shared["steps"].zero_()[0] = self.steps
+        span = UPDATES_BETWEEN_REPORTS * config.workers * config.boards * 10
+        reports = self.call("work", min(self.steps + span, config.steps))
+        figures = merged([report for each in reports for report in each])
+        self.steps += int(figures.pop("steps"))
+        return figures

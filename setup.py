@@ -1,0 +1,44 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+NAME = "icl_robot"
+SHARED = [path for top in ("config", "launch", "models") for path in Path(top).rglob("*.*")]
+TRAIN = ["torch>=2.6", "onnx>=1.16", "onnxscript>=0.3"]
+PLOTS = ["matplotlib>=3.5", "pillow>=10.1", "jinja2>=3"]
+BAGS = ["mcap>=1.2", "rosbags>=0.10"]
+PETTINGZOO = ["pettingzoo>=1.24"]
+
+setup(
+    name=NAME,
+    version="0.1.0",
+    description="Learned cooperative policies on robots, as asynchronous ROS 2 nodes",
+    long_description=Path("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=[NAME, f"{NAME}.*"]),
+    package_data={"": ["py.typed", "*.jinja"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        *((f"share/{NAME}/{path.parent}", [str(path)]) for path in SHARED if path.suffix != ".pyc"),
+    ],
+    install_requires=[
+        "click>=8.0",
+        "numpy>=1.21",
+        "onnxruntime>=1.16",
+        "pydantic>=2.7",
+        "pyyaml>=5.4",
+        "rich>=11",
+    ],
+    extras_require={
+        "train": TRAIN + PLOTS,
+        "plots": PLOTS,
+        "bags": BAGS + PLOTS,
+        "pettingzoo": PETTINGZOO,
+        "ros": ["ros-rclpy[fastrtps]==9.1.2", "ros-common-interfaces==5.5.1"],
+        "test": ["pytest", "pytest-timeout", "hypothesis", "psutil"],
+    },
+    entry_points={"console_scripts": ["icl-robot = icl_robot.cli.main:main"]},
+)
