@@ -22,6 +22,8 @@ setup(
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
+        # Entry points would not do: pip puts them in bin/, where `ros2 run` does not look.
+        (f"lib/{NAME}", sorted(map(str, Path("nodes").iterdir()))),
         *((f"share/{NAME}/{path.parent}", [str(path)]) for path in SHARED if path.suffix != ".pyc"),
     ],
     install_requires=[

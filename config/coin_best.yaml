@@ -3,8 +3,8 @@ game: coin
 network: {name: routes, width: 64}
 reward: {name: team, key: partner_aware_outcome}
 rule: {name: ppo, learning_rate: 4e-3, discount: 1, trace: 0.7, epochs: 2, minibatches: 8}
-steps: 2e6
+steps: 5e6
 boards: 512
 speed_ratio: 4
 choose: argmax
-score_episodes: 5000
+

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from icl_robot.errors import UserError
 from icl_robot.games.picture import Picture
 from icl_robot.games.role import Role
 from icl_robot.settings.base import Settings
@@ -74,17 +75,26 @@ class Game(ABC):
         """Take note of the goal that an agent has chosen on each board, before it moves."""
         raise NotImplementedError(f"{self.name} declares goals, so it must implement aim()")
 
+    def goal_count(self, agent: int) -> int:
+        """How many of the role's goals, from the first, exist on this floor."""
+        return len(self.roles[agent].goals)
+
+    def close_goals(self, goals: tuple[int, ...]) -> None:
+        """From now on these goals, and no others, pay nothing. No agent can see that."""
+        if goals:
+            raise UserError(f"The game {self.name} has no goals to close, so remove {list(goals)}.")
+
     def deal(self, seed: int, episode: int) -> None:
         """Start the episodes that belong to a seed and a number, whoever is to play them."""
         self.reset(np.random.default_rng([seed, episode]))
 
     def briefing(self, agent: int, observation: NDArray[Any]) -> str:
-        """For a person who plays this agent: what the observation tells and the picture does not."""
+        """For a person playing this agent: what the observation tells and the picture does not."""
         return ""
 
     def practice_goals(self, rng: np.random.Generator) -> Ints:
         """(boards, agents): goals for training and evaluation, where no robot chooses them."""
-        counts = [len(role.goals) or 1 for role in self.roles]
+        counts = [self.goal_count(agent) or 1 for agent in range(self.agents)]
         return rng.integers(counts, size=(self.boards, self.agents))
 
     def assign_practice_goals(self, rng: np.random.Generator) -> Ints:

@@ -1,5 +1,6 @@
 """What a policy file says of itself, in its ONNX metadata."""
 
+import re
 from typing import Any, Literal
 
 import numpy as np
@@ -65,6 +66,11 @@ class Card(Settings):
 
     @model_validator(mode="after")
     def _check_key(self) -> "Card":
+        for name in self.extras:
+            if not re.fullmatch(r"[a-z][a-z0-9_]{0,63}", name):
+                raise ValueError(
+                    f"the output {name!r} needs a name that can end a topic, such as belief"
+                )
         outcome_keys(self.role, self.key, np.zeros((1, self.role.size)))
         return self
 

@@ -1,5 +1,6 @@
 """The base of every group of settings, and its error messages."""
 
+import json
 import reprlib
 from collections.abc import Mapping
 from pathlib import Path
@@ -55,6 +56,23 @@ def parse(kind: type[S], values: Any, source: object, folder: Path | None = None
         return kind.model_validate(values, context={"folder": folder})
     except ValidationError as error:
         raise UserError(f"{source}: {_describe(error.errors()[0])}") from None
+
+
+def parse_json(kind: type[S], text: str | bytes, source: object) -> S:
+    try:
+        return kind.model_validate(json.loads(text))
+    except ValidationError as error:
+        raise UserError(f"{source}: {_describe(error.errors()[0])}") from None
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{source} is not valid JSON: {error}.") from None
+
+
+def as_parameters(settings: BaseModel) -> dict[str, Any]:
+    """Booleans, numbers and strings, which ROS can carry. Whatever is nested becomes JSON."""
+    return {
+        name: json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value
+        for name, value in settings.model_dump(mode="json", exclude_none=True).items()
+    }
 
 
 def changed(settings: S, source: object = "the command line", **changes: Any) -> S:

@@ -25,7 +25,7 @@ class CoinNetwork(ActorCritic):
 
     def by_colour(self, observations: Tensor, name: str, order: Tensor) -> Tensor:
         """(n, 3, k): a field that has k numbers for each colour, with the colours in `order`."""
-        values = self.field(observations, name).unflatten(1, (3, -1))
+        values = torch.unflatten(self.field(observations, name), 1, (3, -1))
         return values.gather(1, order[:, :, None].expand(-1, -1, values.shape[2]))
 
     def row_and_column(self, cells: Tensor) -> tuple[Tensor, Tensor]:

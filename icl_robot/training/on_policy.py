@@ -99,16 +99,16 @@ class Worker:
 
 def _has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported()
+        return bool(torch.cuda.is_bf16_supported())
     return bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def adam_step(shared: dict[str, Tensor], gradient: Tensor, rate: float) -> None:
     """One step on the shared weights and moments, which takes no lock."""
     adam(
-        [shared["weights"]], [gradient], [shared["mean"]], [shared["square"]], [], [shared["count"]],
-        fused=True, amsgrad=False, beta1=0.9, beta2=0.999, lr=rate, weight_decay=0, eps=1e-8,
-        maximize=False,
+        [shared["weights"]], [gradient], [shared["mean"]], [shared["square"]], [],
+        [shared["count"]], fused=True, amsgrad=False, beta1=0.9, beta2=0.999, lr=rate,
+        weight_decay=0, eps=1e-8, maximize=False,
     )  # fmt: skip
 
 

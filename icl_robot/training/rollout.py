@@ -96,7 +96,7 @@ class _Actor:
             if not in_order:
                 padded = joined.new_zeros((time * n, *joined.shape[1:]))
                 joined = padded.index_copy_(0, self._tensor(places), joined)
-            return joined.unflatten(0, (time, n))
+            return torch.unflatten(joined, 0, (time, n))
 
         features, actions, taken, values, moved, earned = map(
             laid_out, zip(*self.records, strict=True)

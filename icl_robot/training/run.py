@@ -1,10 +1,9 @@
 """A training run: any learning rule, with metrics, checkpoints and a clean stop."""
 
 import math
-import signal
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +13,7 @@ from icl_robot.errors import UserError
 from icl_robot.games.catalogue import make_game
 from icl_robot.settings.choice import Choice
 from icl_robot.settings.training import TrainingConfig
+from icl_robot.signals import stop_requests
 from icl_robot.training.catalogue import look_up
 from icl_robot.training.learner import BaseLearner, TrainingError
 from icl_robot.training.run_folder import RunFolder
@@ -67,7 +67,7 @@ def train(
         learner.start()
         folder.save(learner, seconds)
         try:
-            with _stop_requests() as stops:
+            with stop_requests() as stops:
                 row = _loop(
                     learner, folder, seconds, report, lambda row: bool(stops) or enough(row)
                 )
@@ -110,17 +110,3 @@ def _loop(
             saved_s = seconds
         if last:
             return row
-
-
-@contextmanager
-def _stop_requests() -> Iterator[list[int]]:
-    heard: list[int] = []
-    before = {
-        number: signal.signal(number, lambda number, _: heard.append(number))
-        for number in (signal.SIGINT, signal.SIGTERM)
-    }
-    try:
-        yield heard
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

@@ -33,7 +33,7 @@ class RunFolder:
     def config(self) -> TrainingConfig:
         if not self.checkpoint.is_file():
             raise UserError(
-                f"{self.path} has no {self.checkpoint.name}. Name the --out folder of a training run."
+                f"{self.path} has no {self.checkpoint.name}. Name the folder of a training run."
             )
         return load(TrainingConfig, self.settings)
 

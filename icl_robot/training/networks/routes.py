@@ -212,7 +212,7 @@ class Network(CoinNetwork):
         ways = torch.cat([alone[:, :5], together, alone[:, 5:]], 1)
         to_come = (torch.arange(counts, device=held.device) - held[:, :, None]).clamp(min=0)
         place = (to_come[1][:, :, None] * counts + to_come[0][:, None]).flatten(1)
-        ways = ways.gather(2, place[:, None].expand(-1, 11, -1))
+        ways = torch.gather(ways, 2, place[:, None].expand(-1, 11, -1))
         return ways / (ways + 0.5)
 
 

@@ -61,7 +61,8 @@ class Network(paper.Network):
         """(boards, 1): the likelier of the two colours that are not the agent's own."""
         logits = self.estimates[agent].cpu().numpy()
         own = seen[:, self.role.span("colour")] == np.arange(3)
-        return np.where(own, -np.inf, logits).argmax(axis=1)[:, None]
+        guess: Ints = np.where(own, -np.inf, logits).argmax(axis=1)[:, None]
+        return guess
 
     def _infer(self, game: Game, agent: int, boards: Ints, actions: Ints) -> None:
         """Inference mode: descend until f_other would have made the partner's move."""

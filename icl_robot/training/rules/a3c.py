@@ -1,7 +1,7 @@
 """Asynchronous advantage actor-critic: Algorithm 1 of Uwano (2023), after Mnih et al. (2016).
 
 Each worker plays a batch of boards where the paper's plays one, and t_max is the whole episode.
-Workers update the shared weights whenever they are ready, so runs with several never repeat exactly.
+Workers update the shared weights whenever they are ready, so no two runs of several are equal.
 """
 
 import torch

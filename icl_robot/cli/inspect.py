@@ -1,0 +1,49 @@
+import json
+
+import click
+
+from icl_robot.cli.output import json_option, print_json
+
+
+@click.command()
+@click.argument("policy")
+@json_option
+def command(policy: str, as_json: bool) -> None:
+    """Check a policy file, and say what is in it.
+
+    POLICY is a path, or the name of a shipped policy such as coin_icl.
+    """
+    from icl_robot.policy.file import Policy
+
+    loaded = Policy.load(policy)
+    card, role = loaded.card, loaded.role
+    file = {"path": str(loaded.path), "sha256": loaded.sha256, "layout_id": role.layout_id}
+    if as_json:
+        print_json(file | card.model_dump(mode="json", exclude={"test_vectors"}))
+        return
+    fields = []
+    for field in role.fields:
+        span, bounded = role.span(field.name), field.low is not None and field.high is not None
+        place = f"[{span.start}:{span.stop}] {'x'.join(map(str, field.shape)) or 'one number'}"
+        limits = f" from {field.low:g} to {field.high:g}" if bounded else ""
+        fields.append(f"{field.name:24}{place}{limits}")
+    facts = file | {
+        "format": card.format_version,
+        "method": card.method,
+        "score": str(card.score or "none recorded"),
+        "self-test": f"passed {len(card.test_vectors)} test vectors",
+        "game": card.game.model_dump(mode="json"),
+        "role": role.name,
+        "actions": list(role.actions),
+        "chooses by": card.choose,
+        "goals": list(role.goals),
+        "recurrent state": card.state_size,
+        "further outputs": {name: list(labels) for name, labels in card.extras.items()},
+        "estimator": {"key": card.key, "rows": len(card.table.keys), **dict(card.estimator)},
+        "training": card.training,
+    }
+    for name, value in facts.items():
+        if value:
+            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            click.echo(f"{name:17}{text}")
+    click.echo("\n  ".join(["observation", *fields]))

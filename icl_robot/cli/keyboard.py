@@ -1,0 +1,52 @@
+"""Reads single keys from the terminal."""
+
+import os
+import re
+import select
+import sys
+import termios
+import tty
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from icl_robot.errors import UserError
+
+KEYS_HELP = "Arrows or WASD move, space interacts, . stays, q quits."
+_NAMES = {
+    **dict(zip(b"wsad", ("up", "down", "left", "right"), strict=True)),
+    **{ord(" "): "interact", ord("."): "stay", ord("q"): "quit"},
+}
+_ARROWS = dict(zip(b"ABDC", b"wsad", strict=True))
+
+
+def open_terminal() -> int:
+    """Standard input; or, as `ros2 launch` does not pass that on, the terminal that it runs in."""
+    try:
+        return os.dup(0) if sys.stdin.isatty() else os.open(Path("/dev/tty"), os.O_RDWR)
+    except OSError:
+        raise UserError("Playing by keyboard needs a terminal. Run this in one.") from None
+
+
+@contextmanager
+def keys_pressed() -> Iterator[Callable[[], list[str]]]:
+    """A function that names the keys pressed since its last call."""
+    terminal = open_terminal()
+
+    def read() -> list[str]:
+        if not select.select([terminal], [], [], 0)[0]:
+            return []
+        typed = re.sub(rb"\x1b[\[O][\d;]*(.)", _as_letter, os.read(terminal, 1024)).lower()
+        return [_NAMES[key] for key in typed if key in _NAMES]
+
+    before = termios.tcgetattr(terminal)
+    tty.setcbreak(terminal)
+    try:
+        yield read
+    finally:
+        termios.tcsetattr(terminal, termios.TCSAFLUSH, before)
+        os.close(terminal)
+
+
+def _as_letter(sequence: re.Match[bytes]) -> bytes:
+    return bytes([_ARROWS.get(sequence[1][0], 0)])

@@ -1,0 +1,66 @@
+"""Keeps simulations on one machine apart.
+
+A claim is a name in Linux's abstract socket namespace: any user can see that it is taken, and it
+ends with the process that holds it, however that process ends. Nothing listens on it.
+"""
+
+import os
+import secrets
+import socket
+
+from icl_robot.errors import RunError, UserError
+
+DOMAINS = range(32, 101)
+"""Clear of the low numbers that labs and vendors give to robots, and of Linux's ephemeral ports."""
+_DISCOVERY_SETTINGS = (
+    "ROS_STATIC_PEERS",
+    "ROS_DISCOVERY_SERVER",
+    "ROS_SUPER_CLIENT",
+    "ROS_LOCALHOST_ONLY",
+    "FASTRTPS_DEFAULT_PROFILES_FILE",
+    "FASTDDS_DEFAULT_PROFILES_FILE",
+    "FASTDDS_ENVIRONMENT_FILE",
+    "CYCLONEDDS_URI",
+)
+
+
+def _bind(family: int, address: str | tuple[str, int]) -> socket.socket | None:
+    holder = socket.socket(family, socket.SOCK_DGRAM)
+    try:
+        holder.bind(address)
+    except OSError:
+        holder.close()
+        return None
+    return holder
+
+
+def claim_floor(namespace: str, domain: int | None = None) -> socket.socket:
+    domain = int(os.environ.get("ROS_DOMAIN_ID") or 0) if domain is None else domain
+    claim = _bind(socket.AF_UNIX, f"\0icl_robot floor {domain} {namespace}"[:100])
+    if claim is None:
+        raise UserError(
+            f"A floor is already running in {namespace} on ROS domain {domain}. Stop it, or give "
+            "this one another namespace or ROS_DOMAIN_ID."
+        )
+    return claim
+
+
+def claim_domain() -> tuple[int, socket.socket]:
+    """A ROS domain that is not the user's, and that nothing on this machine is using."""
+    for domain in secrets.SystemRandom().sample(DOMAINS, len(DOMAINS)):
+        if str(domain) == os.environ.get("ROS_DOMAIN_ID"):
+            continue
+        # The first DDS participant of a domain listens on this port.
+        if probe := _bind(socket.AF_INET, ("127.0.0.1", 7410 + 250 * domain)):
+            probe.close()
+            if claim := _bind(socket.AF_UNIX, f"\0icl_robot domain {domain}"):
+                return domain, claim
+    raise RunError(f"All ROS domains from {DOMAINS[0]} to {DOMAINS[-1]} are in use here.")
+
+
+def isolated_environment(domain: int) -> dict[str, str]:
+    """This process's environment, but for a ROS that reaches only `domain` on this machine."""
+    kept = {name: value for name, value in os.environ.items() if name not in _DISCOVERY_SETTINGS}
+    if os.environ.get("ROS_DISTRO") == "humble":  # it has no discovery range
+        kept["ROS_LOCALHOST_ONLY"] = "1"
+    return kept | {"ROS_DOMAIN_ID": str(domain), "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}

@@ -1,0 +1,74 @@
+"""Converts between the protocol and ROS messages.
+
+rclpy silently corrupts a field of the wrong type, so every value is cast here.
+"""
+
+from array import array
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from std_msgs.msg import Float64MultiArray, String
+
+from icl_robot.runtime.protocol import Lesson, Numbers
+from icl_robot.settings.base import Settings, parse_json
+
+STREAM = QoSProfile(depth=1000)
+"""Reliable, and deep enough for a follower to fall some episodes behind and lose nothing."""
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+S = TypeVar("S", bound=Settings)
+
+
+class Packable(Protocol):
+    def pack(self) -> tuple[Numbers, int]: ...
+
+
+class Outlet:
+    """Publishes protocol messages through one Float64MultiArray, as making one is slow."""
+
+    def __init__(self, node: Any, topic: str, qos: QoSProfile = STREAM):
+        self.publisher = node.create_publisher(Float64MultiArray, topic, qos)
+        self._message = Float64MultiArray()
+
+    def send(self, content: Packable) -> None:
+        data, self._message.layout.data_offset = content.pack()
+        self._message.data = array("d", data.tobytes() if isinstance(data, np.ndarray) else data)
+        self.publisher.publish(self._message)
+
+
+def contents(message: Float64MultiArray) -> tuple[Numbers, int]:
+    """The arguments of `unpack`."""
+    return message.data, message.layout.data_offset
+
+
+def to_text(content: Settings) -> String:
+    return String(data=content.model_dump_json())
+
+
+def from_text(kind: type[S], message: String) -> S:
+    return parse_json(kind, message.data, f"a {kind.__name__} message")
+
+
+def status(
+    name: str, figures: Mapping[str, object], problems: Sequence[str] = ()
+) -> DiagnosticStatus:
+    return DiagnosticStatus(
+        level=DiagnosticStatus.WARN if problems else DiagnosticStatus.OK,
+        name=name,
+        message=" ".join(problems) or "OK",
+        values=[KeyValue(key=key, value=str(value)) for key, value in figures.items()],
+    )
+
+
+def diagnostics(time: Any, statuses: list[DiagnosticStatus]) -> DiagnosticArray:
+    message = DiagnosticArray(status=statuses)
+    message.header.stamp = time.to_msg()
+    return message
+
+
+def from_lesson(time: Any, lesson: Lesson) -> DiagnosticArray:
+    return diagnostics(time, [status(name, figures) for name, figures in lesson.pack()])

@@ -1,0 +1,58 @@
+"""Runs one node until it is done, a signal comes, or its launcher dies."""
+
+import contextlib
+import gc
+import os
+import select
+import signal
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.signals import SignalHandlerOptions
+
+from icl_robot.errors import UserError
+from icl_robot.ros.base import Shell
+from icl_robot.signals import LAUNCHER_PID
+
+
+def make_executor(context: Any = None) -> Any:
+    """The events executor answers several times sooner. Humble does not have it."""
+    try:
+        from rclpy.experimental import EventsExecutor
+    except ImportError:
+        return SingleThreadedExecutor(context=context)
+    return EventsExecutor(context=context)
+
+
+def spin(make_node: Callable[[], Shell], arguments: list[str], stops: list[int]) -> None:
+    if LAUNCHER_PID in os.environ:
+        launcher = int(os.environ[LAUNCHER_PID])
+        threading.Thread(target=_await_exit, args=(launcher, stops), daemon=True).start()
+    try:
+        rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        raise UserError(f"ROS refuses these arguments: {str(error).split(', at ')[0]}") from None
+    try:
+        node = make_node()
+        executor = make_executor()
+        try:
+            executor.add_node(node)
+            gc.freeze()  # so that no full collection walks the imports in mid-move
+            while not stops and not node.done:
+                executor.spin_once(timeout_sec=0.1)
+        finally:
+            node.close()
+            executor.shutdown()
+            node.destroy_node()
+    finally:
+        rclpy.try_shutdown()
+
+
+def _await_exit(pid: int, stops: list[int]) -> None:
+    """`ros2 launch` orphans its nodes on SIGTERM, and any launcher does when it is killed."""
+    with contextlib.suppress(ProcessLookupError):
+        select.select([os.pidfd_open(pid)], [], [])
+    stops.append(signal.SIGHUP)

@@ -1,0 +1,73 @@
+"""What an agent node decides: the protocol around a controller."""
+
+from collections import Counter
+
+from icl_robot.runtime.controller import Controller
+from icl_robot.runtime.protocol import Action, Identity, Lesson, Observation, Status
+from icl_robot.runtime.responder import Part, Responder
+
+
+class Agent:
+    def __init__(self, controller: Controller):
+        self.controller = controller
+        self.counts: Counter[str] = Counter()
+        self._responder = Responder(controller.policy.role)
+        self._unlearned: list[tuple[Observation, Part]] = []
+
+    def identity(self) -> Identity:
+        controller = self.controller
+        return Identity(
+            policy=str(controller.policy.path),
+            sha256=controller.policy.sha256,
+            seed=controller.seed,
+            robot=controller.robot,
+            table=controller.estimator.table(),
+        )
+
+    def receive(self, observation: Observation) -> Action | None:
+        """Take in an observation, and return any reply that needs no thought.
+
+        Raises UserError for one that the policy would misread, and then nothing changes.
+        """
+        self._responder.check_layout(observation)
+        self.controller.policy.check_observation(observation.values)
+        reply, finished = self._responder.receive(observation)
+        if finished and observation.status is Status.ENDED:
+            self._unlearned.append((observation, finished))
+        elif finished:
+            self.counts["episodes cut short"] += 1
+        elif reply:
+            self.counts["repeated observations"] += 1
+        return reply
+
+    def decide(self) -> Action | None:
+        """Answer the newest observation, if it asks for a move."""
+        if not self._responder.due:
+            return None
+        (observation, part), controller = self._responder.due, self.controller
+        if part.memory is None:
+            part.memory = controller.reset(observation.episode)
+        if part.memory.step != observation.step and controller.policy.card.state_size:
+            # The state that this move needs was lost with an earlier process.
+            self.pause()
+            self.counts["moves sat out"] += 1
+            return None
+        controller.episode = part.memory
+        part.memory.step = observation.step
+        return self._responder.answer(controller.decide(observation.values), part.memory.goal)
+
+    def pause(self) -> None:
+        """Drop the move that is due, which would answer a world that has gone by."""
+        self._responder.due = None
+
+    def learn(self) -> list[Lesson]:
+        """Update the estimator with the results that have come in."""
+        lessons = []
+        for final, part in self._unlearned:
+            goal = part.last.goal if part.last else 0
+            estimate = self.controller.update(final.reward, final.values, goal)
+            goals = self.controller.goal_estimates()
+            lessons.append(Lesson(final.run, final.episode, final.reward, estimate, goals))
+            self.counts["episodes"] += 1
+        self._unlearned.clear()
+        return lessons

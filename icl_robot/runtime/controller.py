@@ -1,0 +1,120 @@
+"""A policy with its recurrent state and its own estimator: all that one robot decides with."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from icl_robot.errors import UserError
+from icl_robot.estimator import Estimator, Table
+from icl_robot.policy.card import GOAL_KEY
+from icl_robot.policy.file import Floats32, Policy
+from icl_robot.policy.sampling import draw, pick
+from icl_robot.runtime.drift import Drift
+from icl_robot.runtime.goals import GoalChooser
+from icl_robot.runtime.protocol import Estimate
+
+COUNT_CAP = 20
+"""A robot holds training's estimates as firmly as this many visits, so that they still move."""
+
+
+@dataclass
+class Episode:
+    number: int
+    state: Floats32
+    step: int = 0
+    goal: int | None = None
+    """Chosen at the first move."""
+    extras: dict[str, Floats32] = field(default_factory=dict)
+    """The policy's further outputs at the last move, such as its belief."""
+
+
+class Controller:
+    """Call `reset`, then `act` for each move, then `update` with the episode's reward.
+
+    Args:
+        policy: A loaded policy, its path, or the name of a shipped one.
+        seed: With `robot` and the episode's number, it fixes every random draw.
+        robot: This robot's index among the agents.
+        table: What the estimator starts from, if not from training's.
+    """
+
+    def __init__(
+        self, policy: Policy | str | Path, seed: int = 0, robot: int = 0, table: Table | None = None
+    ):
+        self.policy = policy if isinstance(policy, Policy) else Policy.load(policy)
+        self.seed, self.robot = seed, robot
+        self.episode = Episode(-1, self.policy.initial_state())
+        self.forget(table)
+
+    def forget(self, table: Table | None = None) -> None:
+        """Start learning afresh, from `table` or else from training's."""
+        card = self.policy.card
+        if table is None:
+            # Which goals pay depends on the site and the fleet, of which training knew nothing.
+            table = Table() if card.key == GOAL_KEY else card.table.capped(COUNT_CAP)
+        self.estimator = Estimator(card.estimator, table)
+        self.drift = Drift(card.table, card.estimator.sigma_floor)
+        self._goals = GoalChooser(self.estimator)
+        self._goal_count = len(card.role.goals)
+
+    def reset(self, number: int | None = None) -> Episode:
+        """Start the episode `number`, by default the next one."""
+        number = self.episode.number + 1 if number is None else number
+        self.episode = Episode(number, self.policy.initial_state())
+        return self.episode
+
+    def act(self, observation: ArrayLike) -> int:
+        """The index of the action for one observation: its fields, flattened and joined."""
+        return self.decide(self._checked(observation))
+
+    def decide(self, values: NDArray[Any]) -> int:
+        """`act`, for an observation that has been checked."""
+        episode, policy = self.episode, self.policy
+        if episode.goal is None:
+            episode.goal = self._choose_goal(values)
+        scores, state, extras = policy.run(values[None], episode.state, episode.goal)
+        if not scores.max() < np.inf:
+            raise UserError(f"{policy.path} gave the scores {scores[0]}, so no move was made.")
+        sampled = policy.card.choose == "sample"
+        chance = draw(self.seed, self.robot, max(episode.number, 0), episode.step) if sampled else 0
+        episode.state, episode.step = state, episode.step + 1
+        episode.extras = {name: rows[0] for name, rows in extras.items()}
+        return int(pick(scores, policy.card.choose, chance)[0])
+
+    def update(
+        self, reward: float, final_observation: ArrayLike, goal: int | None = None
+    ) -> Estimate:
+        """Learn from an episode that the game's rules ended, by default with the current goal."""
+        goal = (self.episode.goal or 0) if goal is None else goal
+        key = int(self.policy.keys(self._checked(final_observation)[None], goal)[0])
+        self.estimator.update(key, reward)
+        self.drift.add(reward)
+        self._goals.note(goal, reward)
+        return self.estimates([key])[0]
+
+    def estimates(self, keys: ArrayLike) -> list[Estimate]:
+        table = self.estimator
+        columns = table.count(keys), table.mu(keys), table.sigma(keys), table.internal_reward(keys)
+        rows = zip(np.asarray(keys).tolist(), *(each.tolist() for each in columns), strict=True)
+        return [Estimate(*row) for row in rows]
+
+    def goal_estimates(self) -> tuple[Estimate, ...]:
+        """A row for each goal on this floor; none for a policy without goals."""
+        return tuple(self.estimates(np.arange(self._goal_count))) if self._goal_count else ()
+
+    def _checked(self, observation: ArrayLike) -> NDArray[Any]:
+        values = np.asarray(observation, np.float64).ravel()
+        self.policy.check_observation(values)
+        return values
+
+    def _choose_goal(self, values: NDArray[Any]) -> int:
+        role = self.policy.role
+        if not role.goals:
+            return 0
+        if role.goal_count_field:
+            self._goal_count = int(values[role.index(role.goal_count_field)])
+        rng = np.random.default_rng([self.seed, self.robot, max(self.episode.number, 0)])
+        return self._goals.choose(self._goal_count, rng)

@@ -1,0 +1,93 @@
+"""Keeps what a robot has learned through restarts and power cuts."""
+
+import threading
+from collections.abc import Callable
+from itertools import count
+from pathlib import Path
+from typing import Literal
+from urllib.parse import quote
+
+from icl_robot.errors import UserError
+from icl_robot.estimator import Table
+from icl_robot.settings.base import Settings, parse_json
+from icl_robot.settings.storing import write_atomically
+from icl_robot.settings.yaml_file import read_bytes
+
+MAX_BYTES = 100_000_000
+
+
+class Stored(Settings):
+    format_version: Literal[1] = 1
+    robot: str
+    policy_sha256: str
+    table: Table
+
+
+class Memory:
+    """One robot's file. A thread writes it, so that a slow disk never delays a move."""
+
+    def __init__(self, folder: Path, robot: str, policy_sha256: str, warn: Callable[[str], None]):
+        self.path = folder / f"{quote(robot.strip('/'), safe='') or 'robot'}.estimator.json"
+        self.problem: str | None = None
+        """Why the last write failed, if it did."""
+        self._blank = Stored(robot=robot, policy_sha256=policy_sha256, table=Table())
+        self._warn = warn
+        self._newest: Table | None = None
+        self._open = True
+        self._changed = threading.Condition()
+        self._writer = threading.Thread(target=self._write, name="estimator file", daemon=True)
+        self._writer.start()
+
+    def load(self) -> Table | None:
+        """The stored table. A file that is damaged or not ours is set aside, never overwritten."""
+        if not self.path.exists():
+            return None
+        content = read_bytes(self.path, MAX_BYTES)
+        try:
+            stored = parse_json(Stored, content, "it")
+        except UserError as error:
+            reason = f"is damaged, or from a newer release ({error})"
+        else:
+            if stored.robot != self._blank.robot:
+                reason = f"belongs to the robot {stored.robot!r}"
+            elif stored.policy_sha256 != self._blank.policy_sha256:
+                reason = f"was learned with another policy ({stored.policy_sha256[:12]})"
+            else:
+                return stored.table
+        names = (self.path.with_name(f"{self.path.name}.aside-{number}") for number in count(1))
+        aside = next(name for name in names if not name.exists())
+        try:
+            self.path.rename(aside)
+        except OSError as error:
+            raise UserError(
+                f"{self.path} {reason}, and cannot be moved: {error.strerror}."
+            ) from None
+        self._warn(f"{self.path} {reason}. It is kept as {aside.name}; learning starts afresh.")
+        return None
+
+    def store(self, table: Table) -> None:
+        """Returns at once. Of tables that pile up, only the newest is written."""
+        with self._changed:
+            self._newest = table
+            self._changed.notify()
+
+    def close(self) -> None:
+        """Finish writing."""
+        with self._changed:
+            self._open = False
+            self._changed.notify()
+        self._writer.join()
+
+    def _write(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._newest is not None or not self._open)
+                table, self._newest = self._newest, None
+            if table is None:
+                return
+            stored = self._blank.model_copy(update={"table": table})
+            try:
+                write_atomically(self.path, stored.model_dump_json().encode())
+                self.problem = None
+            except UserError as error:
+                self.problem = str(error)

@@ -1,0 +1,229 @@
+"""What the floor and the agents say to each other. docs/protocol.md defines it.
+
+Observations and actions are arrays of float64: a header, and past it the values.
+"""
+
+import secrets
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from icl_robot.errors import UserError
+from icl_robot.estimator import Table
+from icl_robot.policy.card import Score
+from icl_robot.settings.base import Settings
+from icl_robot.settings.choice import Choice
+
+VERSION = 1
+ACKNOWLEDGE = -1
+"""The action that answers a final observation."""
+
+Numbers = Sequence[float] | NDArray[np.float64]
+"""The `data` of a Float64MultiArray, as rclpy or a bag reader gives it."""
+
+
+def new_run() -> int:
+    """A random id that a float64 holds exactly."""
+    return secrets.randbits(48)
+
+
+class Status(IntEnum):
+    WAIT = 0
+    MOVE = 1
+    ENDED = 2
+    """By the game's rules. Only these episodes teach the estimator."""
+    TIMED_OUT = 3
+    ABORTED = 4
+
+    @property
+    def final(self) -> bool:
+        return self >= Status.ENDED
+
+
+def header(data: Numbers, offset: int, size: int, what: str) -> list[int]:
+    """The whole numbers that follow the version in a header of `size` elements."""
+    head = list(map(float, data[:size]))
+    if head and head[0] != VERSION:
+        raise UserError(
+            f"{what} starts with {head[0]:g}, where the protocol version {VERSION} belongs. "
+            "See docs/protocol.md, and run one release of icl_robot everywhere."
+        )
+    if not size <= offset <= len(data):
+        raise UserError(
+            f"{what} has {len(data)} elements and data_offset {offset}, which leaves no room for "
+            "its header. See docs/protocol.md."
+        )
+    if not all(map(float.is_integer, head)) or not -1 <= min(head) <= max(head) < 2**53:
+        raise UserError(f"{what} has the header {head}, which should be whole numbers.")
+    return list(map(int, head[1:]))
+
+
+class Observation(NamedTuple):
+    layout: int
+    """Role.layout_id: what the values mean."""
+    run: int
+    episode: int
+    number: int
+    """Rises with each new observation of a run. A repeat keeps its number."""
+    step: int
+    """Moves that this agent has made in the episode."""
+    status: Status
+    reward: float
+    """For the whole episode, in a final observation."""
+    values: NDArray[Any]
+
+    def pack(self) -> tuple[NDArray[np.float64], int]:
+        """Data and data_offset."""
+        return np.concatenate([np.array((VERSION, *self[:7]), np.float64), self.values]), 8
+
+    @classmethod
+    def unpack(cls, data: Numbers, offset: int) -> "Observation":
+        layout, run, episode, number, step, status = header(data, offset - 1, 7, "An observation")
+        if len(data) < offset or not 0 <= status < len(Status) or min(episode, step) < 0:
+            raise UserError(
+                f"An observation has the header {list(data[:8])}. See docs/protocol.md."
+            )
+        if not abs(reward := float(data[7])) < 1e100:
+            raise UserError(f"An observation has the reward {reward}. Mend its source.")
+        values = np.asarray(data, np.float64)[offset:]
+        return cls(layout, run, episode, number, step, Status(status), reward, values)
+
+
+class Action(NamedTuple):
+    run: int
+    episode: int
+    number: int
+    """Of the observation that it answers."""
+    step: int
+    goal: int
+    action: int
+
+    def pack(self) -> tuple[Numbers, int]:
+        return (VERSION, *self), 6
+
+    @classmethod
+    def unpack(cls, data: Numbers, offset: int) -> "Action":
+        if (len(data), offset) != (7, 6):
+            raise UserError(
+                f"An action has {len(data)} elements and data_offset {offset}, not 7 and 6. "
+                "See docs/protocol.md."
+            )
+        return cls(*header(data, 7, 7, "An action"))
+
+
+class Extra(NamedTuple):
+    """A further output of the policy, such as a belief, when it answered an observation."""
+
+    run: int
+    episode: int
+    number: int
+    values: NDArray[Any]
+
+    def pack(self) -> tuple[NDArray[np.float64], int]:
+        return np.concatenate([np.array((VERSION, *self[:3]), np.float64), self.values]), 4
+
+    @classmethod
+    def unpack(cls, data: Numbers, offset: int) -> "Extra":
+        run, episode, number = header(data, offset, 4, "A policy's output")
+        return cls(run, episode, number, np.asarray(data, np.float64)[offset:])
+
+
+class Estimate(NamedTuple):
+    """A row of a robot's estimator."""
+
+    key: int
+    count: float  # type: ignore[assignment]
+    mu: float
+    sigma: float
+    internal_reward: float
+
+
+class Lesson(NamedTuple):
+    """What a robot made of an episode's reward."""
+
+    run: int
+    episode: int
+    reward: float
+    estimate: Estimate
+    goals: tuple[Estimate, ...] = ()
+    """The whole table, where its keys are goals."""
+
+    def pack(self) -> list[tuple[str, dict[str, float]]]:
+        """The name and the values of each status in a DiagnosticArray."""
+        first = {"run": self.run, "episode": self.episode, "reward": self.reward}
+        rows = [(f"goal {row.key}", row._asdict()) for row in self.goals]
+        return [("estimate", first | self.estimate._asdict()), *rows]
+
+    @classmethod
+    def unpack(cls, message: Any) -> "Lesson":
+        """From a DiagnosticArray, as rclpy or a bag reader gives it."""
+        try:
+            rows = [{each.key: each.value for each in status.values} for status in message.status]
+            estimate, *goals = (
+                Estimate(int(row["key"]), *(float(row[name]) for name in Estimate._fields[1:]))
+                for row in rows
+            )
+            run, episode, reward = (rows[0][name] for name in cls._fields[:3])
+            return cls(int(run), int(episode), float(reward), estimate, tuple(goals))
+        except (KeyError, ValueError) as error:
+            raise UserError(f"An estimator message lacks or garbles {error}.") from None
+
+
+class FloorBeat(NamedTuple):
+    run: int
+    age_ms: int
+
+    def pack(self) -> tuple[Numbers, int]:
+        return (VERSION, *self), 3
+
+    @classmethod
+    def unpack(cls, data: Numbers, offset: int) -> "FloorBeat":
+        return cls(*header(data, offset, 3, "A floor's heartbeat"))
+
+
+# The rest travels as JSON.
+
+
+class Identity(Settings):
+    """What it takes, with the policy file, to repeat an agent's decisions from here on."""
+
+    version: Literal[1] = 1
+    policy: str
+    sha256: str
+    seed: int
+    robot: int
+    table: Table
+
+
+class FloorInfo(Settings):
+    version: Literal[1] = 1
+    run: int
+    game: Choice
+    robots: tuple[str, ...]
+    seed: int
+    episodes: int
+    scenario: str = ""
+
+
+class Result(Settings):
+    """An episode, whole: `Game.deal(seed, episode)` and these moves give these rewards."""
+
+    version: Literal[1] = 1
+    run: int
+    episode: int
+    end: Literal["ended", "timed_out", "aborted"]
+    rewards: tuple[float, ...]
+    moves: tuple[tuple[int, int], ...]
+    """(agent, action) in the order applied. In a joint game, every agent's for each step."""
+    goals: tuple[int, ...]
+    closed_goals: tuple[int, ...] = ()
+    start: tuple[int, ...] | None = None
+    """The cells that real robots started on."""
+    rejected: dict[str, int]
+    """Actions of the run so far that were not applied, by reason."""
+    score: Score
+    """Of the run so far, over the episodes that the rules ended."""
+    cut_short: int

@@ -1,0 +1,30 @@
+"""Plays a floor's result through the game again."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from icl_robot.games.base import Game
+from icl_robot.games.grid import GridGame
+from icl_robot.runtime.protocol import Result
+
+
+def rerun(game: Game, seed: int, result: Result) -> Iterator[None]:
+    """Yields with the game's one board at the episode's start, and after each step."""
+    if result.start is not None and isinstance(game, GridGame):
+        game.reset(np.random.default_rng([seed, result.episode]), np.array(result.start))
+    else:
+        game.deal(seed, result.episode)
+    for agent, goal in enumerate(result.goals):
+        if game.roles[agent].goals:
+            game.aim(agent, np.array([goal]))
+    game.close_goals(result.closed_goals)
+    yield
+    if game.joint:
+        for actions in np.array(result.moves, np.int64).reshape(-1, 1, game.agents, 2)[..., 1]:
+            game.step(actions)
+            yield
+    else:
+        for agent, action in result.moves:
+            game.move(agent, action)
+            yield

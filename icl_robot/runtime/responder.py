@@ -1,0 +1,77 @@
+"""An agent's side of the protocol, whether a policy or a person chooses the actions."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from icl_robot.errors import UserError
+from icl_robot.games.role import Role
+from icl_robot.runtime.protocol import ACKNOWLEDGE, Action, Observation, Status
+
+REMEMBERED = 64
+"""Episodes whose result may still arrive, and floor runs that may still be heard from."""
+
+
+@dataclass
+class Part:
+    """This agent's part in one episode."""
+
+    last: Action | None = None
+    memory: Any = None
+    """Whatever the chooser of actions keeps from move to move."""
+
+
+class Receipt(NamedTuple):
+    reply: Action | None = None
+    finished: Part | None = None
+    """Given once for each episode that this process took part in, so no result counts twice."""
+
+
+class Responder:
+    def __init__(self, role: Role):
+        self.role = role
+        self.due: tuple[Observation, Part] | None = None
+        """The newest observation, if it asks for a move that has not been made."""
+        self._newest: dict[int, int] = {}
+        self._parts: dict[tuple[int, int], Part] = {}
+
+    def check_layout(self, observation: Observation) -> None:
+        if observation.layout != self.role.layout_id:
+            raise UserError(
+                f"The floor sends observations of layout {observation.layout}, but this agent "
+                f"reads layout {self.role.layout_id}: {self.role.layout}. Use a policy made for "
+                "the floor's game, role and settings."
+            )
+
+    def receive(self, observation: Observation) -> Receipt:
+        run, episode, number, step = observation[1:5]
+        late = number < self._newest.get(run, -1)
+        if not late:
+            self._newest[run] = number
+            self.due = None
+            _trim(self._newest)
+        if observation.status.final:
+            part = self._parts.pop((run, episode), None)
+            goal = part.last.goal if part and part.last else 0
+            return Receipt(Action(run, episode, number, step, goal, ACKNOWLEDGE), part)
+        if late:
+            return Receipt()
+        if (part := self._parts.get((run, episode))) is None:
+            part = self._parts[run, episode] = Part()
+            _trim(self._parts)
+        if observation.status is Status.MOVE:
+            if part.last and part.last.step == step:
+                return Receipt(part.last)
+            self.due = observation, part
+        return Receipt()
+
+    def answer(self, action: int, goal: int = 0) -> Action:
+        """Make the move that is due."""
+        assert self.due
+        (observation, part), self.due = self.due, None
+        part.last = Action(*observation[1:5], goal, action)
+        return part.last
+
+
+def _trim(remembered: dict[Any, Any]) -> None:
+    if len(remembered) > REMEMBERED:
+        del remembered[next(iter(remembered))]

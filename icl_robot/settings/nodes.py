@@ -1,0 +1,113 @@
+"""The parameters of the agent, the floor and the monitor."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, model_validator
+
+from icl_robot.settings.base import Seed, Settings, UserPath
+from icl_robot.settings.choice import Choice
+
+HEARTBEAT_HZ = 10.0
+
+
+def _check_name(name: str) -> str:
+    if not (name.isascii() and name.isidentifier() and len(name) <= 64):
+        raise ValueError(
+            f"{name!r} is no ROS name. Use up to 64 letters, digits and underscores, "
+            "and start with a letter."
+        )
+    return name
+
+
+def _check_rate(rate_hz: float) -> float:
+    if rate_hz and not 0.01 <= rate_hz <= 10_000:
+        raise ValueError(
+            f"{rate_hz:g} is no rate. Give 0.01 to 10000 a second, or 0 for no pacing."
+        )
+    return rate_hz
+
+
+Name = Annotated[str, AfterValidator(_check_name)]
+Rate = Annotated[float, AfterValidator(_check_rate)]
+
+
+class AgentSettings(Settings):
+    policy: str
+    """A policy file, or the name of a shipped one."""
+    rate_hz: Rate = 0.0
+    """Decisions a second. 0 answers each observation as it arrives."""
+    robot: int = Field(0, ge=0, lt=2**16)
+    """This robot's index among the agents, which keeps its random draws apart from theirs."""
+    seed: Seed = 0
+    """With the robot, the episode and the step, it fixes every random draw."""
+    providers: tuple[str, ...] = Field(("CPUExecutionProvider",), min_length=1)
+    """onnxruntime's execution providers, in order of preference."""
+    autostart: bool = True
+    """Configure and activate at once, with no lifecycle manager."""
+    remember: bool = True
+    """Keep the estimator on disk, and start from it. A simulation never does."""
+    state_folder: UserPath = Field(Path("~/.local/state/icl_robot"), validate_default=True)
+    """Where the estimator is kept, in a file named for the node's namespace."""
+
+
+class FloorRules(Settings):
+    """What a scenario and the floor node both take."""
+
+    game: Choice
+    """The game and its options."""
+    episodes: int = Field(0, ge=0)
+    """Exit after this many. 0 plays on for ever."""
+    seed: Seed = 0
+    """With the episode's number, it fixes the board."""
+    pause_s: float = Field(0.0, ge=0, le=3600)
+    """Between episodes."""
+    move_timeout_s: float = Field(5.0, gt=0)
+    """An episode is cut short once every robot that owes a move has owed it for this long."""
+    tick_hz: Rate = 10.0
+    """Steps a second of a game that only has a joint step. 0 steps once all have acted."""
+    closures: dict[int, tuple[int, ...]] = Field(default_factory=dict)
+    """For an episode's number, the goals that are closed from then on."""
+
+
+class FloorSettings(FloorRules):
+    robots: tuple[Name, ...] = ()
+    """The namespace of each agent, below the floor's. By default robot_0, robot_1 and so on."""
+    people: tuple[Name, ...] = ()
+    """Those of the robots who may think for as long as their heartbeat lasts."""
+    followers: tuple[Name, ...] = ()
+    """Monitors and recorders that a simulation waits for between episodes."""
+    closed_goals: tuple[int, ...] = ()
+    """Goals that pay nothing. It can be set while the floor runs."""
+    heartbeat_timeout_s: float = Field(2.0, ge=10 / HEARTBEAT_HZ)
+    """An agent that has been silent for this long is absent."""
+    refresh_hz: float = Field(20.0, gt=0, le=1000)
+    """How often at most a robot hears of the others' moves. It hears of its own at once."""
+    repeat_s: float = Field(0.25, gt=0)
+    """What has not been answered for this long is sent again."""
+    scenario: str = ""
+    """The scenario's name, for bags."""
+
+    @model_validator(mode="after")
+    def _check_names(self) -> "FloorSettings":
+        if len(set(self.robots)) < len(self.robots):
+            raise ValueError(f"the robots {', '.join(self.robots)} need a name each of their own")
+        return self
+
+    def names(self, agents: int) -> tuple[str, ...]:
+        return self.robots or tuple(f"robot_{agent}" for agent in range(agents))
+
+
+class MonitorSettings(Settings):
+    game: Choice
+    """The floor's game, for a person's actions and briefing."""
+    robots: tuple[Name, ...]
+    """The namespace of each agent."""
+    outputs: dict[str, dict[str, tuple[str, ...]]] = Field(default_factory=dict)
+    """For a robot, the labels of each further output of its policy."""
+    keyboard: Name | None = None
+    """The robot that a person plays at this terminal."""
+    live: bool = True
+    """Draw the board, if standard output is a terminal."""
+    json_summary: bool = False
+    """Print one JSON object at the end, and nothing else."""

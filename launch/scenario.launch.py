@@ -1,0 +1,106 @@
+"""Starts the nodes of any scenario. The other launch files include this one.
+
+It imports nothing of icl_robot, because `ros2` usually runs in the system's Python while
+onnxruntime is in a venv. The nodes, and the list of them, come from that venv's Python.
+"""
+
+import json
+import os
+import subprocess
+import sys
+
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+
+from launch import LaunchDescription
+
+ARGUMENTS = {
+    "scenario": "A scenario file, or the name of a shipped one.",
+    "episodes": "Exit after this many; 0 plays on for ever. By default the scenario's.",
+    "seed": "By default the scenario's.",
+    "policy": "A policy file for every robot that it fits, or one a robot with commas between.",
+    "rates": "Each robot's decisions a second, such as 4,3.",
+    "robots": "The size of the fleet, in the warehouse.",
+    "fast": "true drops the pacing that makes a run watchable.",
+    "keyboard": "true lets you play agent 0.",
+    "record": "A new directory to write a bag to.",
+    "namespace": "By default sim, for a simulation.",
+}
+
+
+def interpreter() -> str:
+    in_venv = sys.prefix != sys.base_prefix
+    active = os.environ.get("VIRTUAL_ENV")
+    return f"{active}/bin/python" if active and not in_venv else sys.executable
+
+
+def environment(discovery_range: str) -> dict[str, str]:
+    """The user's domain, on this machine only unless the user has chosen otherwise."""
+    inherited = os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE", "SUBNET")
+    # Sourcing ROS sets SUBNET for everyone, so that value is nobody's choice.
+    chosen = discovery_range.upper() or ("LOCALHOST" if inherited == "SUBNET" else inherited)
+    added = {"ICL_ROBOT_LAUNCHER_PID": str(os.getpid()), "ROS_AUTOMATIC_DISCOVERY_RANGE": chosen}
+    if os.environ.get("ROS_DISTRO") == "humble" and chosen == "LOCALHOST":
+        added["ROS_LOCALHOST_ONLY"] = "1"
+    return added
+
+
+def stop_all(event, context):
+    if event.returncode and not context.is_shutdown:
+        raise RuntimeError(f"{event.process_name} failed with status {event.returncode}")
+    return None if context.is_shutdown else [Shutdown(reason=f"{event.process_name} has finished")]
+
+
+def nodes(context):
+    given = context.launch_configurations
+    request = {name: given[name] for name in ARGUMENTS if given[name]}
+    planned = subprocess.run(
+        [interpreter(), "-m", "icl_robot.ros.plan", json.dumps(request)],
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    if planned.returncode:
+        raise RuntimeError(planned.stderr.strip())
+    more = [{"use_sim_time": given["use_sim_time"].lower() == "true"}]
+    if given["params_file"]:
+        if not os.path.isfile(params_file := os.path.expanduser(given["params_file"])):  # noqa: PTH111, PTH113
+            raise RuntimeError(f"There is no params_file {params_file}. Check the path.")
+        more.append(params_file)
+    return [
+        Node(
+            package="icl_robot",
+            executable=node["executable"],
+            name=node["name"],
+            namespace=node["namespace"],
+            prefix=json.dumps(interpreter(), ensure_ascii=False),
+            parameters=[
+                {
+                    name: ParameterValue(v, value_type=type(v))
+                    for name, v in node["parameters"].items()
+                },
+                *more,
+            ],
+            remappings=list(node["remappings"].items()),
+            additional_env=environment(given["discovery_range"]),
+            output="screen",
+            respawn=node["respawn"],
+            on_exit=stop_all if node["ends_run"] else None,
+        )
+        for node in json.loads(planned.stdout)
+    ]
+
+
+def generate_launch_description():
+    others = {
+        "params_file": ("", "ROS parameters that override the scenario's."),
+        "discovery_range": ("", "SUBNET lets other machines see a simulation."),
+        "use_sim_time": ("false", "Pace the agents by /clock."),
+    }
+    declared = {name: ("", text) for name, text in ARGUMENTS.items()} | others
+    arguments = [
+        DeclareLaunchArgument(name, default_value=default, description=text)
+        for name, (default, text) in declared.items()
+    ]
+    return LaunchDescription([*arguments, OpaqueFunction(function=nodes)])

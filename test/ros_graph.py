@@ -1,0 +1,99 @@
+"""A ROS domain of a test's own, with real nodes in it and a probe to talk to them."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+import rclpy
+from rclpy.context import Context
+from rclpy.signals import SignalHandlerOptions
+
+from icl_robot.ros import claims, messages, processes
+from icl_robot.ros.plan import NodePlan
+from icl_robot.ros.spinning import make_executor
+
+PATIENCE_S = 60
+
+
+class Process(psutil.Popen):
+    """A child whose output can be read at any time."""
+
+    def __init__(self, words, **options):
+        self._out, self._err = (tempfile.NamedTemporaryFile() for _ in range(2))  # noqa: SIM115
+        streams = {"stdin": subprocess.DEVNULL, "stdout": self._out, "stderr": self._err}
+        super().__init__(list(map(str, words)), **streams | options)
+
+    def out(self):
+        return Path(self._out.name).read_text()
+
+    def err(self):
+        return Path(self._err.name).read_text()
+
+
+class Graph:
+    def __enter__(self):
+        self.domain, self._claim = claims.claim_domain()
+        self.environment = claims.isolated_environment(self.domain)
+        self._context = Context()
+        rclpy.init(
+            args=["--ros-args", "--disable-external-lib-logs"],
+            context=self._context,
+            domain_id=self.domain,
+            signal_handler_options=SignalHandlerOptions.NO,
+        )
+        self.node = rclpy.create_node("probe", context=self._context)
+        self._executor = make_executor(self._context)
+        self._executor.add_node(self.node)
+        self._processes = []
+        return self
+
+    def __exit__(self, *_):
+        processes.stop(self._processes)
+        self._executor.shutdown()
+        self.node.destroy_node()
+        rclpy.shutdown(context=self._context)
+        processes.remove_dead_shared_memory()
+        self._claim.close()
+
+    def run(self, *words, **options):
+        self._processes.append(Process(words, **{"env": self.environment} | options))
+        return self._processes[-1]
+
+    def command(self, *words, **options):
+        """Start `icl-robot`."""
+        return self.run(sys.executable, "-m", "icl_robot", *words, **options)
+
+    def start(self, plan: NodePlan):
+        return self.run(*processes.command(plan))
+
+    def listen(self, kind, topic, convert=lambda message: message, qos=messages.STREAM):
+        """A list that grows while the test waits."""
+        heard = []
+        self.node.create_subscription(kind, topic, lambda each: heard.append(convert(each)), qos)
+        return heard
+
+    def spin_once(self, timeout_s=0.02):
+        self._executor.spin_once(timeout_sec=timeout_s)
+
+    def wait(self, condition, patience_s=PATIENCE_S):
+        deadline = time.monotonic() + patience_s
+        while not (found := condition()):
+            if time.monotonic() > deadline:
+                said = "\n".join(f"{each.args[3:5]}: {each.err()}" for each in self._processes)
+                raise AssertionError(f"The condition never held. The processes said:\n{said}")
+            self.spin_once()
+        return found
+
+    def exit_status(self, process, patience_s=PATIENCE_S):
+        self.wait(lambda: process.poll() is not None, patience_s)
+        return process.returncode
+
+    def call(self, kind, service, **fields):
+        client = self.node.create_client(kind, service)
+        self.wait(client.service_is_ready)
+        future = client.call_async(kind.Request(**fields))
+        self.wait(future.done)
+        return future.result()
