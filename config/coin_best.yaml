@@ -3,8 +3,9 @@ game: coin
 network: {name: routes, width: 64}
 reward: {name: team, key: partner_aware_outcome}
 rule: {name: ppo, learning_rate: 4e-3, discount: 1, trace: 0.7, epochs: 2, minibatches: 8}
-steps: 5e6
+steps: 3e6
 boards: 512
 speed_ratio: 4
+stale: 0.5
 choose: argmax
 

@@ -3,7 +3,8 @@ game: coin
 network: {name: offsets, width: 256}
 reward: {name: partner_aware_icl, forgetting: 0.9995}
 rule: {name: ppo, learning_rate: 2e-3, discount: 1, trace: 0.8}
-steps: 10e6
+steps: 20e6
 boards: 1024
 speed_ratio: 4
+stale: 0.5
 choose: argmax

@@ -5,4 +5,5 @@ reward: icl
 rule: {name: a3c, learning_rate: 0.0007, discount: 0.99, entropy: 0.01}
 steps: 20e6
 workers: 16
-boards: 128
+boards: 256
+together: true

@@ -7,4 +7,5 @@ steps: 4e6
 workers: 2
 boards: 512
 speed_ratio: 4
+stale: 0.5
 choose: argmax

@@ -1,4 +1,4 @@
-"""What the commands share in printing: `--json`, and consoles that treat names as plain text."""
+"""What the commands share: options such as `--json`, and consoles that keep names plain text."""
 
 import json
 from typing import TYPE_CHECKING, Any
@@ -11,6 +11,17 @@ if TYPE_CHECKING:
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON object and nothing else."
 )
+device_option = click.option(
+    "--device", type=click.Choice(["cpu", "cuda"]), default="cpu", show_default=True
+)
+
+
+def count(text: str | int) -> int:
+    """The type of an option that takes a whole number, also written as 2e6."""
+    number = float(text)
+    if not number.is_integer() or number < 1:
+        raise ValueError(f"{text} is not a whole number above 0, such as 20000 or 2e4.")
+    return int(number)
 
 
 def print_json(result: dict[str, Any]) -> None:

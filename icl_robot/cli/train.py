@@ -3,22 +3,18 @@ from typing import Any
 
 import click
 
-from icl_robot.cli.output import json_option, print_json
-
-device_option = click.option(
-    "--device", type=click.Choice(["cpu", "cuda"]), default="cpu", show_default=True
-)
+from icl_robot.cli.output import count, device_option, json_option, print_json
 
 
 @click.command()
 @click.argument("config")
 @click.option("--out", type=Path, required=True, metavar="DIR", help="The folder for the run.")
 @click.option("--seed", type=int, help="Instead of the config's.")
-@click.option("--steps", metavar="N", help="Instead of the config's, such as 2e6.")
+@click.option("--steps", type=count, metavar="N", help="Instead of the config's, such as 2e6.")
 @click.option("--workers", type=int, help="Instead of the config's.")
 @device_option
 @json_option
-def command(config: str, out: Path, device: str, as_json: bool, steps: str, **changes: Any) -> None:
+def command(config: str, out: Path, device: str, as_json: bool, **changes: Any) -> None:
     """Train a policy, and leave it in DIR/policy.onnx.
 
     CONFIG is a YAML file, or the name of a shipped one such as coin_quick. The same command
@@ -28,11 +24,10 @@ def command(config: str, out: Path, device: str, as_json: bool, steps: str, **ch
     from icl_robot.settings.base import changed
     from icl_robot.settings.shipped import find_config
     from icl_robot.settings.training import TrainingConfig
-    from icl_robot.settings.yaml_file import load, parse_yaml
+    from icl_robot.settings.yaml_file import load
 
     path = find_config(config)
-    count = parse_yaml(steps, "--steps") if steps else None
-    settings = changed(load(TrainingConfig, path), steps=count, **changes)
+    settings = changed(load(TrainingConfig, path), **changes)
 
     from icl_robot.training.export import export
     from icl_robot.training.run import make_learner, train

@@ -24,6 +24,9 @@ class TrainingConfig(Settings):
     """Each episode draws the agents' speeds at random, up to this many times apart."""
     together: bool = False
     """Agents who are due at the same time act at once, not in turn."""
+    stale: float = Field(0.0, ge=0, le=1)
+    """The share of episodes in which an agent sees the board as its own last move left it, and so
+    misses what the others did since. A robot that decides quickly over ROS sees it so."""
     shared: bool = True
     """Agents with the same role share one network."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"

@@ -46,11 +46,11 @@ class BaseLearner(ABC):
 
     @abstractmethod
     def advance(self) -> dict[str, float]:
-        """Train for a fraction of a second, add to `steps`, and return `reward` and `loss` at least."""
+        """Train for a moment, add to `steps`, and return `reward` and `loss` at least."""
 
     @abstractmethod
     def state_dict(self) -> dict[str, Any]:
-        """Tensors and plain values: all that it takes, with `steps`, to go on as if never stopped."""
+        """Tensors and plain values: all it takes, with `steps`, to go on as if never stopped."""
 
     @abstractmethod
     def load_state_dict(self, state: dict[str, Any]) -> None: ...

@@ -69,8 +69,8 @@ class Heads(nn.Linear):
             self.bias.zero_()
 
     def split(self, hidden: Tensor) -> tuple[Tensor, Tensor]:
-        outputs = self(hidden).float()
-        return outputs[..., :-1], outputs[..., -1]
+        logits, values = self(hidden).float().split([self.out_features - 1, 1], dim=-1)
+        return logits, values.squeeze(-1)
 
 
 def working_type(like: Tensor) -> torch.dtype:

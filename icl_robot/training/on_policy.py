@@ -79,22 +79,18 @@ class Worker:
         figures = {"steps": max(moves // self.game.agents, 1), "reward": float(earned.mean())}
         return played, paid, figures | self.team.networks[0].metrics(self.game)
 
-    def judge(
-        self, network: ActorCritic, features: Tensor, actions: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """Log-probabilities of the actions, entropies and values over whole episodes: (time, n)."""
-        state = torch.zeros(actions.shape[1], network.state_size, device=self.device)
-        with self.precision():
-            logits, values, _ = network(features, state)
-        logs = logits.permute(2, 0, 1).contiguous().log_softmax(0)
-        return logs.gather(0, actions[None])[0], -(logs.exp() * logs).sum(0), values
-
     def tables(self) -> list[str]:
         return [reward.estimator.table().model_dump_json() for reward in self.team.rewards]
 
     def restore(self, tables: list[list[str]]) -> None:
         for reward, table in zip(self.team.rewards, tables[self.index % len(tables)], strict=True):
             reward.estimator = Estimator(reward.settings_at(0), Table.model_validate_json(table))
+
+
+def judge(logits: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
+    """(time, n): the log-probability of each action, and the entropy of the policy."""
+    logs = logits.permute(2, 0, 1).contiguous().log_softmax(0)
+    return logs.gather(0, actions[None])[0], -(logs.exp() * logs).sum(0)
 
 
 def _has_bfloat16(device: torch.device) -> bool:
@@ -154,6 +150,7 @@ class OnPolicyLearner(BaseLearner):
             "square": torch.zeros_like(weights),
             "count": weights.new_zeros(()),
             "gradients": weights.new_zeros((config.workers, len(weights))),
+            "updates": torch.zeros(config.workers, dtype=torch.int64),
             "steps": torch.zeros(config.workers, dtype=torch.int64),
         }
         self._tables: list[list[str]] = []

@@ -77,7 +77,7 @@ class Reward:
 
 def advantages(rewards: Tensor, episodes: Episodes, discount: float, trace: float) -> Tensor:
     """(time, n): generalised advantage estimates. A trace of 1 gives the return less the value."""
-    values = episodes.values
+    values = episodes.values.detach()
     errors = rewards - values
     errors[:-1] += discount * values[1:]
     for time in reversed(range(len(errors) - 1)):

@@ -21,10 +21,11 @@ class Episodes:
     columns are its agents' boards, agent by agent."""
 
     features: Tensor
-    """(time, n, ...)"""
+    """(time, n, ...). Empty where the rollout kept the graph of the logits and values instead."""
+    logits: Tensor
+    """(time, n, actions)"""
     actions: Tensor
-    """(time, n), like all but the last three."""
-    log_probabilities: Tensor
+    """(time, n), like all below but the last three."""
     values: Tensor
     moved: Tensor
     """1 where there was a move, 0 past the end of a shorter episode."""
@@ -47,15 +48,33 @@ def teams(game: Game, shared: bool) -> list[list[int]]:
 class _Actor:
     """One network acting for its agents, and keeping what it did."""
 
-    def __init__(self, network: ActorCritic, agents: list[int], game: Game, goals: Ints):
+    def __init__(
+        self, network: ActorCritic, agents: list[int], game: Game, goals: Ints, stale: int
+    ):
+        """The first `stale` boards are those on which its agents' views are out of date."""
         self.network, self.agents, self.game = network, agents, game
         self.device = next(network.parameters()).device
         self.goals = goals[:, agents].T.ravel()
-        self.state = torch.zeros(len(self.goals), network.state_size, device=self.device)
+        start = torch.zeros(game.boards, network.state_size, device=self.device)
+        self.states = dict.fromkeys(agents, start)
         self.moves = np.zeros(len(self.goals), np.int64)
         self.places: list[Ints] = []
         self.records: list[tuple[Tensor, ...]] = []
         network.begin(game)
+        self.stale = stale
+        self.old_views = {agent: network.read(game, agent)[:stale].copy() for agent in agents}
+
+    def look_again(self, acted: NDArray[np.bool_]) -> None:
+        for agent, view in self.old_views.items():
+            (boards,) = np.nonzero(acted[: self.stale, agent])
+            if len(boards):
+                view[boards] = self.network.read(self.game, agent)[boards]
+
+    def _see(self, agent: int, acting: NDArray[np.bool_]) -> NDArray[Any]:
+        seen = self.network.read(self.game, agent)[acting]
+        old = self.old_views[agent][acting[: self.stale]]
+        seen[: len(old)] = old
+        return seen
 
     def act(self, acting: NDArray[np.bool_], actions: Ints, rng: np.random.Generator) -> None:
         game, network = self.game, self.network
@@ -64,27 +83,36 @@ class _Actor:
             return
         slots, boards = np.divmod(columns, game.boards)
         agents = np.array(self.agents)[slots]
-        seen = np.concatenate(
-            [
-                network.read(game, each)[acting[:, each]]
-                for each in self.agents
-                if acting[:, each].any()
-            ]
-        )
+        movers = {agent: acting[:, agent] for agent in self.agents if acting[:, agent].any()}
+        seen = np.concatenate([self._see(agent, where) for agent, where in movers.items()])
         features = network.features(self._tensor(seen), self._tensor(self.goals[columns]))
-        index = self._tensor(columns)
-        logits, values, state = network(features[None], self.state.index_select(0, index))
-        self.state.index_copy_(0, index, state)
+        logits, values = self._think(features, movers)
         # With actions first, these few-element reductions run across boards and are vectorised.
-        log_probabilities = logits[0].T.contiguous().log_softmax(0)
-        below = log_probabilities[:-1].exp().cumsum(0)
+        below = logits.detach().T.contiguous().softmax(0)[:-1].cumsum(0)
         chosen = (below <= self._tensor(rng.random(len(columns), np.float32))).sum(0)
         actions[boards, agents] = chosen.cpu().numpy()
         earned = self._tensor(game.rewards()[boards, agents].astype(np.float32))
-        taken = log_probabilities.gather(0, chosen[None])[0]
-        self.records.append((features, chosen, taken, values[0], torch.ones_like(taken), earned))
+        kept = features[:, :0] if logits.requires_grad else features
+        self.records.append((kept, logits, chosen, values, torch.ones_like(earned), earned))
         self.places.append(self.moves[columns] * len(self.moves) + columns)
         self.moves[columns] += 1
+
+    def _think(
+        self, features: Tensor, movers: dict[int, NDArray[np.bool_]]
+    ) -> tuple[Tensor, Tensor]:
+        """Run the network, and advance the recurrent state of the movers on their boards."""
+        # None stands for all boards, which then need no gathering and no scattering.
+        rows = [None if on.all() else self._tensor(np.flatnonzero(on)) for on in movers.values()]
+        before = [
+            self.states[agent] if some is None else self.states[agent].index_select(0, some)
+            for agent, some in zip(movers, rows, strict=True)
+        ]
+        logits, values, state = self.network(features[None], torch.cat(before))
+        after = state.split([len(each) for each in before])
+        for agent, some, new in zip(movers, rows, after, strict=True):
+            old = self.states[agent]
+            self.states[agent] = new if some is None else old.to(new.dtype).index_copy(0, some, new)
+        return logits.squeeze(0), values.squeeze(0)
 
     def episodes(self) -> Episodes:
         time, n = int(self.moves.max()), len(self.moves)
@@ -98,25 +126,27 @@ class _Actor:
                 joined = padded.index_copy_(0, self._tensor(places), joined)
             return torch.unflatten(joined, 0, (time, n))
 
-        features, actions, taken, values, moved, earned = map(
+        features, logits, actions, values, moved, earned = map(
             laid_out, zip(*self.records, strict=True)
         )
         rewards = self.game.rewards()[:, self.agents].T.ravel()
         final = np.concatenate([self.game.observe(agent) for agent in self.agents])
-        return Episodes(features, actions, taken, values, moved, earned, rewards, final, self.goals)
+        return Episodes(
+            features, logits, actions, values, moved, earned, rewards, final, self.goals
+        )
 
     def _tensor(self, array: NDArray[Any]) -> Tensor:
         return torch.from_numpy(array).to(self.device)
 
 
-@torch.no_grad()
 def roll_out(
     game: Game, networks: Sequence[ActorCritic], config: TrainingConfig, rng: np.random.Generator
 ) -> list[Episodes]:
+    """Where gradients are enabled the logits and values carry them, which saves a second pass."""
     game.reset(rng)
     goals = game.assign_practice_goals(rng)
     actors = [
-        _Actor(network, agents, game, goals)
+        _Actor(network, agents, game, goals, round(config.stale * game.boards))
         for network, agents in zip(networks, teams(game, config.shared), strict=True)
     ]
     speeds = random_speeds(rng, game.boards, game.agents, config.speed_ratio)
@@ -126,7 +156,10 @@ def roll_out(
         actions = np.full(acting.shape, NO_ACTION)
         for actor in actors:
             actor.act(acting, actions, rng)
-        for network in networks:
-            network.watch(game, actions)
+        with torch.no_grad():
+            for network in networks:
+                network.watch(game, actions)
         game.step(actions)
+        for actor in actors:
+            actor.look_again(acting)
     return [actor.episodes() for actor in actors]

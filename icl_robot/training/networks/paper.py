@@ -26,25 +26,45 @@ class Network(CoinNetwork):
         self.state_size = 2 * options.width
         self.grid_inputs = KINDS * self.rules.rows * self.rules.columns
         self.dense = nn.Linear(self.grid_inputs + 3 * self.colours, options.width)
-        self.lstm = nn.LSTM(options.width, options.width)
+        self.gates = nn.Linear(2 * options.width, 4 * options.width)
+        with torch.no_grad():
+            nn.init.normal_(self.dense.weight, std=0.1)
+            self.gates.weight[-options.width :] *= 2
         self.heads = Heads(options.width, len(self.role.actions))
 
     def features(self, observations: Tensor, goals: Tensor) -> Tensor:
-        grid = self.field(observations, "grid")
+        seen = observations.to(working_type(observations))
         # Colours beyond mine follow the observation, where `read` has put them.
-        colours = torch.cat(
-            [self.field(observations, "colour"), observations[:, self.role.size :]], 1
-        )
-        kinds = torch.arange(KINDS, device=grid.device, dtype=grid.dtype)
-        planes = (grid[:, None, :] == kinds[:, None]).flatten(1)
-        ones = torch.cat([planes, (colours[:, :, None] == kinds[:3]).flatten(1)], 1)
-        return ones.to(working_type(ones))
+        colours = torch.cat([self.field(seen, "colour"), seen[:, self.role.size :]], 1)
+        kinds = torch.arange(KINDS, device=seen.device, dtype=seen.dtype)
+        planes = _equal(self.field(seen, "grid")[:, None, :], kinds[:, None])
+        return torch.cat([planes.flatten(1), _equal(colours[:, :, None], kinds[:3]).flatten(1)], 1)
 
     def forward(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         return self.recur(self.dense(features), state)
 
     def recur(self, sums: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The rest of the network, from the dense layer's sums."""
-        before = tuple(half.contiguous() for half in state[None].to(sums.dtype).chunk(2, dim=2))
-        hidden, after = self.lstm(sums.relu(), before)
-        return *self.heads.split(hidden), torch.cat(after, dim=2)[0].float()
+        """The rest of the network, from the dense layer's sums.
+
+        The LSTM is spelled out because torch's own, and its tanh, take three times as long on a
+        CPU. tanh(x) is 2 sigmoid(2x) - 1, and for the candidate the weights hold the 2 of 2x.
+        Doubling is a sum because a product with a number is slow in bfloat16.
+        """
+        hidden, cell = state.to(sums.dtype).chunk(2, dim=1)
+        outputs = []
+        for inputs in sums.relu().unbind() if len(sums) > 1 else [sums.squeeze(0).relu()]:
+            gates = self.gates(torch.cat([inputs, hidden], 1)).sigmoid()
+            admit, keep, emit, candidate = gates.chunk(4, dim=1)
+            cell = keep * cell + admit * (candidate + candidate - 1)
+            squashed = (cell + cell).sigmoid()
+            hidden = emit * (squashed + squashed - 1)
+            outputs.append(hidden)
+        every = torch.stack(outputs) if len(outputs) > 1 else hidden[None]
+        return *self.heads.split(every), torch.cat([hidden, cell], 1)
+
+
+def _equal(values: Tensor, kinds: Tensor) -> Tensor:
+    """Ones and zeros of the values' type. Made directly, they take a tenth of the time."""
+    if torch.compiler.is_exporting():
+        return (values == kinds).to(values.dtype)
+    return torch.eq(values, kinds, out=values.new_empty(0))

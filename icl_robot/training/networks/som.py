@@ -90,4 +90,4 @@ class Network(paper.Network):
                 (gradient,) = torch.autograd.grad(loss, estimate)
                 estimate = estimate.detach() - self.options.inference_rate * gradient
         self.estimates[agent, boards] = estimate
-        self.other_states[agent, boards] = f_other(estimate)[2]
+        self.other_states[agent, boards] = f_other(estimate)[2].float()

@@ -8,11 +8,11 @@ import torch
 from pydantic import Field
 
 from icl_robot.settings.base import Settings
-from icl_robot.training.on_policy import OnPolicyLearner, Worker, adam_step, clip, merged
+from icl_robot.training.on_policy import OnPolicyLearner, Worker, adam_step, clip, judge, merged
 from icl_robot.training.rewards import advantages
 
-UPDATES_BETWEEN_REPORTS = 16
-"""For each worker, on average. They pause together only so that a checkpoint is consistent."""
+UPDATES_BETWEEN_REPORTS = 32
+"""Or four a worker, if that is more. They pause together only so that a checkpoint is consistent."""
 
 
 class Options(Settings):
@@ -27,19 +27,23 @@ class Options(Settings):
 class _Worker(Worker):
     options: Options
 
-    def work(self, until: int) -> list[dict[str, float]]:
+    def work(self, updates: int) -> list[dict[str, float]]:
         options, shared, reports = self.options, self.shared, []
         gradient = shared["gradients"][self.index]
-        while (steps := int(shared["steps"].sum())) < until:  # line 1
+        while (steps := int(shared["steps"].sum())) < self.config.steps:  # line 1
+            if shared["updates"].sum() >= updates:
+                break
+            shared["updates"][self.index] += 1
             self.team.weights.copy_(shared["weights"])  # line 3
             played, paid, figures = self.play(steps)  # lines 5 to 11
             shared["steps"][self.index] += int(figures["steps"])
             loss = torch.zeros((), device=self.device)
-            for network, episodes, rewards in zip(self.team.networks, played, paid, strict=True):
+            for episodes, rewards in zip(played, paid, strict=True):
                 gains = advantages(rewards, episodes, options.discount, trace=1)  # lines 12 to 15
-                logs, entropy, values = self.judge(network, episodes.features, episodes.actions)
+                returns = gains + episodes.values.detach()
+                logs, entropy = judge(episodes.logits, episodes.actions)
                 actor = logs * gains + options.entropy * entropy  # line 16, equation 1
-                critic = (gains + episodes.values - values) ** 2  # line 17, equation 2
+                critic = (returns - episodes.values) ** 2  # line 17, equation 2
                 loss = loss + ((critic / 2 - actor) * episodes.moved).sum(0).mean()
             self.team.gradient(loss, out=gradient)
             adam_step(shared, clip(gradient, 40.0), options.learning_rate)  # line 19
@@ -53,8 +57,8 @@ class Learner(OnPolicyLearner):
     def advance(self) -> dict[str, float]:
         config = self.config
         self.shared["steps"].zero_()[0] = self.steps
-        span = UPDATES_BETWEEN_REPORTS * config.workers * config.boards * 10
-        reports = self.call("work", min(self.steps + span, config.steps))
+        self.shared["updates"].zero_()
+        reports = self.call("work", max(UPDATES_BETWEEN_REPORTS, 4 * config.workers))
         figures = merged([report for each in reports for report in each])
         self.steps += int(figures.pop("steps"))
         return figures

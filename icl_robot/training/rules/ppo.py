@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor
 
 from icl_robot.settings.base import Settings
-from icl_robot.training.on_policy import OnPolicyLearner, Worker, adam_step, clip, merged
+from icl_robot.training.on_policy import OnPolicyLearner, Worker, adam_step, clip, judge, merged
 from icl_robot.training.rewards import advantages
 
 
@@ -27,6 +27,7 @@ class Options(Settings):
 class _Worker(Worker):
     options: Options
 
+    @torch.no_grad()
     def collect(self, steps: int) -> dict[str, float]:
         self.team.use(self.shared["weights"])
         self.played, paid, figures = self.play(steps)
@@ -38,12 +39,13 @@ class _Worker(Worker):
             # Both are scaled by their spread, so that the rule suits rewards of any size.
             weight = 1 / (returns[moved].var(correction=0) + gains[moved].square().mean() + 1e-8)
             order = torch.from_numpy(self.rng.permutation(moved.shape[1])).to(self.device)
-            self.targets.append(((gains - mean) / (spread + 1e-8), returns, weight, order))
+            before = judge(episodes.logits, episodes.actions)[0]
+            self.targets.append(((gains - mean) / (spread + 1e-8), returns, before, weight, order))
         return figures
 
     def gradient(self, minibatch: int, entropy_bonus: float) -> float:
         loss, limit = torch.zeros((), device=self.device), self.options.clip
-        for network, episodes, (gains, returns, weight, order) in zip(
+        for network, episodes, (gains, returns, before, weight, order) in zip(
             self.team.networks, self.played, self.targets, strict=True
         ):
             chosen = order[minibatch % len(order) :: self.options.minibatches]
@@ -51,10 +53,11 @@ class _Worker(Worker):
             def part(whole: Tensor, chosen: Tensor = chosen) -> Tensor:
                 return whole.index_select(1, chosen)
 
-            logs, entropy, values = self.judge(
-                network, part(episodes.features), part(episodes.actions)
-            )
-            ratio, gain = (logs - part(episodes.log_probabilities)).exp(), part(gains)
+            state = torch.zeros(len(chosen), network.state_size, device=self.device)
+            with self.precision():
+                logits, values, _ = network(part(episodes.features), state)
+            logs, entropy = judge(logits, part(episodes.actions))
+            ratio, gain = (logs - part(before)).exp(), part(gains)
             surrogate = torch.min(ratio * gain, ratio.clamp(1 - limit, 1 + limit) * gain)
             each = weight * (values - part(returns)) ** 2 - surrogate - entropy_bonus * entropy
             moved = part(episodes.moved)

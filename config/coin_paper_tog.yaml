@@ -1,0 +1,9 @@
+# The upper baseline, told its partner's colour, with Table 1 of Uwano (2023).
+game: coin
+network: tog
+reward: {name: team, paid: at_end}
+rule: {name: a3c, learning_rate: 0.0007, discount: 0.99, entropy: 0.01}
+steps: 20e6
+workers: 16
+boards: 256
+together: true
