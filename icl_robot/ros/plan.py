@@ -131,6 +131,23 @@ def monitor_node(players: Cast, request: Request, namespace: str) -> NodePlan:
     return NodePlan("monitor_node", "monitor", namespace, parameters(settings), ends_run=True)
 
 
+def recorder_nodes(
+    players: Cast, request: Request, namespace: str, names: list[str], follow: bool
+) -> list[NodePlan]:
+    """A recorder of the named robots, if the request asks for one."""
+    if request.record is None:
+        return []
+    from icl_robot.ros.recorder_plan import recorder_node
+
+    outputs = {
+        name: list(policy.card.extras)
+        for name, policy in zip(players.names, players.policies, strict=True)
+        if name in names
+    }
+    scenario = str(find_config(request.scenario))
+    return [recorder_node(request.record, namespace, names, outputs, scenario, follow)]
+
+
 def simulation(request: Request) -> list[NodePlan]:
     """The floor comes first."""
     namespace = "/" + request.namespace.strip("/")
@@ -147,6 +164,7 @@ def simulation(request: Request) -> list[NodePlan]:
         if name not in people
     ]
     followers = [monitor_node(players, request, namespace)]
+    followers += recorder_nodes(players, request, namespace, players.names, follow=True)
     floor = floor_settings(players, request, people=people, followers=[f.name for f in followers])
     nodes = [
         NodePlan("floor_node", "floor", namespace, parameters(floor), ends_run=True),
