@@ -10,7 +10,7 @@ from icl_robot.errors import RunError, UserError, missing_module
 
 COMMANDS = (
     "sim", "train", "export", "evaluate", "inspect", "reproduce", "wrap", "replay", "report",
-    "doctor",
+    "robot", "floor", "arm", "stop", "reset", "doctor",
 )  # fmt: skip
 
 

@@ -74,6 +74,17 @@ def _role(options: CoinOptions) -> Role:
     )
 
 
+def team_reward(held: Ints, neither: Ints) -> NDArray[np.float64]:
+    """Equation 13: the squared count of each agent's colour, less that of the third.
+
+    held is (n, 3), both agents' coins by colour; neither is (n,), the colour that nobody wants.
+    """
+    squares = held.astype(np.float64) ** 2
+    unwanted = squares[np.arange(len(held)), neither]
+    reward: NDArray[np.float64] = squares[:, 0] + squares[:, 1] + squares[:, 2] - 2 * unwanted
+    return reward
+
+
 class CoinGame(GridGame):
     """Two agents with different private colours gather coins for one shared reward."""
 
@@ -148,10 +159,8 @@ class CoinGame(GridGame):
                 self._move(agent, boards, actions[boards, agent])
 
     def rewards(self) -> NDArray[np.float64]:
-        """Equation 13: the squared count of each agent's colour, less that of the third."""
-        squares = (self._field["gathered"][0] + self._field["gathered"][1]).astype(np.float64) ** 2
-        neither = 3 - self.colours[:, 0] - self.colours[:, 1]
-        reward = squares[:, 0] + squares[:, 1] + squares[:, 2] - 2 * squares[self._every, neither]
+        held = self._field["gathered"][0] + self._field["gathered"][1]
+        reward = team_reward(held, 3 - self.colours[:, 0] - self.colours[:, 1])
         return np.stack([reward, reward], axis=1)
 
     def picture(self, board: int = 0) -> Picture:

@@ -1,6 +1,7 @@
 """What a game on a grid adds, so that real robots can play it."""
 
 from abc import abstractmethod
+from collections.abc import Collection
 from typing import Any, SupportsInt
 
 import numpy as np
@@ -33,6 +34,12 @@ class GridGame(Game):
     @abstractmethod
     def target(self, agent: int, actions: Ints) -> Ints:
         """(boards,): where each action would leave the agent, without making it."""
+
+    def move_around(self, agent: int, action: int, reserved: Collection[int]) -> None:
+        """`move`, with these cells blocked for the length of it."""
+        self.reserved[list(reserved)] = True
+        self.move(agent, action)
+        self.reserved[:] = False
 
     def neighbours(self, actions: tuple[str, ...]) -> Ints:
         """(cells, actions): the cell that each action points at; the same cell at the edge."""

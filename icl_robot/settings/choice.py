@@ -5,6 +5,9 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, PrivateAttr, model_validator
 
+from icl_robot.settings.shipped import find_config
+from icl_robot.settings.yaml_file import load
+
 
 class Choice(BaseModel):
     """A bare name such as `coin`, or a name with options: `{name: coin, moves: 12}`."""
@@ -35,3 +38,14 @@ class Choice(BaseModel):
     def imported(self) -> bool:
         """Whether the name is an import path."""
         return "." in self.name or ":" in self.name
+
+
+class _NamesAGame(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    game: Choice
+
+
+def game_of(config: str) -> Choice:
+    """The game of a training config or a scenario."""
+    return load(_NamesAGame, find_config(config)).game

@@ -12,7 +12,7 @@ from icl_robot.training.on_policy import OnPolicyLearner, Worker, adam_step, cli
 from icl_robot.training.rewards import advantages
 
 UPDATES_BETWEEN_REPORTS = 32
-"""Or four a worker, if that is more. They pause together only so that a checkpoint is consistent."""
+"""Or four a worker, if more. They pause together only so that a checkpoint is consistent."""
 
 
 class Options(Settings):

@@ -1,0 +1,97 @@
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import click
+
+from icl_robot.cli.output import count, json_option, print_json
+from icl_robot.errors import UserError
+
+
+@click.command()
+@click.argument("players", nargs=-1, required=True, metavar="POLICY...")
+@click.option("--episodes", type=count, metavar="N", help="By default 2000, or all of --boards.")
+@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N")
+@click.option("--config", metavar="FILE", help="Play this config's game, not the policy's own.")
+@click.option(
+    "--boards", type=Path, metavar="FILE", help="Coin Game boards, one JSON object a line."
+)
+@click.option("--trace", type=Path, metavar="FILE", help="Write each episode's moves as a line.")
+@click.option("--speed-ratio", type=float, metavar="R", help="Agent 0's speed over agent 1's.")
+@click.option("--delay", type=int, metavar="N", help="Observations are N moves old.")
+@click.option("--loss", type=float, metavar="P", help="The chance that an action is lost.")
+@click.option("--sweep", is_flag=True, help="A table over speed ratios, delays and losses.")
+@click.option("--plot", type=Path, metavar="FILE", help="Sweep, and draw it as PNG, SVG or PDF.")
+@click.option("--cross-play", is_flag=True, help="A table of every pair of the policies.")
+@json_option
+def command(
+    players: tuple[str, ...],
+    episodes: int | None,
+    seed: int,
+    config: str | None,
+    boards: Path | None,
+    trace: Path | None,
+    sweep: bool,
+    plot: Path | None,
+    cross_play: bool,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Score policies, with no ROS and no torch.
+
+    Name one POLICY for all agents, or one for each. Each is a file, a shipped policy such as
+    coin_icl, or a yardstick: random, own_colour, ceiling.
+    """
+    from functools import cache
+
+    from icl_robot.evaluation import sweep as sweeping
+    from icl_robot.evaluation.lineup import Lineup
+    from icl_robot.evaluation.play import Conditions
+    from icl_robot.evaluation.score import count_episodes, score
+    from icl_robot.settings.base import changed
+    from icl_robot.settings.choice import game_of
+    from icl_robot.settings.storing import replacing
+
+    conditions, game = changed(Conditions(), **given), game_of(config) if config else None
+    if (
+        trace
+        and trace.exists()
+        and trace.resolve() in {Path(name).resolve() for name in (*players, boards, config) if name}
+    ):
+        raise UserError(f"--trace {trace} would overwrite an input. Choose another file.")
+    lineup = Lineup(players[:2] if cross_play else players, game)
+    total = count_episodes(lineup, episodes, boards)
+    with replacing(trace) if trace else nullcontext() as file:
+        overall = score(lineup, total, seed, conditions, boards, file)
+    result: dict[str, Any] = overall.model_dump() | {"players": lineup.names} | dict(conditions)
+    lines = [f"{overall}."]
+    if sweep or plot:
+        scored = cache(lambda each: score(lineup, total, seed, each, boards))
+        results = sweeping.sweep(scored, conditions)
+        result["sweep"] = [
+            dict(conditions) | {name: value} | each.model_dump()
+            for name, points in results.items()
+            for value, each in points
+        ]
+        for name, points in results.items():
+            lines += ["", f"{name:>12}  reward"]
+            lines += [f"{v:12g}  {each.mean_reward:6.2f} ± {each.ci95:.2f}" for v, each in points]
+        if plot:
+            sweeping.plot(results, " with ".join(dict.fromkeys(players)), plot)
+    if cross_play:
+        pairs = {
+            (first, second): score(Lineup((first, second), game), total, seed, conditions, boards)
+            for first in players
+            for second in players
+        }
+        result["cross_play"] = [
+            {"players": pair} | each.model_dump() for pair, each in pairs.items()
+        ]
+        lines += ["", "      reward  agent 0 with agent 1"]
+        lines += [
+            f"{s.mean_reward:6.2f} ± {s.ci95:.2f}  {a} with {b}" for (a, b), s in pairs.items()
+        ]
+    if as_json:
+        print_json(result)
+    else:
+        click.echo("\n".join(lines))

@@ -1,0 +1,71 @@
+"""Who plays which agent, in which game."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from functools import cache
+from itertools import cycle, islice
+
+from icl_robot.errors import UserError
+from icl_robot.evaluation.named import CEILING, NAMED
+from icl_robot.evaluation.players import Player, PolicyPlayer
+from icl_robot.games.base import Game
+from icl_robot.games.catalogue import make_built_in_game, make_game
+from icl_robot.policy.file import Policy
+from icl_robot.settings.choice import Choice
+
+
+class Lineup:
+    """`names` are policy files or named players: one for every agent, or a list to repeat.
+
+    The game is `config`'s, or else the first policy's, or else the Coin Game.
+    """
+
+    def __init__(self, names: Sequence[str], config: Choice | None = None):
+        load = cache(Policy.load)
+        self._policies = {name: load(name) for name in names if name not in (*NAMED, CEILING)}
+        stored = next((each.card.game for each in self._policies.values()), Choice(name="coin"))
+        self._choice, self._make = (config, make_game) if config else (stored, make_built_in_game)
+        with closing(self.game(1)) as game:
+            self.names = list(names)
+            if CEILING in names:
+                if len(names) > 1 or game.name != "coin":
+                    raise UserError(
+                        "The ceiling is the Coin Game's, for both agents. Name it alone."
+                    )
+                return
+            if len(names) > game.agents:
+                raise UserError(f"{len(names)} players were named for {game.agents} agents.")
+            self.names = self._seated(list(islice(cycle(names), game.agents)), game)
+
+    def game(self, boards: int) -> Game:
+        return self._make(self._choice, boards)
+
+    def players(self) -> list[Player]:
+        return [
+            PolicyPlayer(self._policies[name]) if name in self._policies else NAMED[name][0]()
+            for name in self.names
+        ]
+
+    def _role(self, name: str) -> str | None:
+        return self._policies[name].role.name if name in self._policies else NAMED[name][1]
+
+    def _seated(self, names: list[str], game: Game) -> list[str]:
+        """In the order given, unless the players' roles fit only the other way round."""
+        roles = [role.name for role in game.roles]
+
+        def fits(order: list[str]) -> bool:
+            return all(self._role(n) in (None, role) for n, role in zip(order, roles, strict=True))
+
+        if not fits(names) and fits(names[::-1]):
+            names = names[::-1]
+        for agent, (name, role) in enumerate(zip(names, roles, strict=True)):
+            if self._role(name) not in (None, role) and self._role(name) in roles:
+                raise UserError(
+                    f"{name} plays the {self._role(name)}, but agent {agent} is the {role}. "
+                    f"Name a player for each of: {', '.join(roles)}."
+                )
+            if name in self._policies:
+                self._policies[name].check_fits(game, agent)
+            elif self._role(name) not in (None, role):
+                raise UserError(f"{name} plays a {self._role(name)}, and {game.name} has none.")
+        return names
