@@ -6,7 +6,7 @@ NAME = "icl_robot"
 SHARED = [path for top in ("config", "launch", "models") for path in Path(top).rglob("*.*")]
 TRAIN = ["torch>=2.6", "onnx>=1.16", "onnxscript>=0.3"]
 PLOTS = ["matplotlib>=3.5", "pillow>=10.1", "jinja2>=3"]
-BAGS = ["mcap>=1.2", "rosbags>=0.10"]
+BAGS = ["rosbags>=0.11", "zstandard"]
 PETTINGZOO = ["pettingzoo>=1.24"]
 
 setup(
@@ -28,6 +28,7 @@ setup(
     ],
     install_requires=[
         "click>=8.0",
+        "mcap>=1.6",
         "numpy>=1.21",
         "onnxruntime>=1.16",
         "pydantic>=2.7",

@@ -22,6 +22,7 @@ class Agent:
             seed=controller.seed,
             robot=controller.robot,
             table=controller.estimator.table(),
+            outputs=controller.policy.card.extras,
         )
 
     def receive(self, observation: Observation) -> Action | None:

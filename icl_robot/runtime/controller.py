@@ -60,6 +60,11 @@ class Controller:
         self._goals = GoalChooser(self.estimator)
         self._goal_count = len(card.role.goals)
 
+    def resume(self, table: Table, goal: int, reward: float) -> None:
+        """Go on as a robot that has this table, and whose last episode served `goal`."""
+        self.forget(table)
+        self._goals.note(goal, reward)
+
     def reset(self, number: int | None = None) -> Episode:
         """Start the episode `number`, by default the next one."""
         number = self.episode.number + 1 if number is None else number
@@ -74,7 +79,7 @@ class Controller:
         """`act`, for an observation that has been checked."""
         episode, policy = self.episode, self.policy
         if episode.goal is None:
-            episode.goal = self._choose_goal(values)
+            episode.goal = self.choose_goal(values)
         scores, state, extras = policy.run(values[None], episode.state, episode.goal)
         if not scores.max() < np.inf:
             raise UserError(f"{policy.path} gave the scores {scores[0]}, so no move was made.")
@@ -110,7 +115,7 @@ class Controller:
         self.policy.check_observation(values)
         return values
 
-    def _choose_goal(self, values: NDArray[Any]) -> int:
+    def choose_goal(self, values: NDArray[Any]) -> int:
         role = self.policy.role
         if not role.goals:
             return 0

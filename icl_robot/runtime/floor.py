@@ -69,6 +69,7 @@ class Floor:
         self.playing = False
         self.moves: list[tuple[int, int]] = []
         self.start: tuple[int, ...] | None = None
+        self.reserved: list[tuple[int, ...]] = []
         self.rejected: Counter[str] = Counter()
         self._number = self._cut_short = 0
         self._ended_s = NEVER
@@ -200,6 +201,7 @@ class Floor:
             goals=[seat.goal for seat in self.seats],
             closed_goals=self._closed_now,
             start=self.start,
+            reserved=self.reserved,
             rejected=self.rejected,
             score=self._tally.score(),
             cut_short=self._cut_short,

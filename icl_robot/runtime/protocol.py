@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 from icl_robot.errors import UserError
 from icl_robot.estimator import Table
@@ -196,6 +197,8 @@ class Identity(Settings):
     seed: int
     robot: int
     table: Table
+    outputs: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """The labels of each further output of the policy."""
 
 
 class FloorInfo(Settings):
@@ -222,6 +225,8 @@ class Result(Settings):
     closed_goals: tuple[int, ...] = ()
     start: tuple[int, ...] | None = None
     """The cells that real robots started on."""
+    reserved: tuple[tuple[int, ...], ...] = ()
+    """With real robots, for each move: the cells that the others held, which blocked it."""
     rejected: dict[str, int]
     """Actions of the run so far that were not applied, by reason."""
     score: Score

@@ -25,6 +25,9 @@ def rerun(game: Game, seed: int, result: Result) -> Iterator[None]:
             game.step(actions)
             yield
     else:
-        for agent, action in result.moves:
-            game.move(agent, action)
+        for index, (agent, action) in enumerate(result.moves):
+            if result.reserved and isinstance(game, GridGame):
+                game.move_around(agent, action, result.reserved[index])
+            else:
+                game.move(agent, action)
             yield
