@@ -1,0 +1,48 @@
+"""What a replay has found."""
+
+from collections import Counter, defaultdict
+from typing import Literal, NamedTuple
+
+KEPT = 10
+Subject = Literal["moves", "goals", "estimates", "outputs", "episodes"]
+Verdict = Literal["confirmed", "within_rounding", "different", "unverifiable"]
+
+
+class Finding(NamedTuple):
+    place: int
+    """Of its message in the bag. Findings come in batches, and so out of order."""
+    run: int
+    episode: int
+    robot: str
+    step: int | None
+    text: str
+
+    def __str__(self) -> str:
+        where = [f"Run {self.run}, episode" if self.run > 1 else "Episode", f" {self.episode}"]
+        where += [
+            f", {self.robot}" * bool(self.robot),
+            f", step {self.step}" * (self.step is not None),
+        ]
+        return f"{''.join(where)}: {self.text}"
+
+
+class Findings:
+    def __init__(self) -> None:
+        self.counts: defaultdict[Subject, Counter[Verdict]] = defaultdict(Counter)
+        self.first: dict[Verdict, list[Finding]] = {"different": [], "unverifiable": []}
+
+    def add(self, subject: Subject, verdict: Verdict, finding: Finding, count: int = 1) -> None:
+        self.counts[subject][verdict] += count
+        first = self.first[verdict]
+        first.append(finding)
+        first.sort(key=lambda each: each.place)
+        del first[KEPT:]
+
+    def total(self, verdict: Verdict) -> int:
+        return sum(counts[verdict] for counts in self.counts.values())
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.total("different"):
+            return "different"
+        return "unverifiable" if self.total("unverifiable") else "confirmed"

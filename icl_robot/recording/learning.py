@@ -1,0 +1,108 @@
+"""Follows a robot's estimator through a bag, and checks its estimates and its choices of goal."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from numpy.typing import NDArray
+
+from icl_robot.estimator import Table
+from icl_robot.recording.findings import Finding, Findings, Verdict
+from icl_robot.runtime.controller import Controller
+from icl_robot.runtime.protocol import Estimate, Lesson, Observation
+
+_UNSEEN = "the robot had learned from episodes that the bag lacks."
+
+
+class Learning:
+    """A mismatch is a difference only if the bag holds all that the robot has learned from.
+
+    Otherwise it is unverifiable, and the replay goes on from the estimates that the robot
+    published. Those give back its next choice of goal, but not a variance below the sigma floor.
+    """
+
+    def __init__(self, controller: Controller, findings: Findings):
+        self._controller, self._findings = controller, findings
+        self._exact = self._in_step = True
+        self._odd_goal: Finding | None = None
+        """Judged at the next lesson, whose counts show whether the bag has missed anything."""
+
+    def lose_track(self) -> None:
+        self._exact = self._in_step = False
+
+    def check_goal(self, goal: int, values: NDArray[Any], where: Finding) -> None:
+        self.judge_goal()
+        self._controller.reset(where.episode)
+        if (chosen := self._controller.choose_goal(values)) == goal:
+            self._findings.counts["goals"]["confirmed"] += 1
+        else:
+            text = f"the bag has goal {goal}, and the estimator chooses goal {chosen}."
+            self._odd_goal = where._replace(text=text)
+
+    def judge_goal(self) -> None:
+        if (where := self._odd_goal) and self._in_step:
+            self._findings.add("goals", "different", where)
+        elif where:
+            self._findings.add("goals", "unverifiable", where._replace(text=_UNSEEN))
+        self._odd_goal = None
+
+    def learn(
+        self, final: Observation | None, goal: int, lesson: Lesson | None, where: Finding
+    ) -> None:
+        controller = self._controller
+        if final:
+            ours = controller.update(final.reward, final.values, goal)
+        else:
+            self.lose_track()
+        if not (final and lesson):
+            lacking = "robot's estimate" if final else "final observation"
+            text = f"the bag lacks the {lacking}."
+            self._findings.add("estimates", "unverifiable", where._replace(text=text))
+        else:
+            theirs = [lesson.estimate, *lesson.goals]
+            rows = [
+                ours,
+                *(controller.estimates([row.key for row in theirs[1:]]) if theirs[1:] else ()),
+            ]
+            pairs = list(zip(rows, theirs, strict=True))
+            if all(_close(a, b) for a, b in pairs) and lesson.reward == final.reward:
+                self._findings.counts["estimates"]["confirmed"] += 1
+                self.judge_goal()
+                self._in_step = True
+                return
+            if sum(row.count for row in theirs) > sum(row.count for row in rows) + 1e-6:
+                self.lose_track()
+            a, b = next((pair for pair in pairs if not _close(*pair)), pairs[0])
+            text = (
+                f"the bag has {_tell(b)} after a reward of {lesson.reward:g}, and the estimator "
+                f"gives {_tell(a)} after {final.reward:g}."
+            )
+            verdict: Verdict = "different" if self._exact else "unverifiable"
+            where = where._replace(text=text if self._exact else _UNSEEN)
+            self._findings.add("estimates", verdict, where)
+        self.judge_goal()
+        if lesson:
+            self._adopt(lesson, goal)
+
+    def _adopt(self, lesson: Lesson, goal: int) -> None:
+        self._exact, self._in_step = False, True
+        table = self._controller.estimator.table()
+        columns = zip(table.counts, table.means, table.variances, strict=True)
+        rows = dict(zip(table.keys, columns, strict=True))
+        for row in (lesson.estimate, *lesson.goals):
+            ours = self._controller.estimates([row.key])[0]
+            if row.count > 0 and all(abs(x) < 1e100 for x in row) and not _close(ours, row):
+                rows[row.key] = row.count, row.mu, row.sigma**2
+        keys = sorted(rows)
+        counts, means, variances = ([rows[key][column] for key in keys] for column in range(3))
+        table = Table(keys=keys, counts=counts, means=means, variances=variances)
+        self._controller.resume(table, goal, lesson.reward)
+
+
+def _close(ours: Iterable[float], theirs: Iterable[float]) -> bool:
+    pairs = zip(ours, theirs, strict=True)
+    return all(math.isclose(a, b, rel_tol=1e-9, abs_tol=1e-9) for a, b in pairs)
+
+
+def _tell(row: Estimate) -> str:
+    return f"mu {row.mu:.6g} and sigma {row.sigma:.6g} for key {row.key}"

@@ -1,0 +1,45 @@
+"""Finds the policy files that a bag names. The hash decides; a path is only a place to look."""
+
+import contextlib
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from icl_robot.errors import UserError
+from icl_robot.policy.file import MAX_BYTES, Policy
+from icl_robot.runtime.protocol import Identity
+from icl_robot.settings.shipped import share
+from icl_robot.settings.yaml_file import read_bytes
+
+
+class Policies:
+    def __init__(self, bag: Path, given: Sequence[Policy]):
+        self.given = given
+        self._bag = bag
+        self._found = {policy.sha256: policy for policy in given}
+
+    def for_robot(self, robot: str, identity: Identity, layout: int | None) -> Policy:
+        """A given policy that fits the robot, its own for preference; or else its own."""
+        fitting = [policy for policy in self.given if policy.role.layout_id == layout]
+        if fitting and all(policy.sha256 != identity.sha256 for policy in fitting):
+            return fitting[0]
+        if identity.sha256 not in self._found:
+            self._found[identity.sha256] = self._search(robot, identity)
+        return self._found[identity.sha256]
+
+    def _search(self, robot: str, identity: Identity) -> Policy:
+        named = Path(identity.policy)
+        nearby = [folder / named.name for folder in (self._bag, self._bag.parent, Path())]
+        for path in [named, *nearby, *sorted((share() / "models").glob("*.onnx"))]:
+            content = b""
+            with contextlib.suppress(OSError, ValueError):
+                if path.suffix == ".onnx" and path.is_file():
+                    content = read_bytes(path, MAX_BYTES)
+            if hashlib.sha256(content).hexdigest() == identity.sha256:
+                return Policy(content, path)
+        unfit = " No policy that you gave is made for its observations." * bool(self.given)
+        raise UserError(
+            f"{robot} ran {identity.policy!r}, with the SHA-256 {identity.sha256[:12]!r}, and no "
+            f"file with that content is there, beside the bag, or among the shipped ones.{unfit} "
+            "Give that file with --policy."
+        )

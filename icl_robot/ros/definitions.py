@@ -1,0 +1,31 @@
+"""A message type's class and its definition, which a bag carries for readers that have no ROS."""
+
+import re
+from importlib import import_module
+from typing import Any
+
+_SPELLINGS = {"double": "float64", "float": "float32", "boolean": "bool", "octet": "byte"}
+_FIELD = re.compile(r"(?P<sequence>sequence<)?(?P<element>[\w/]+)>?(?P<size>\[\d+\])?")
+
+
+def message_class(message_type: str) -> Any:
+    """From `package/msg/Name` or `package/Name`."""
+    package, *_, name = message_type.split("/")
+    return getattr(import_module(f"{package}.msg"), name)
+
+
+def definition(message_type: str) -> str:
+    """In the `ros2msg` encoding. It is made from the class, as .msg files may not be installed."""
+    types = [message_type]
+    sections: list[str] = []
+    for kind in types:
+        lines = [f"{'=' * 80}\nMSG: {kind}\n"] if sections else []
+        for name, spelled in message_class(kind).get_fields_and_field_types().items():
+            field = _FIELD.fullmatch(spelled)
+            assert field, f"{kind} has a bounded field, which no recorded type has"
+            element, size = field["element"], "[]" if field["sequence"] else field["size"] or ""
+            lines.append(f"{_SPELLINGS.get(element, element)}{size} {name}\n")
+            if "/" in element and element not in types:
+                types.append(element)
+        sections.append("".join(lines))
+    return "".join(sections)

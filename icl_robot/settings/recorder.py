@@ -1,0 +1,19 @@
+"""The parameters of the recorder."""
+
+from pydantic import Field
+
+from icl_robot.settings.base import Settings, UserPath
+from icl_robot.settings.nodes import Name
+
+
+class RecorderSettings(Settings):
+    out: UserPath
+    """The bag's directory, which must be new or empty."""
+    robots: tuple[Name, ...] = Field(min_length=1)
+    """The namespace of each agent, below the recorder's."""
+    outputs: dict[Name, tuple[Name, ...]] = Field(default_factory=dict)
+    """For a robot, the further outputs of its policy, such as a belief."""
+    scenario: str = ""
+    """The scenario's name, for the bag's metadata."""
+    follow: bool = False
+    """Tell the floor how far the recording has come, so that a simulation can wait for it."""
