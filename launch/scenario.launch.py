@@ -11,7 +11,6 @@ import sys
 
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
-from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import LaunchDescription
 
@@ -25,7 +24,9 @@ ARGUMENTS = {
     "fast": "true drops the pacing that makes a run watchable.",
     "keyboard": "true lets you play agent 0.",
     "record": "A new directory to write a bag to.",
-    "namespace": "By default sim, for a simulation.",
+    "namespace": "The floor's. By default sim for a simulation, and none for real robots.",
+    "part": "simulation (the default), or with real robots floor or robot.",
+    "robot": "With part:=robot, its name in the scenario.",
 }
 
 
@@ -35,12 +36,15 @@ def interpreter() -> str:
     return f"{active}/bin/python" if active and not in_venv else sys.executable
 
 
-def environment(discovery_range: str) -> dict[str, str]:
-    """The user's domain, on this machine only unless the user has chosen otherwise."""
+def environment(discovery_range: str, simulation: bool) -> dict[str, str]:
+    """The user's domain. A simulation keeps to this machine unless the user chose otherwise."""
+    added = {"ICL_ROBOT_LAUNCHER_PID": str(os.getpid())}
+    if not (simulation or discovery_range):
+        return added
     inherited = os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE", "SUBNET")
     # Sourcing ROS sets SUBNET for everyone, so that value is nobody's choice.
     chosen = discovery_range.upper() or ("LOCALHOST" if inherited == "SUBNET" else inherited)
-    added = {"ICL_ROBOT_LAUNCHER_PID": str(os.getpid()), "ROS_AUTOMATIC_DISCOVERY_RANGE": chosen}
+    added["ROS_AUTOMATIC_DISCOVERY_RANGE"] = chosen
     if os.environ.get("ROS_DISTRO") == "humble" and chosen == "LOCALHOST":
         added["ROS_LOCALHOST_ONLY"] = "1"
     return added
@@ -50,6 +54,11 @@ def stop_all(event, context):
     if event.returncode and not context.is_shutdown:
         raise RuntimeError(f"{event.process_name} failed with status {event.returncode}")
     return None if context.is_shutdown else [Shutdown(reason=f"{event.process_name} has finished")]
+
+
+def stop_all_if_refused(event, context):
+    """A node that has refused its settings would refuse them at each respawn."""
+    return stop_all(event, context) if event.returncode == 2 else None
 
 
 def nodes(context):
@@ -68,6 +77,7 @@ def nodes(context):
         if not os.path.isfile(params_file := os.path.expanduser(given["params_file"])):  # noqa: PTH111, PTH113
             raise RuntimeError(f"There is no params_file {params_file}. Check the path.")
         more.append(params_file)
+    simulation = given["part"] in ("", "simulation")
     return [
         Node(
             package="icl_robot",
@@ -75,18 +85,13 @@ def nodes(context):
             name=node["name"],
             namespace=node["namespace"],
             prefix=json.dumps(interpreter(), ensure_ascii=False),
-            parameters=[
-                {
-                    name: ParameterValue(v, value_type=type(v))
-                    for name, v in node["parameters"].items()
-                },
-                *more,
-            ],
-            remappings=list(node["remappings"].items()),
-            additional_env=environment(given["discovery_range"]),
+            ros_arguments=node["arguments"],
+            parameters=more,
+            additional_env=environment(given["discovery_range"], simulation),
             output="screen",
             respawn=node["respawn"],
-            on_exit=stop_all if node["ends_run"] else None,
+            respawn_delay=0.2,
+            on_exit=stop_all if node["ends_run"] else stop_all_if_refused,
         )
         for node in json.loads(planned.stdout)
     ]
@@ -96,7 +101,7 @@ def generate_launch_description():
     others = {
         "params_file": ("", "ROS parameters that override the scenario's."),
         "discovery_range": ("", "SUBNET lets other machines see a simulation."),
-        "use_sim_time": ("false", "Pace the agents by /clock."),
+        "use_sim_time": ("false", "Pace the agents and drives by /clock."),
     }
     declared = {name: ("", text) for name, text in ARGUMENTS.items()} | others
     arguments = [

@@ -2,7 +2,6 @@
 
 import contextlib
 import fcntl
-import json
 import os
 import signal
 import subprocess
@@ -11,29 +10,31 @@ import time
 from pathlib import Path
 
 from icl_robot.errors import RunError
-from icl_robot.ros.plan import NodePlan
+from icl_robot.ros.node_plan import NodePlan
 from icl_robot.signals import LAUNCHER_PID, stop_requests
 
 GRACE_S = 10.0
+SETTLED_S = 10.0
+"""A node that fails sooner than this after its start would only fail again."""
 
 
 def command(node: NodePlan) -> list[str]:
-    remappings = {"__node": node.name, "__ns": node.namespace} | node.remappings
     words = [sys.executable, "-m", "icl_robot.node", node.executable, "--ros-args"]
-    for old, new in remappings.items():
-        words += ["-r", f"{old}:={new}"]
-    for name, value in node.parameters.items():
-        words += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
+    words += ["-r", f"__node:={node.name}", "-r", f"__ns:={node.namespace}", *node.arguments()]
     return [*words, "--log-level", "warn", "--disable-external-lib-logs"]
 
 
 def run(nodes: list[NodePlan], environment: dict[str, str]) -> int:
     """Until a node that ends the run exits, one fails, or a signal comes. Returns the status."""
     environment = environment | {LAUNCHER_PID: str(os.getpid())}
+    started_s: dict[int, float] = {}
+    processes: list[subprocess.Popen[bytes]] = []
+    killed = False
 
     def start(node: NodePlan) -> "subprocess.Popen[bytes]":
         # In a session of its own a node hears no Ctrl-C, so we can stop them all in order.
         terminal = node.executable == "monitor_node"
+        started_s[id(node)] = time.monotonic()
         return subprocess.Popen(
             command(node),
             env=environment,
@@ -42,28 +43,36 @@ def run(nodes: list[NodePlan], environment: dict[str, str]) -> int:
             start_new_session=True,
         )
 
-    killed, processes = False, []
+    def supervise() -> int:
+        nonlocal killed
+        while not stops:
+            for index, node in enumerate(nodes):
+                if (status := processes[index].poll()) is None:
+                    continue
+                killed |= status < 0
+                settled = time.monotonic() - started_s[id(node)] > SETTLED_S
+                failed = status == 2 or (status > 0 and not (node.respawn and settled))
+                if failed or (status == 0 and node.ends_run):
+                    return status
+                if node.respawn:
+                    processes[index] = start(node)
+                elif node.ends_run:
+                    name = signal.Signals(-status).name
+                    raise RunError(f"The {node.name} was killed by {name}, so the run ended.")
+            time.sleep(0.02)
+        return 128 + stops[0]
+
     with stop_requests() as stops:
         try:
             for node in nodes:
                 processes.append(start(node))
-            while not stops:
-                for index, node in enumerate(nodes):
-                    if (status := processes[index].poll()) is None:
-                        continue
-                    killed |= status < 0
-                    if status > 0 or (status == 0 and node.ends_run):
-                        return status
-                    if node.respawn:
-                        processes[index] = start(node)
-                    elif node.ends_run:
-                        name = signal.Signals(-status).name
-                        raise RunError(f"The {node.name} was killed by {name}, so the run ended.")
-                time.sleep(0.02)
-            return 128 + stops[0]
+            status = supervise()
         finally:
             if stop(processes) or killed:
                 remove_dead_shared_memory()
+    # A recorder that lost data lets the run go on, and says so only by how it ends.
+    ends = [one.returncode for node, one in zip(nodes, processes, strict=True) if not node.respawn]
+    return status or max(1 if end < 0 else end for end in [0, *ends])
 
 
 def stop(processes: "list[subprocess.Popen[bytes]]") -> bool:

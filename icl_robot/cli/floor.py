@@ -1,0 +1,21 @@
+from typing import Any
+
+import click
+
+from icl_robot.cli.output import json_option
+from icl_robot.cli.real import namespace_option, record_option, start
+
+
+@click.command()
+@click.argument("scenario")
+@click.option("--episodes", type=int, help="Instead of the scenario's. 0 plays on for ever.")
+@click.option("--seed", type=int, help="Instead of the scenario's.")
+@record_option
+@namespace_option
+@json_option
+def command(as_json: bool, **given: Any) -> None:
+    """Run the floor alone, for real robots. Play starts when they are all armed.
+
+    SCENARIO is the YAML file that the robots have.
+    """
+    start(given | {"part": "floor", "json_summary": as_json})

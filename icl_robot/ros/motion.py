@@ -1,0 +1,116 @@
+"""Converts poses and velocities, and names the topics that move a robot."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from geometry_msgs.msg import PoseStamped, Twist, TwistStamped
+from nav_msgs.msg import Odometry
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from std_msgs.msg import Float64MultiArray
+
+from icl_robot.errors import UserError
+from icl_robot.ros import messages
+from icl_robot.runtime.floor import NEVER
+from icl_robot.runtime.protocol import Numbers
+from icl_robot.runtime.robots.locator import Reading
+from icl_robot.runtime.robots.plane import Pose
+from icl_robot.runtime.robots.protocol import ZERO, Velocity
+from icl_robot.settings.robots import Base
+
+REPORT, ORDER, COMMAND, GRANT = "watchdog/report", "watchdog/order", "drive/command", "grant"
+EMERGENCY_STOP = "emergency_stop"
+"""In the floor's namespace, which is the one above each robot's."""
+RECENT = QoSProfile(depth=5, reliability=ReliabilityPolicy.BEST_EFFORT)
+"""What is lost is outdated by the next, and a subscription like this matches any publisher."""
+
+T = TypeVar("T")
+
+
+def twist_type(base: Base) -> Any:
+    return TwistStamped if base.stamped else Twist
+
+
+def pose_type(base: Base) -> Any:
+    return PoseStamped if base.pose == "mocap" else Odometry
+
+
+def to_velocity(message: Any) -> Velocity:
+    twist = getattr(message, "twist", message)
+    return Velocity(twist.linear.x, twist.angular.z)
+
+
+def to_reading(message: Any) -> Reading:
+    """From Odometry, PoseStamped or PoseWithCovarianceStamped."""
+    pose, header = getattr(message.pose, "pose", message.pose), message.header
+    x, y, z, w = (getattr(pose.orientation, axis) for axis in "xyzw")
+    heading_rad = math.atan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)
+    if not 0.9 < math.hypot(x, y, z, w) < 1.1:  # trackers send zeros for a body that they lost
+        heading_rad = math.nan
+    point = complex(pose.position.x, pose.position.y)
+    stamp_s = header.stamp.sec + header.stamp.nanosec * 1e-9
+    return Reading(Pose(point, heading_rad), stamp_s, header.frame_id)
+
+
+def fill_odometry(message: Any, reading: Reading) -> None:
+    (point, heading_rad), pose, stamp = reading.pose, message.pose.pose, message.header.stamp
+    stamp.sec, stamp.nanosec = divmod(round(reading.stamp_s * 1e9), 10**9)
+    message.header.frame_id = reading.frame
+    pose.position.x, pose.position.y = float(point.real), float(point.imag)
+    pose.orientation.z, pose.orientation.w = math.sin(heading_rad / 2), math.cos(heading_rad / 2)
+
+
+class Wheels:
+    """The base's velocity topic. Reliable, which suits any subscriber, and with no queue."""
+
+    def __init__(self, node: Any, base: Base):
+        self._clock, self._message = node.get_clock(), twist_type(base)()
+        self._stamped = base.stamped
+        self.publisher = node.create_publisher(twist_type(base), base.cmd_vel_topic, 1)
+        self.sent, self.sent_s = ZERO, NEVER
+
+    def send(self, velocity: Velocity) -> None:
+        twist = self._message
+        if self._stamped:
+            twist.header.stamp, twist.header.frame_id = self._clock.now().to_msg(), "base_link"
+            twist = twist.twist
+        twist.linear.x, twist.angular.z = map(float, velocity)
+        self.publisher.publish(self._message)
+        self.sent, self.sent_s = velocity, time.monotonic()
+
+    def halt(self) -> None:
+        """Before an exit: several zeros, over long enough for a lost one to be sent again."""
+        for _ in range(5):
+            self.send(ZERO)
+            time.sleep(0.02)
+
+
+class Inlet:
+    """Subscribes to protocol messages. One that is garbled is dropped, and remembered."""
+
+    def __init__(
+        self,
+        node: Any,
+        topic: str,
+        unpack: Callable[[Numbers, int], T],
+        take: Callable[[T, float], None],
+    ):
+        self.heard_s = NEVER
+        self._refusals: list[str] = []
+
+        def on_message(message: Any) -> None:
+            try:
+                content = unpack(*messages.contents(message))
+            except UserError as error:
+                self._refusals = [f"A message on {topic} was dropped: {error}"]
+                return
+            self.heard_s = time.monotonic()
+            take(content, self.heard_s)
+
+        self.subscription = node.create_subscription(Float64MultiArray, topic, on_message, RECENT)
+
+    def refusals(self) -> list[str]:
+        """Since the last call."""
+        found, self._refusals = self._refusals, []
+        return found

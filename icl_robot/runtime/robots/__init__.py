@@ -1,0 +1,1 @@
+"""What turns a move into motion, and what stops it. docs/robots.md tells the whole."""

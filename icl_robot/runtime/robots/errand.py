@@ -1,0 +1,46 @@
+"""An operator's side: repeats an order to one robot until it is obeyed, and never after."""
+
+from icl_robot.runtime.robots.protocol import Order, Report, Verb
+from icl_robot.runtime.robots.reasons import Reason
+
+
+class Errand:
+    def __init__(self, verb: Verb):
+        self._verb = verb
+        self.report: Report | None = None
+        self.obeyed: bool | None = None
+        """False once the robot has stopped or restarted meanwhile: a person must decide anew."""
+
+    def on_report(self, report: Report) -> Order | None:
+        last = self.report or report
+        if last.process == report.process and report.token < last.token:
+            return None
+        self.report = report
+        if self.obeyed is not None:
+            return None
+        emergency = report.obstacle is Reason.EMERGENCY
+        if self._verb is Verb.RESET and not emergency:
+            self.obeyed = True
+        elif report.armed:
+            self.obeyed = self._verb is Verb.ARM
+        elif (last.process, last.era) != (report.process, report.era):
+            in_one_step = (report.process, report.era) == (last.process, last.era + 1)
+            self.obeyed = self._verb is Verb.PLACE and in_one_step and not emergency
+        return Order(report.token, report.run, self._verb) if self.obeyed is None else None
+
+    @property
+    def excuse(self) -> str:
+        """Why it has not obeyed."""
+        if self.report is None:
+            return "Its watchdog is silent. Start `icl-robot robot` on it, and check the network."
+        if self.report.armed:
+            return "It is armed, so nobody has just put it down. Leave it out, or stop it first."
+        if self._verb is Verb.RESET:
+            return "The stop is still being sent, or its file cannot be changed. See its log."
+        if self.obeyed is False:
+            return f"It was stopped or restarted meanwhile. {self.report.advice}"
+        if self._verb is Verb.PLACE and not self.report.still:
+            return Reason.MOVING.text
+        if self.report.obstacle:
+            return self.report.obstacle.text
+        return "The order does not reach it within timeout_s. Check the network."

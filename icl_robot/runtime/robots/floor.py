@@ -1,0 +1,119 @@
+"""The floor for real robots: a move takes effect when the robot has arrived."""
+
+import numpy as np
+
+from icl_robot.errors import UserError
+from icl_robot.games.base import Game
+from icl_robot.games.grid import GridGame
+from icl_robot.runtime.floor import Floor, Outgoing
+from icl_robot.runtime.protocol import Status
+from icl_robot.runtime.robots.plane import Cell, Layout
+from icl_robot.runtime.robots.protocol import Grant, Report
+from icl_robot.runtime.robots.reasons import Reason
+from icl_robot.runtime.robots.reservations import Reservations
+from icl_robot.settings.robots import RobotFloorSettings
+
+
+def free_cells(game: Game) -> set[Cell]:
+    """Where robots can stand. Refuses a game that they cannot play."""
+    if not isinstance(game, GridGame) or game.joint:
+        raise UserError(
+            f"Robots cannot play {game.name}: it takes a game on a grid whose agents move one by "
+            "one. Remove `room` to simulate it."
+        )
+    return {divmod(cell, game.columns) for cell in np.flatnonzero(~game.walls).tolist()}
+
+
+class RobotFloor(Floor):
+    """An episode needs every robot armed, and is aborted when one stops or falls silent."""
+
+    game: GridGame
+
+    def __init__(self, game: Game, settings: RobotFloorSettings):
+        free, layout = free_cells(game), Layout(settings.room, settings.rehearsal)
+        super().__init__(game, settings)
+        self._robots = range(game.agents)
+        self.reservations = Reservations(
+            layout, free, game.agents, self.run, settings.heartbeat_timeout_s
+        )
+        self._on_arrival: dict[int, int] = {}
+
+    def on_report(self, robot: int, report: Report, now: float) -> Grant:
+        self.reservations.hear(robot, report, now)
+        self._abort_if_any_is_out(now)
+        if robot in self._on_arrival and self.reservations.standing(robot):
+            self._apply(robot, self._on_arrival.pop(robot), now)
+        return self.reservations.answer(robot, report, now)
+
+    def tick(self, now: float) -> Outgoing:
+        self._abort_if_any_is_out(now)
+        return super().tick(now)
+
+    def ready(self, now: float) -> bool:
+        book = self.reservations
+        standing = all(book.in_service(r, now) and book.standing(r) for r in self._robots)
+        return standing and super().ready(now)
+
+    def deal(self) -> None:
+        self.start, self.reserved = tuple(map(self._cell, self._robots)), []
+        self.game.reset(
+            np.random.default_rng([self.settings.seed, self.episode]), np.array(self.start)
+        )
+
+    def carry_out(self, robot: int, action: int, now: float) -> None:
+        target = self._target(robot, action)
+        if target == self._cell(robot):
+            self._apply(robot, action, now)
+        elif self.reservations.request(robot, divmod(target, self.game.columns)):
+            self._on_arrival[robot] = action
+        else:
+            self.end(Status.ABORTED, now)
+
+    def end(self, status: Status, now: float) -> None:
+        self._on_arrival.clear()  # the robots still finish these moves, and hold their cells
+        super().end(status, now)
+
+    def problems(self, now: float) -> list[str]:
+        found = []
+        for robot, holder in enumerate(self.reservations.holders):
+            name, report = self.seats[robot].name, holder.report
+            if holder.in_other_room:
+                found.append(f"{name} is in another room: {Reason.OTHER_ROOM.text}")
+            elif report is None or self.reservations.silent(robot, now):
+                found.append(
+                    f"{name}'s watchdog is silent: start `icl-robot robot` on it, and check the "
+                    "network and ROS_DOMAIN_ID. It keeps its cells, and no episode starts."
+                )
+            elif not report.armed:
+                found.append(f"{name} is disarmed: {report.advice}")
+        return found
+
+    def _abort_if_any_is_out(self, now: float) -> None:
+        if self.playing and not all(self.reservations.in_service(r, now) for r in self._robots):
+            self.end(Status.ABORTED, now)
+
+    def _cell(self, robot: int) -> int:
+        row, column = self.reservations.holders[robot].lane.target
+        return row * self.game.columns + column
+
+    def _blocked(self, robot: int) -> tuple[int, ...]:
+        rows, columns = self.game.rows, self.game.columns
+        return tuple(
+            row * columns + column
+            for row, column in sorted(self.reservations.blocked(robot))
+            if 0 <= row < rows and 0 <= column < columns
+        )
+
+    def _target(self, robot: int, action: int) -> int:
+        self.game.reserved[list(self._blocked(robot))] = True
+        target = int(self.game.target(robot, np.array([action]))[0])
+        self.game.reserved[:] = False
+        return target
+
+    def _apply(self, robot: int, action: int, now: float) -> None:
+        if self._target(robot, action) != self._cell(robot) or not self.game.can_act()[0, robot]:
+            self.end(Status.ABORTED, now)  # the game changed under a robot that was on its way
+            return
+        self.reserved.append(self._blocked(robot))
+        self.game.move_around(robot, action, self.reserved[-1])
+        self.applied({robot: action}, now)

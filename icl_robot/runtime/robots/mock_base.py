@@ -1,0 +1,57 @@
+"""A differential-drive base with the bad habits of real ones."""
+
+import cmath
+import random
+from collections import deque
+
+from icl_robot.runtime.robots.drive import ramp
+from icl_robot.runtime.robots.locator import Reading
+from icl_robot.runtime.robots.plane import Pose
+from icl_robot.runtime.robots.protocol import ZERO, Velocity
+from icl_robot.settings.robots import Base
+
+DEAD_BAND = Velocity(0.01, 0.05)
+HEADING_NOISE_RAD = 0.005
+LONGEST_STEP_S = 0.1
+"""When this process stalls, its world pauses."""
+
+
+class MockBase:
+    """It holds its last velocity for ever. It starts at the zero of its odometry."""
+
+    def __init__(self, base: Base, seed: int = 0):
+        self._base, self._random = base, random.Random(seed)
+        self.pose = Pose(0, 0)
+        """The truth."""
+        self.command = self.velocity = ZERO
+        self._clock_s: float | None = None
+        self._under_way: deque[Reading] = deque()
+
+    def advance(self, clock_s: float) -> Reading | None:
+        """Move on to this time. Returns the odometry that is due, late and noisy."""
+        base, before = self._base, self._clock_s
+        self._clock_s = clock_s
+        if before is None or clock_s <= before:
+            if before is None or clock_s < before:
+                self._under_way.clear()
+            return None
+        step_s = min(clock_s - before, LONGEST_STEP_S)
+        follow = step_s / (step_s + base.delay_s / 4)
+        limits = base.acceleration_m_s2, base.turn_acceleration_rad_s2
+        self.velocity = linear, angular = Velocity(
+            *(
+                ramp(has, has + follow * (asked * (abs(asked) >= dead) - has), limit * step_s)
+                for has, asked, dead, limit in zip(
+                    self.velocity, self.command, DEAD_BAND, limits, strict=True
+                )
+            )
+        )
+        turned_rad = angular * step_s
+        self.pose = self.pose.then(Pose(cmath.rect(linear * step_s, turned_rad / 2), turned_rad))
+        gauss, noise_m = self._random.gauss, base.pose_error_m / 12
+        noise = Pose(complex(gauss(0, noise_m), gauss(0, noise_m)), gauss(0, HEADING_NOISE_RAD))
+        self._under_way.append(Reading(self.pose.then(noise), clock_s, "odom"))
+        due = None
+        while self._under_way and clock_s - self._under_way[0].stamp_s >= base.delay_s / 3:
+            due = self._under_way.popleft()
+        return due

@@ -1,0 +1,164 @@
+"""What a watchdog, its drive, the floor and an operator say. docs/robots.md defines it.
+
+The watchdog sends a Report on each tick. Everything else answers one, and echoes its token.
+"""
+
+import cmath
+from enum import IntEnum
+from typing import NamedTuple, TypeVar
+
+from icl_robot.errors import UserError
+from icl_robot.runtime.protocol import VERSION, Numbers, header
+from icl_robot.runtime.robots.plane import Lane, Pose
+from icl_robot.runtime.robots.reasons import Reason
+
+NO_LANE = Lane((-1, -1), (-1, -1))
+E = TypeVar("E", bound=IntEnum)
+
+
+class Velocity(NamedTuple):
+    linear_m_s: float = 0.0
+    angular_rad_s: float = 0.0
+
+
+ZERO = Velocity()
+
+
+def _split(
+    data: Numbers, offset: int, whole: int, real: int, what: str
+) -> tuple[list[int], list[float]]:
+    numbers = header(data, offset, 1 + whole, what)
+    if len(data) != 1 + whole + real:
+        raise UserError(f"{what} has {len(data)} elements, not {1 + whole + real}.")
+    return numbers, [float(value) for value in data[1 + whole :]]
+
+
+def _member(kind: type[E], value: int) -> E:
+    try:
+        return kind(value)
+    except ValueError as error:
+        raise UserError(f"{error}. Run one release of icl_robot everywhere.") from None
+
+
+def _lane(numbers: list[int]) -> Lane:
+    row, column, to_row, to_column = numbers
+    if max(abs(row - to_row), abs(column - to_column)) > 1:
+        raise UserError(f"The cells {numbers[:2]} and {numbers[2:]} of a move do not touch.")
+    return Lane((row, column), (to_row, to_column))
+
+
+class Report(NamedTuple):
+    token: int
+    """Rises with each report of one process."""
+    room: int
+    process: int
+    era: int
+    """Rises when the robot is armed, stopped, reset or placed, which voids all earlier tokens."""
+    run: int
+    """The floor's that it is armed for, or else the last one heard."""
+    echo: int
+    """That floor's newest token."""
+    armed: bool
+    located: bool
+    """Whether the pose is fresh and known in the room."""
+    still: bool
+    move: int
+    """The number of the last move that it took up since it was armed, or 0."""
+    arrived: bool
+    cause: Reason
+    """Of the last stop."""
+    obstacle: Reason
+    """To being armed now."""
+    lane: Lane
+    pose: Pose
+    reach_m: float
+    """What it needs clear around the pose."""
+    velocity: Velocity
+    """What the base is being sent."""
+
+    @property
+    def advice(self) -> str:
+        """For a robot that is not armed: why it stopped, and what to do."""
+        remedy = self.obstacle.text if self.obstacle else "Run `icl-robot arm` once that is safe."
+        told = self.cause in (Reason.STARTED, self.obstacle)
+        return remedy if told else f"It stopped for {self.cause.name}. {remedy}"
+
+    def pack(self) -> tuple[Numbers, int]:
+        point, heading_rad = self.pose
+        whole = (VERSION, *self[:13], *self.lane.source, *self.lane.target)
+        return (*whole, point.real, point.imag, heading_rad, self.reach_m, *self.velocity), 18
+
+    @classmethod
+    def unpack(cls, data: Numbers, offset: int) -> "Report":
+        whole, real = _split(data, offset, 17, 6, "A watchdog's report")
+        if not all(cmath.isfinite(value) for value in real):
+            raise UserError(f"A watchdog's report holds {real}, which should all be finite.")
+        token, room, process, era, run, echo, armed, located, still, move, arrived = whole[:11]
+        cause, obstacle = (_member(Reason, value) for value in whole[11:13])
+        return cls(
+            token, room, process, era, run, echo, bool(armed), bool(located), bool(still), move,
+            bool(arrived), cause, obstacle, _lane(whole[13:]), Pose(complex(*real[:2]), real[2]),
+            real[3], Velocity(*real[4:]),
+        )  # fmt: skip
+
+
+class Grant(NamedTuple):
+    """The floor's answer. Each one extends the robot's lease, with or without a move."""
+
+    echo: int
+    room: int
+    run: int
+    token: int
+    objection: Reason
+    move: int = 0
+    """Rises with each move that the floor grants."""
+    lane: Lane = NO_LANE
+
+    def pack(self) -> tuple[Numbers, int]:
+        return (VERSION, *self[:6], *self.lane.source, *self.lane.target), 11
+
+    @classmethod
+    def unpack(cls, data: Numbers, offset: int) -> "Grant":
+        echo, room, run, token, objection, move, *lane = _split(data, offset, 10, 0, "A grant")[0]
+        return cls(echo, room, run, token, _member(Reason, objection), move, _lane(lane))
+
+
+class Command(NamedTuple):
+    """The drive's answer."""
+
+    echo: int
+    process: int
+    finished: int
+    """The number of the move that it has finished, or 0."""
+    velocity: Velocity
+
+    def pack(self) -> tuple[Numbers, int]:
+        return (VERSION, *self[:3], *self.velocity), 4
+
+    @classmethod
+    def unpack(cls, data: Numbers, offset: int) -> "Command":
+        (echo, process, finished), velocity = _split(data, offset, 3, 2, "A drive's command")
+        return cls(echo, process, finished, Velocity(*velocity))
+
+
+class Verb(IntEnum):
+    ARM = 1
+    RESET = 2
+    PLACE = 3
+    """The robot stands on its start cell."""
+
+
+class Order(NamedTuple):
+    """An operator's answer."""
+
+    echo: int
+    run: int
+    verb: Verb
+
+    def pack(self) -> tuple[Numbers, int]:
+        return (VERSION, *self), 4
+
+    @classmethod
+    def unpack(cls, data: Numbers, offset: int) -> "Order":
+        echo, run, verb = _split(data, offset, 3, 0, "An order")[0]
+        return cls(echo, run, _member(Verb, verb))

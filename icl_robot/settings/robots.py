@@ -1,0 +1,183 @@
+"""The room, a robot's base, and the parameters of the nodes that move it."""
+
+import math
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field, NonNegativeInt, model_validator
+
+from icl_robot.settings.base import Seed, Settings, UserPath
+from icl_robot.settings.nodes import FloorSettings
+
+CONTROL_HZ = 50.0
+"""The rate of the watchdog's reports, which the drive and the floor answer."""
+
+
+def _check_topic(topic: str) -> str:
+    if not re.fullmatch(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", topic, re.ASCII):
+        raise ValueError(f"{topic!r} is no topic name. Give one such as cmd_vel or /mocap/pose.")
+    return topic
+
+
+Topic = Annotated[str, AfterValidator(_check_topic)]
+
+
+def approach_speed(distance: float, reaction_s: float, acceleration: float) -> float:
+    """The speed from which a distance, or an angle, is enough to react in and then brake in."""
+    lag = acceleration * reaction_s
+    return math.sqrt(lag**2 + 2 * acceleration * distance) - lag
+
+
+class Room(Settings):
+    """Where the grid lies. Seen from above, columns run along its x axis and rows against y."""
+
+    cell_m: float = Field(gt=0, le=100)
+    """The side of a cell."""
+    origin_m: tuple[float, float] = (0.0, 0.0)
+    """[x, y] of the centre of the top left cell."""
+    heading_deg: float = 0.0
+    """How far the grid is turned counter-clockwise about that point."""
+    frame: str = "map"
+    """The frame that `origin_m` and any mocap or AMCL pose are in."""
+
+
+class Start(Settings):
+    cell: tuple[NonNegativeInt, NonNegativeInt]
+    """[row, column], counted from 0 at the top left."""
+    facing: Literal["up", "down", "left", "right"] = "right"
+
+
+class Base(Settings):
+    """A differential-drive base: what it is, how fast it may go, and its topics."""
+
+    radius_m: float = Field(gt=0)
+    """Of the circle that it sweeps when it turns on the spot, load included."""
+    speed_m_s: float = Field(0.15, gt=0)
+    acceleration_m_s2: float = Field(0.5, gt=0)
+    """The drive's limit. The base must brake at least this hard when it is sent zero."""
+    turn_rad_s: float = Field(1.2, gt=0)
+    turn_acceleration_rad_s2: float = Field(3.0, gt=0)
+    least_speed_m_s: float = Field(0.02, gt=0)
+    """The slowest that the drive asks for. Keep it above the base's dead band."""
+    least_turn_rad_s: float = Field(0.1, gt=0)
+    pose_error_m: float = Field(0.03, gt=0)
+    """The most that the pose is ever off."""
+    arrival_m: float = Field(0.02, gt=0)
+    """A move ends this near to the cell's centre."""
+    delay_s: float = Field(0.1, ge=0, le=2)
+    """The age of a pose when it arrives, plus the time that the base takes to react."""
+    timeout_s: float = Field(0.25, ge=10 / CONTROL_HZ, le=2)
+    """A pose, a velocity or a grant older than this stops the robot."""
+    pose: Literal["odometry", "mocap", "amcl"] = "odometry"
+    """Odometry from a start cell, a stream of PoseStamped, or odometry that AMCL corrects."""
+    odometry_range_m: float = Field(10.0, gt=0)
+    """How far odometry alone stays within `pose_error_m`. The robot stops there."""
+    odom_topic: Topic = "odom"
+    mocap_topic: Topic = "pose"
+    amcl_topic: Topic = "amcl_pose"
+    cmd_vel_topic: Topic = "cmd_vel"
+    stamped: bool = False
+    """Whether the base takes TwistStamped rather than Twist."""
+
+    @model_validator(mode="after")
+    def _check_order(self) -> "Base":
+        for least, most in (("least_speed_m_s", "speed_m_s"), ("least_turn_rad_s", "turn_rad_s")):
+            if getattr(self, least) > getattr(self, most):
+                raise ValueError(
+                    f"{least} is {getattr(self, least):g}, above {most}, "
+                    f"{getattr(self, most):g}. Lower the one or raise the other."
+                )
+        return self
+
+    @property
+    def reaction_s(self) -> float:
+        """From the last good pose until the base starts to brake."""
+        return self.timeout_s + 1 / CONTROL_HZ + self.delay_s
+
+    @property
+    def stopping_m(self) -> float:
+        return self.speed_m_s * (self.reaction_s + self.speed_m_s / (2 * self.acceleration_m_s2))
+
+    @property
+    def margin_m(self) -> float:
+        """No part of the robot can come to rest farther than this from its last good pose."""
+        return self.radius_m + self.pose_error_m + self.stopping_m
+
+    @property
+    def topics(self) -> tuple[str, ...]:
+        """Where its pose streams from, then any corrections, and last its velocity."""
+        stream = self.mocap_topic if self.pose == "mocap" else self.odom_topic
+        return stream, *[self.amcl_topic] * (self.pose == "amcl"), self.cmd_vel_topic
+
+    def check_fits(self, room: Room) -> None:
+        least_m = 2 * (self.margin_m + 2 * self.arrival_m)
+        if room.cell_m < least_m:
+            raise ValueError(
+                f"cell_m is {room.cell_m:g}, but this base needs at least {least_m + 0.0005:.3f}: "
+                f"twice the sum of radius_m {self.radius_m:g}, pose_error_m {self.pose_error_m:g}, "
+                f"{self.stopping_m:.3f} to stop from speed_m_s {self.speed_m_s:g}, and "
+                f"{2 * self.arrival_m:g} to steer in. Use larger cells or a lower speed."
+            )
+
+    def quickened(self, room: Room) -> "Base":
+        """A nimble base of the same size, as fast as the room's cells allow."""
+        nimble = {"acceleration_m_s2": 8.0, "turn_rad_s": 10.0, "turn_acceleration_rad_s2": 100.0}
+        quick = self.model_copy(update=nimble | {"delay_s": 0.03})
+        stopping_m = room.cell_m / 2 - self.radius_m - self.pose_error_m - 3 * self.arrival_m
+        speed_m_s = approach_speed(max(stopping_m, 0), quick.reaction_s, quick.acceleration_m_s2)
+        return (
+            quick.model_copy(update={"speed_m_s": speed_m_s})
+            if speed_m_s > self.speed_m_s
+            else self
+        )
+
+    def mocked(self) -> "Base":
+        """Wired to a mock base, on topics that no real one uses. Its odometry does not drift."""
+        topics = {"odom_topic": "mock/odom", "cmd_vel_topic": "mock/cmd_vel"}
+        return self.model_copy(update=topics | {"pose": "odometry", "odometry_range_m": 1e12})
+
+
+class DriveSettings(Settings):
+    room: Room
+    """Where the grid lies."""
+    base: Base
+    """The robot's size, limits and topics."""
+    rehearsal: bool = False
+    """Use a mock base's topics whatever `base` says, and arm unasked. It is never only one."""
+
+    @model_validator(mode="after")
+    def _check_cell(self) -> "DriveSettings":
+        self.base.check_fits(self.room)
+        return self
+
+    @property
+    def wired(self) -> Base:
+        return self.base.mocked() if self.rehearsal else self.base
+
+
+class WatchdogSettings(DriveSettings):
+    start: Start | None = None
+    """Where the robot is stood, if its pose comes from odometry alone."""
+    state_folder: UserPath = Field(Path("~/.local/state/icl_robot"), validate_default=True)
+    """Where an emergency stop is kept, in a file named for the node's namespace."""
+
+    @model_validator(mode="after")
+    def _check_start(self) -> "WatchdogSettings":
+        if self.start is None and self.wired.pose == "odometry":
+            raise ValueError("start is missing, and odometry needs it. Add start: {cell: [0, 0]}.")
+        return self
+
+
+class MockBaseSettings(Settings):
+    base: Base
+    """What it mimics. It is as late, slow to brake and noisy as these figures allow."""
+    seed: Seed = 0
+    """Of the noise."""
+
+
+class RobotFloorSettings(FloorSettings):
+    room: Room
+    """Where the grid lies."""
+    rehearsal: bool = False
+    """Serve mock bases. A real robot refuses such a floor."""
