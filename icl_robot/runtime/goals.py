@@ -19,5 +19,6 @@ class GoalChooser:
     def choose(self, count: int, rng: np.random.Generator) -> int:
         goals = rng.permutation(count)  # breaks ties, differently on each robot
         if self._let_down_at is not None and count > 1 and rng.random() < RETRY_CHANCE:
-            return int(goals[goals != self._let_down_at][0])
+            others = goals[goals != self._let_down_at]
+            return int(others[self._estimator.count(others).argmin()])  # the least tried
         return int(goals[self._estimator.internal_reward(goals).argmax()])

@@ -1,0 +1,12 @@
+# Made models/warehouse.onnx, which finds its way to a given dock. Which dock, each robot learns
+# for itself while it runs.
+game: {name: warehouse, layout: practice, robots: 11, moves: 50}
+network: aisles
+reward: team
+rule: {name: ppo, learning_rate: 3e-3, discount: 0.96, trace: 0.8, minibatches: 8}
+steps: 1.2e6
+boards: 256
+together: true
+speed_ratio: 1
+stale: 0.5
+score_episodes: 2000
