@@ -1,6 +1,6 @@
 """What an agent learns from: the game's reward, or ICL's internal one."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -75,11 +75,23 @@ class Reward:
         return so_far.diff(dim=0, append=total[None])
 
 
-def advantages(rewards: Tensor, episodes: Episodes, discount: float, trace: float) -> Tensor:
-    """(time, n): generalised advantage estimates. A trace of 1 gives the return less the value."""
-    values = episodes.values.detach()
-    errors = rewards - values
-    errors[:-1] += discount * values[1:]
-    for time in reversed(range(len(errors) - 1)):
-        errors[time] += discount * trace * errors[time + 1]
-    return errors
+class Targets(NamedTuple):
+    """Both losses are scaled by their spread over the batch, to suit rewards of any size."""
+
+    advantages: Tensor
+    """(time, n), with mean 0 and deviation 1."""
+    returns: Tensor
+    value_weight: Tensor
+
+
+def targets(rewards: Tensor, episodes: Episodes, discount: float, trace: float) -> Targets:
+    """By generalised advantage estimation. With a trace of 1 that is the return less the value."""
+    values, moved = episodes.values.detach(), episodes.moved > 0
+    gains = rewards - values
+    gains[:-1] += discount * values[1:]
+    for time in reversed(range(len(gains) - 1)):
+        gains[time] += discount * trace * gains[time + 1]
+    returns = gains + values
+    spread, mean = torch.std_mean(gains[moved], correction=0)
+    weight = 1 / (returns[moved].var(correction=0) + spread**2 + mean**2 + 1e-8)
+    return Targets((gains - mean) / (spread + 1e-8), returns, weight)

@@ -27,10 +27,13 @@ class Network(CoinNetwork):
         self.grid_inputs = KINDS * self.rules.rows * self.rules.columns
         self.dense = nn.Linear(self.grid_inputs + 3 * self.colours, options.width)
         self.gates = nn.Linear(2 * options.width, 4 * options.width)
-        with torch.no_grad():
-            nn.init.normal_(self.dense.weight, std=0.1)
-            self.gates.weight[-options.width :] *= 2
         self.heads = Heads(options.width, len(self.role.actions))
+        with torch.no_grad():
+            # Each layer starts with outputs as large as its inputs (LeCun et al. 1998).
+            for layer in (self.dense, self.gates, self.heads):
+                nn.init.normal_(layer.weight, std=layer.in_features**-0.5)
+                nn.init.zeros_(layer.bias)
+            self.gates.weight[-options.width :] *= 2
 
     def features(self, observations: Tensor, goals: Tensor) -> Tensor:
         seen = observations.to(working_type(observations))

@@ -1,6 +1,8 @@
 """Asynchronous advantage actor-critic: Algorithm 1 of Uwano (2023), after Mnih et al. (2016).
 
 Each worker plays a batch of boards where the paper's plays one, and t_max is the whole episode.
+Advantages are scaled to deviation 1 over that batch: the internal reward is ten times smaller than
+the game's, and unscaled, the entropy bonus of Table 1 holds ICL at random play.
 Workers update the shared weights whenever they are ready, so no two runs of several are equal.
 """
 
@@ -9,7 +11,7 @@ from pydantic import Field
 
 from icl_robot.settings.base import Settings
 from icl_robot.training.on_policy import OnPolicyLearner, Worker, adam_step, clip, judge, merged
-from icl_robot.training.rewards import advantages
+from icl_robot.training.rewards import targets
 
 UPDATES_BETWEEN_REPORTS = 32
 """Or four a worker, if more. They pause together only so that a checkpoint is consistent."""
@@ -39,12 +41,11 @@ class _Worker(Worker):
             shared["steps"][self.index] += int(figures["steps"])
             loss = torch.zeros((), device=self.device)
             for episodes, rewards in zip(played, paid, strict=True):
-                gains = advantages(rewards, episodes, options.discount, trace=1)  # lines 12 to 15
-                returns = gains + episodes.values.detach()
+                gains, returns, weight = targets(rewards, episodes, options.discount, 1)  # 12 to 15
                 logs, entropy = judge(episodes.logits, episodes.actions)
                 actor = logs * gains + options.entropy * entropy  # line 16, equation 1
                 critic = (returns - episodes.values) ** 2  # line 17, equation 2
-                loss = loss + ((critic / 2 - actor) * episodes.moved).sum(0).mean()
+                loss = loss + ((weight * critic / 2 - actor) * episodes.moved).sum(0).mean()
             self.team.gradient(loss, out=gradient)
             adam_step(shared, clip(gradient, 40.0), options.learning_rate)  # line 19
             reports.append(figures | {"loss": loss.item()})

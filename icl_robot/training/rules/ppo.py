@@ -3,13 +3,17 @@
 Workers take each gradient together, so the same seed gives the same policy.
 """
 
+from typing import NamedTuple
+
 import torch
 from pydantic import Field
 from torch import Tensor
 
 from icl_robot.settings.base import Settings
+from icl_robot.training.network import ActorCritic
 from icl_robot.training.on_policy import OnPolicyLearner, Worker, adam_step, clip, judge, merged
-from icl_robot.training.rewards import advantages
+from icl_robot.training.rewards import targets
+from icl_robot.training.rollout import Episodes
 
 
 class Options(Settings):
@@ -24,44 +28,54 @@ class Options(Settings):
     minibatches: int = Field(4, ge=1, le=1024)
 
 
+class _Batch(NamedTuple):
+    parts: list[Tensor]
+    """Each (time, n, ...)."""
+    order: Tensor
+    """The columns to learn from, shuffled."""
+    value_weight: Tensor
+
+
 class _Worker(Worker):
     options: Options
 
     @torch.no_grad()
     def collect(self, steps: int) -> dict[str, float]:
         self.team.use(self.shared["weights"])
-        self.played, paid, figures = self.play(steps)
-        self.targets = []
-        for episodes, rewards in zip(self.played, paid, strict=True):
-            gains = advantages(rewards, episodes, self.options.discount, self.options.trace)
-            returns, moved = gains + episodes.values, episodes.moved > 0
-            spread, mean = torch.std_mean(gains[moved], correction=0)
-            # Both are scaled by their spread, so that the rule suits rewards of any size.
-            weight = 1 / (returns[moved].var(correction=0) + gains[moved].square().mean() + 1e-8)
-            order = torch.from_numpy(self.rng.permutation(moved.shape[1])).to(self.device)
-            before = judge(episodes.logits, episodes.actions)[0]
-            self.targets.append(((gains - mean) / (spread + 1e-8), returns, before, weight, order))
+        played, paid, figures = self.play(steps)
+        self.batches = [
+            self._prepare(*each) for each in zip(self.team.networks, played, paid, strict=True)
+        ]
         return figures
+
+    def _prepare(self, network: ActorCritic, episodes: Episodes, rewards: Tensor) -> _Batch:
+        options, moved = self.options, episodes.moved
+        gains, returns, value_weight = targets(rewards, episodes, options.discount, options.trace)
+        before = judge(episodes.logits, episodes.actions)[0]
+        parts = [episodes.features, episodes.actions, before, gains, returns, moved]
+        columns = torch.arange(moved.shape[1], device=self.device)
+        if not network.state_size:  # then each move stands alone, and the padding can be left out
+            parts, columns = [part.flatten(0, 1)[None] for part in parts], moved.flatten().nonzero()
+        order = torch.from_numpy(self.rng.permutation(len(columns))).to(self.device)
+        return _Batch(parts, columns.flatten()[order], value_weight)
 
     def gradient(self, minibatch: int, entropy_bonus: float) -> float:
         loss, limit = torch.zeros((), device=self.device), self.options.clip
-        for network, episodes, (gains, returns, before, weight, order) in zip(
-            self.team.networks, self.played, self.targets, strict=True
-        ):
-            chosen = order[minibatch % len(order) :: self.options.minibatches]
-
-            def part(whole: Tensor, chosen: Tensor = chosen) -> Tensor:
-                return whole.index_select(1, chosen)
-
+        for network, batch in zip(self.team.networks, self.batches, strict=True):
+            chosen = batch.order[minibatch % len(batch.order) :: self.options.minibatches]
+            features, actions, before, gains, returns, moved = (
+                part.index_select(1, chosen) for part in batch.parts
+            )
             state = torch.zeros(len(chosen), network.state_size, device=self.device)
             with self.precision():
-                logits, values, _ = network(part(episodes.features), state)
-            logs, entropy = judge(logits, part(episodes.actions))
-            ratio, gain = (logs - part(before)).exp(), part(gains)
-            surrogate = torch.min(ratio * gain, ratio.clamp(1 - limit, 1 + limit) * gain)
-            each = weight * (values - part(returns)) ** 2 - surrogate - entropy_bonus * entropy
-            moved = part(episodes.moved)
-            loss = loss + (each * moved).sum() / moved.sum().clamp(min=1)
+                logits, values, _ = network(features, state)
+            logs, entropy = judge(logits, actions)
+            ratio = (logs - before).exp()
+            surrogate = torch.min(ratio * gains, ratio.clamp(1 - limit, 1 + limit) * gains)
+            each = (
+                batch.value_weight * (values - returns) ** 2 - surrogate - entropy_bonus * entropy
+            )
+            loss = loss + (each * moved).sum() / moved.sum()
         self.team.gradient(loss, out=self.shared["gradients"][self.index])
         return loss.item()
 
