@@ -2,7 +2,7 @@
 
 import struct
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from icl_robot.errors import UserError
 from icl_robot.policy.card import Score
 from icl_robot.recording.episode import Episode, Share, Stamp, Start
 from icl_robot.recording.storage import Storage, unpacked
-from icl_robot.recording.topics import classify
+from icl_robot.recording.topics import classify, printable
 from icl_robot.runtime.protocol import (
     ACKNOWLEDGE,
     Action,
@@ -98,7 +98,7 @@ class Bag:
         if self._unfinished:
             count, first = self._unfinished, self._first_unfinished
             found.append(f"Episodes with no result: {count:,}. The first is {first}.")
-        return found
+        return list(map(printable, found))
 
     def _file(self, namespace: str, kind: str, message: Any, stamp: Stamp) -> None:
         if kind == "observation":
@@ -108,7 +108,7 @@ class Bag:
                 self.repeats["observations"] += 1
             else:
                 share.observations[seen.number] = seen
-                share.observed_ns[seen.number] = stamp.received_ns
+                share.observed[seen.number] = stamp
                 share.final = seen if seen.status.final else share.final
         elif kind == "action":
             action = Action.unpack(message.data, message.layout.data_offset)
@@ -119,18 +119,21 @@ class Bag:
                 self.repeats["actions"] += 1
         elif kind == "estimator":
             lesson = Lesson.unpack(message)
+            _check_sizes([lesson.episode], [row.key for row in (lesson.estimate, *lesson.goals)])
             share = self._share(lesson.run, lesson.episode, namespace, stamp)
             share.lesson, share.learned = lesson, stamp
         elif kind == "floor/results":
             result = parse_json(Result, message.data, "A result")
             if not 0 <= max(map(abs, result.rewards), default=-1) < 1e100:
                 raise UserError(f"A result has the rewards {list(result.rewards)}.")
+            _check_sizes([result.episode])
             self._episode(result.run, result.episode, stamp).result = result
         elif kind == "floor/info":
             info = parse_json(FloorInfo, message.data, "A floor's description")
             self.floors[info.run] = namespace, info
         elif kind == "policy":
             start = Start(stamp, parse_json(Identity, message.data, "An agent's identity"))
+            _check_sizes([start.identity.seed, start.identity.robot], start.identity.table.keys)
             # A latched message comes again when a link comes back.
             last = self._last_start.get(namespace)
             if not last or (last.stamp.sent_ns, last.identity) != (stamp.sent_ns, start.identity):
@@ -189,6 +192,12 @@ class Bag:
                 "<robot>/action or floor/results; docs/recording.md says how to record them.",
                 *self.losses(),
                 "Its topics, with their numbers of messages:" if lines else "It has no messages.",
-                *shown,
+                *map(printable, shown),
             ]
         )
+
+
+def _check_sizes(counts: Sequence[int], keys: Sequence[int] = ()) -> None:
+    """Numbers that travel as text can be of any size."""
+    if min(counts) < 0 or max(counts) >= 2**47 or any(abs(key) >= 2**62 for key in keys):
+        raise UserError("It has an episode, a seed or a key that is out of range.")

@@ -2,17 +2,19 @@
 
 import warnings
 from base64 import b64encode
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from io import BytesIO
 from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
 from icl_robot.recording.summary import Output, Robot, Summary
+from icl_robot.recording.topics import printable
 
 BLUE, ORANGE, GREY = "#1f6feb", "#d9770d", "#59636e"
 MAX_LINES = 10
@@ -54,28 +56,29 @@ def rewards(summary: Summary) -> str:
     return _url(figure)
 
 
-def estimator(robot: Robot) -> str:
+def estimator(robot: Robot, fleet: Collection[Robot]) -> str:
+    """On scales that the whole fleet shares."""
     figure, panels = _panels(3 if robot.goals else 2, 9.6, 2.2)
-    for axes, series, name in zip(panels, (robot.mu, robot.sigma), ("mu", "sigma"), strict=False):
-        x, mean, low, high = series.columns()
-        colour = BLUE if name == "mu" else ORANGE
+    for axes, name, colour in zip(panels, ("mu", "sigma"), (BLUE, ORANGE), strict=False):
+        x, mean, low, high = getattr(robot, name).columns()
         axes.fill_between(x, low, high, color=colour, alpha=0.13, linewidth=0)
         axes.plot(x, mean, color=colour, marker="o" if len(x) <= 30 else "", markersize=3)
         axes.set(title=name, xlabel="episode")
-    panels[1].set_ylim(bottom=0)
+        extremes = np.concatenate([getattr(each, name).columns()[2:].ravel() for each in fleet])
+        axes.update_datalim([(x[0], min(extremes.min(), 0)), (x[0], extremes.max())])
     if robot.goals:
-        columns = {goal: series.columns() for goal, series in robot.goals.items() if series}
-        means = np.concatenate([each[1] for each in columns.values()] or [[0]])
-        scale = matplotlib.colors.Normalize(means.min(), means.max())
-        for goal, (x, mean, _, _) in columns.items():
-            half = robot.goals[goal].width / 2
-            edges = np.array([x[0] - half, *(x[1:] + x[:-1]) / 2, x[-1] + half])
-            band = [goal - 0.42, goal + 0.42]
-            mesh = panels[2].pcolormesh(edges, band, mean[None], norm=scale, rasterized=True)
-        if columns:
-            figure.colorbar(mesh)
-        panels[2].set(title="mu of each goal tried", xlabel="episode", ylabel="goal")
-        panels[2].yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        axes, scale = panels[2], matplotlib.colors.Normalize(*panels[0].dataLim.intervaly)
+        for goal, series in robot.goals.items():
+            if series:
+                (x, mean, _, _), half = series.columns(), series.width / 2
+                edges = np.array([x[0] - half, *(x[1:] + x[:-1]) / 2, x[-1] + half])
+                band = [goal - 0.42, goal + 0.42]
+                axes.pcolormesh(edges, band, mean[None], norm=scale, rasterized=True)
+        figure.colorbar(ScalarMappable(scale), ax=axes)
+        last = max(goal for each in fleet for goal in each.goals)
+        axes.set(title="mu of each goal tried", xlabel="episode", ylabel="goal")
+        axes.set(xlim=panels[0].get_xlim(), ylim=(-0.5, last + 0.5))
+        axes.yaxis.set_major_locator(_whole_numbers(8))
     return _url(figure)
 
 
@@ -85,7 +88,9 @@ def output(shown: Output, labels: tuple[str, ...]) -> str:
         lines = axes.plot(values[:, :MAX_LINES], marker="o", markersize=2.5)
         axes.set(title=episode, xlabel="moves made")
     names = [*labels, *map(str, range(len(labels), len(lines)))]
-    figure.legend(lines, [name[:30] for name in names], loc="outside lower center", ncols=5)
+    figure.legend(
+        lines, [printable(name[:30]) for name in names], loc="outside lower center", ncols=5
+    )
     x, mean, low, high = shown.highest.columns()
     last.fill_between(x, low, high, color=GREY, alpha=0.15, linewidth=0)
     last.plot(x, mean, color=GREY)
@@ -110,8 +115,12 @@ def _panels(count: int, width: float, height: float, **options: Any) -> tuple[Fi
     figure = Figure((width, height), layout="constrained")
     panels = list(figure.subplots(1, count, squeeze=False, **options)[0])
     for axes in panels:
-        axes.xaxis.set_major_locator(MaxNLocator(12 // count + 2, integer=True, min_n_ticks=1))
+        axes.xaxis.set_major_locator(_whole_numbers(12 // count + 1))
     return figure, panels
+
+
+def _whole_numbers(most: int) -> MaxNLocator:
+    return MaxNLocator(most, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
 
 
 def _url(figure: Figure) -> str:

@@ -39,7 +39,7 @@ class Share:
 
     observations: dict[int, Observation] = field(default_factory=dict)
     """By number."""
-    observed_ns: dict[int, int] = field(default_factory=dict)
+    observed: dict[int, Stamp] = field(default_factory=dict)
     final: Observation | None = None
     actions: dict[Action, Stamp] = field(default_factory=dict)
     """In the order sent."""
@@ -49,6 +49,24 @@ class Share:
     learned: Stamp | None = None
     outputs: dict[str, dict[int, NDArray[Any]]] = field(default_factory=dict)
     """For each further output of the policy, by the number of the observation."""
+
+    def latencies_ms(self) -> list[float]:
+        """From the sending of each observation to the sending of its answer.
+
+        The least delay to the recorder on each topic stands for the offset of its sender's clock.
+        """
+        observed = self.observed
+        if not (observed and self.actions):
+            return []
+        floor_ns, robot_ns = (
+            min(stamp.received_ns - stamp.sent_ns for stamp in stamps.values())
+            for stamps in (observed, self.actions)
+        )
+        return [
+            (stamp.sent_ns + robot_ns - observed[action.number].sent_ns - floor_ns) / 1e6
+            for action, stamp in self.actions.items()
+            if action.number in observed
+        ]
 
 
 @dataclass

@@ -12,6 +12,7 @@ from icl_robot.games.catalogue import make_built_in_game
 from icl_robot.games.picture import Picture
 from icl_robot.recording.bag import Bag
 from icl_robot.recording.episode import Episode
+from icl_robot.recording.topics import printable
 from icl_robot.runtime.protocol import FloorInfo
 from icl_robot.runtime.rerun import rerun
 
@@ -73,7 +74,9 @@ def frames(episode: Episode) -> Iterator[Frame]:
             ending = result.end.replace("_", " ")
             ending = ending if episode.reward is None else f"reward {episode.reward:.4g}"
         captions = (*picture.captions, *[""] * game.agents)
-        lines = tuple(f"{name}  {each}" for name, each in zip(floor.robots, captions, strict=False))
+        lines = tuple(
+            printable(f"{name}  {each}") for name, each in zip(floor.robots, captions, strict=False)
+        )
         yield Frame(f"{title}: {ending}", picture, lines, STEP_S if 0 < step < steps else HOLD_S)
 
 

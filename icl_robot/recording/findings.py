@@ -34,7 +34,7 @@ class Findings:
     def add(self, subject: Subject, verdict: Verdict, finding: Finding, count: int = 1) -> None:
         self.counts[subject][verdict] += count
         first = self.first[verdict]
-        first.append(finding)
+        first.insert(0 if subject == "goals" else KEPT, finding)  # a goal comes before its move
         first.sort(key=lambda each: each.place)
         del first[KEPT:]
 

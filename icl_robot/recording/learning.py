@@ -7,6 +7,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from icl_robot.estimator import Table
+from icl_robot.policy.card import GOAL_KEY
 from icl_robot.recording.findings import Finding, Findings, Verdict
 from icl_robot.runtime.controller import Controller
 from icl_robot.runtime.protocol import Estimate, Lesson, Observation
@@ -50,6 +51,8 @@ class Learning:
         self, final: Observation | None, goal: int, lesson: Lesson | None, where: Finding
     ) -> None:
         controller = self._controller
+        if lesson and lesson.goals and controller.policy.card.key == GOAL_KEY:
+            goal = lesson.estimate.key  # so that a wrong goal in the actions stays one difference
         if final:
             ours = controller.update(final.reward, final.values, goal)
         else:

@@ -54,7 +54,7 @@ class Durations:
 
     def add(self, duration_ms: float) -> None:
         self.longest_ms = max(self.longest_ms, duration_ms)
-        self._counts[round(STEPS_A_DECADE * math.log10(max(duration_ms, 1e-3)))] += 1
+        self._counts[round(STEPS_A_DECADE * math.log10(max(duration_ms, 0.01)))] += 1
 
     def cumulative(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Rising durations in ms, and the share of all that took no longer."""

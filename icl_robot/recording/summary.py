@@ -95,9 +95,8 @@ class Summary:
 
     def _add_share(self, robot: Robot, share: Share, episode: Episode, x: int) -> None:
         robot.moves += len(share.actions)
-        for action, stamp in share.actions.items():
-            if action.number in share.observed_ns:
-                robot.latency.add((stamp.received_ns - share.observed_ns[action.number]) / 1e6)
+        for latency_ms in share.latencies_ms():
+            robot.latency.add(latency_ms)
         if lesson := share.lesson:
             robot.lesson = lesson
             robot.mu.add(x, lesson.estimate.mu)

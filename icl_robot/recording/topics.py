@@ -22,8 +22,14 @@ LATCHED = ("floor/info", "policy")
 _READ = OF_FLOOR | OF_ROBOT | {"diagnostics": STATUSES}
 
 
+def printable(text: str) -> str:
+    """A name from a bag, with nothing in it that a terminal would obey or that XML forbids."""
+    return "".join(each if each.isprintable() else "\N{REPLACEMENT CHARACTER}" for each in text)
+
+
 def classify(topic: str, message_type: str) -> tuple[str, str] | None:
     """The namespace and the rest of the name, for a topic that replay or report reads."""
+    topic = printable(topic)
     namespace, outputs, name = topic.rpartition("/outputs/")
     if outputs and message_type == ARRAY and "/" not in name and name not in OF_ROBOT:
         return namespace.strip("/"), f"outputs/{name}"

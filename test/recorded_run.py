@@ -1,0 +1,221 @@
+"""Plays the real floor and agents in one process, and writes what they say into bags."""
+
+from collections import deque
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
+from rosbags import rosbag2
+from rosbags.typesys import Stores, get_typestore
+
+from icl_robot.games.catalogue import make_game
+from icl_robot.policy.card import Card
+from icl_robot.policy.writing import write_policy
+from icl_robot.recording.topics import ARRAY, STATUSES, TEXT
+from icl_robot.recording.writer import BagWriter, Topic
+from icl_robot.runtime.agent import Agent
+from icl_robot.runtime.clocked_floor import make_floor
+from icl_robot.runtime.controller import Controller
+from icl_robot.runtime.floor import Letter
+from icl_robot.runtime.protocol import Extra, FloorInfo, Lesson
+from icl_robot.settings.base import Settings
+from icl_robot.settings.choice import Choice
+from icl_robot.settings.nodes import FloorSettings
+
+STORE = get_typestore(Stores.ROS2_JAZZY)
+START_NS, GAP_NS = 1_700_000_000 * 10**9, 1_000_000
+
+
+class Said(NamedTuple):
+    topic: str
+    content: Any
+
+
+class Status(NamedTuple):
+    name: str
+    message: str
+
+
+class Run:
+    """`said` grows as it plays. A message is a millisecond after the one before."""
+
+    def __init__(self, policies, game="coin", seed=3, loss=0.0, **rules):
+        self.said = []
+        self._policies, self._seed, self._loss, self._rules = policies, seed, loss, rules
+        self._game = Choice.model_validate(game)
+        self._rng, self._now_s = np.random.default_rng(seed), 0.0
+        self.agents = {}
+        for robot in range(len(policies)):
+            self.start_agent(robot)
+        self.start_floor()
+
+    def start_agent(self, robot):
+        self.agents[robot] = Agent(Controller(self._policies[robot], self._seed, robot))
+        self._say(robot, "policy", self.agents[robot].identity())
+
+    def reset_estimator(self, robot):
+        self.agents[robot].controller.forget()
+        self._say(robot, "policy", self.agents[robot].identity())
+
+    def start_floor(self):
+        game = make_game(self._game)
+        self.floor = make_floor(
+            game, FloorSettings(game=self._game, seed=self._seed, **self._rules)
+        )
+        self._mail = deque()
+        names = [seat.name for seat in self.floor.seats]
+        info = FloorInfo(
+            run=self.floor.run, game=game.choice, robots=names, seed=self._seed, episodes=0
+        )
+        self.said.append(Said("/sim/floor/info", info))
+
+    def play(self, episodes, moves=0):
+        """Until the floor has played so many episodes and moves, or all is said of the last."""
+        floor = self.floor
+        floor.settings = floor.settings.model_copy(update={"episodes": episodes + bool(moves)})
+        while not floor.finished(self._now_s):
+            if moves and floor.playing and (floor.episode, len(floor.moves)) >= (episodes, moves):
+                break
+            if self._mail:
+                self._deliver(*self._mail.popleft())
+            else:
+                self._now_s += 0.1
+                for robot in self.agents:
+                    floor.hear(robot, self._now_s)
+                self._post(floor.tick(self._now_s))
+        return self
+
+    def _post(self, outgoing):
+        for item in outgoing:
+            if isinstance(item, Letter):
+                self._say(item.robot, "observation", item.observation)
+                if self._rng.random() >= self._loss:
+                    self._mail.append(item)
+            else:
+                self.said.append(Said("/sim/floor/results", item))
+
+    def _deliver(self, robot, observation):
+        agent = self.agents[robot]
+        reply = agent.receive(observation)
+        if not (action := reply or agent.decide()):
+            return
+        self._say(robot, "action", action)
+        for name, values in () if reply else agent.controller.episode.extras.items():
+            self._say(robot, f"outputs/{name}", Extra(*action[:3], values))
+        for lesson in agent.learn():
+            self._say(robot, "estimator", lesson)
+        if self._rng.random() >= self._loss:
+            self._post(self.floor.act(robot, action, self._now_s))
+
+    def _say(self, robot, ending, content):
+        self.said.append(Said(f"/sim/robot_{robot}/{ending}", content))
+
+
+def encode(content):
+    """The type and the CDR of a message. A pair of those is passed as it is."""
+    types = STORE.types
+    if type(content) is tuple:
+        return content
+    if isinstance(content, Settings):
+        kind, message = TEXT, types[TEXT](content.model_dump_json())
+    elif isinstance(content, Lesson | Status):
+        status, pair = (types[f"diagnostic_msgs/msg/{n}"] for n in ("DiagnosticStatus", "KeyValue"))
+        if isinstance(content, Status):
+            statuses = [status(1, *content, "", [pair(*content)])]
+        else:
+            statuses = [
+                status(0, name, "OK", "", [pair(key, str(value)) for key, value in row.items()])
+                for name, row in content.pack()
+            ]
+        header = types["std_msgs/msg/Header"](types["builtin_interfaces/msg/Time"](0, 0), "")
+        kind, message = STATUSES, types[STATUSES](header, statuses)
+    else:
+        data, offset = content.pack()
+        layout = types["std_msgs/msg/MultiArrayLayout"]([], offset)
+        kind, message = ARRAY, types[ARRAY](layout, np.array(data, np.float64))
+    return kind, bytes(STORE.serialize_cdr(message, kind))
+
+
+def write_bag(folder, said, after_each=lambda writer, item: None):
+    writer, topics = BagWriter(folder), {}
+    for index, item in enumerate(said):
+        kind, data = encode(item.content)
+        if item.topic not in topics:
+            definition, _ = STORE.generate_msgdef(kind, ros_version=2)
+            topics[item.topic] = Topic(item.topic, kind, definition)
+        writer.write(topics[item.topic], data, *[START_NS + index * GAP_NS] * 2)
+        after_each(writer, item)
+    writer.close()
+    return folder
+
+
+def write_with_rosbags(folder, said, storage="MCAP", compression=None):
+    writer = rosbag2.Writer(folder, version=9, storage_plugin=rosbag2.StoragePlugin[storage])
+    if compression:
+        writer.set_compression(rosbag2.CompressionMode[compression], rosbag2.CompressionFormat.ZSTD)
+    connections = {}
+    with writer:
+        for index, (topic, content) in enumerate(said):
+            kind, data = encode(content)
+            if topic not in connections:
+                connections[topic] = writer.add_connection(topic, kind, typestore=STORE)
+            writer.write(connections[topic], START_NS + index * GAP_NS, data)
+    return folder
+
+
+def recurrent_policy(path: Path, seed=0, choose="sample"):
+    """A Coin Game policy with random weights, whose moves and belief depend on its state."""
+    game, rng = make_game(Choice(name="coin")), np.random.default_rng(seed)
+    role = game.roles[0]
+    shapes = {"read": (role.size, 8), "keep": (8, 8), "act": (8, 5), "guess": (8, 2)}
+    weights = {name: rng.normal(size=shape).astype(np.float32) for name, shape in shapes.items()}
+    weights["read"] /= 300
+    steps = [
+        ("MatMul", ["observation", "read"], "seen"),
+        ("Gemm", ["state", "keep", "seen"], "sum"),
+        ("Tanh", ["sum"], "next_state"),
+        ("MatMul", ["next_state", "act"], "scores"),
+        ("MatMul", ["next_state", "guess"], "odds"),
+        ("Softmax", ["odds"], "belief"),
+    ]
+
+    def tensors(**widths):
+        describe = helper.make_tensor_value_info
+        return [describe(name, TensorProto.FLOAT, ["batch", n]) for name, n in widths.items()]
+
+    graph = helper.make_graph(
+        [helper.make_node(kind, inputs, [output]) for kind, inputs, output in steps],
+        "recurrent",
+        tensors(observation=role.size, state=8),
+        tensors(scores=5, next_state=8, belief=2),
+        [numpy_helper.from_array(value, name) for name, value in weights.items()],
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)])
+    extras = {"belief": ("apple", "orange")}
+    card = Card(
+        game=game.choice, role=role, choose=choose, state_size=8, extras=extras, key="outcome"
+    )
+    game.deal(0, 0)
+    return write_policy(model, card, game.observe(0), path)
+
+
+def where(said, ending, **fields):
+    """The indices of the messages on a topic that have these values."""
+    return [
+        index
+        for index, (topic, content) in enumerate(said)
+        if topic.endswith(ending)
+        and all(getattr(content, name) == value for name, value in fields.items())
+    ]
+
+
+def without(said, indices):
+    dropped = set(indices)
+    return [item for index, item in enumerate(said) if index not in dropped]
+
+
+def altered(said, index, **changes):
+    topic, content = said[index]
+    new = content.model_copy(update=changes) if isinstance(content, Settings) else None
+    return [*said[:index], Said(topic, new or content._replace(**changes)), *said[index + 1 :]]

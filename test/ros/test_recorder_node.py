@@ -1,0 +1,134 @@
+import json
+import re
+import resource
+from collections import Counter
+
+import pytest
+import yaml
+from rosbags.highlevel import AnyReader
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+
+from icl_robot.errors import UserError
+from icl_robot.policy.file import Policy
+from icl_robot.recording import topics
+from icl_robot.recording.bag import Bag
+from icl_robot.ros import plan
+from icl_robot.ros.recorder_plan import recorder_node
+from icl_robot.runtime.protocol import ACKNOWLEDGE, Action, Result
+from icl_robot.settings.scenario import Request
+
+pytestmark = pytest.mark.ros
+
+
+def whole_episodes(bag):
+    try:
+        return [each.number for each in Bag(bag).episodes() if each.result]
+    except UserError:
+        return []
+
+
+def start_endless_run(graph, bag):
+    """The recorder's process, and a list that grows with the floor's results."""
+    from std_msgs.msg import String
+
+    request = Request(scenario="coin_sim", episodes=0, rates=(100,), record=bag)
+    nodes = [node for node in plan.simulation(request) if node.name != "monitor"]
+    nodes[0].parameters |= {"followers": '["recorder"]', "pause_s": 0.0}
+    started = {node.name: graph.start(node) for node in nodes}
+    return started["recorder"], graph.listen(String, "/sim/floor/results")
+
+
+def test_a_simulation_is_recorded_whole_for_an_independent_reader(graph, tmp_path, cli):
+    bag = tmp_path / "my bag"
+    sim = graph.command("sim", "--fast", "--episodes", 30, "--record", bag, "--json")
+    assert graph.exit_status(sim) == 0, sim.err()
+    results, actions = [], set()
+    with AnyReader([bag]) as reader:
+        for connection, _, data in reader.messages():
+            message = reader.deserialize(data, connection.msgtype)
+            if connection.topic.endswith("results"):
+                results.append(Result.model_validate_json(message.data))
+            elif connection.topic.endswith("action"):
+                action = Action.unpack(message.data, message.layout.data_offset)
+                actions.add((int(connection.topic.split("/")[2][-1]), action))
+        (info,) = reader.topics["/sim/floor/info"].connections
+        assert info.ext.offered_qos_profiles[0].durability.name == "TRANSIENT_LOCAL"
+    assert [each.episode for each in results] == list(range(30))
+    applied = Counter((each.episode, *move) for each in results for move in each.moves)
+    sent = Counter((a.episode, robot, a.action) for robot, a in actions if a.action != ACKNOWLEDGE)
+    assert sent == applied
+    found = json.loads(cli("replay", bag, "--json").stdout)
+    assert (found["verdict"], found["losses"]) == ("confirmed", [])
+    assert found["checked"]["estimates"]["confirmed"] == 60
+    assert found["mean_reward"] == pytest.approx(json.loads(sim.out())["mean_reward"])
+    facts = yaml.safe_load((bag / "metadata.yaml").read_text())["rosbag2_bagfile_information"]
+    assert facts["custom_data"]["scenario"].endswith("coin_sim.yaml")
+    assert Policy.load("coin_icl").sha256 in facts["custom_data"]["/sim/robot_1/policy"]
+
+    again = cli("sim", "--fast", "--record", bag)
+    assert (again.exit_code, "already exists" in again.stderr) == (2, True)
+
+
+def test_a_killed_recorder_leaves_what_it_had_synced(graph, tmp_path, cli):
+    recorder, _ = start_endless_run(graph, bag := tmp_path / "bag")
+    graph.wait(lambda: len(whole_episodes(bag)) >= 5)
+    synced = whole_episodes(bag)
+    recorder.kill()
+    graph.exit_status(recorder)
+    assert whole_episodes(bag)[: len(synced)] == synced == list(range(len(synced)))
+    shown = cli("replay", bag).stdout
+    assert "bag_0.mcap is cut off" in shown
+    assert "difference" not in shown
+
+
+def test_the_robots_go_on_when_the_disk_takes_no_more(graph, tmp_path):
+    recorder, results = start_endless_run(graph, bag := tmp_path / "bag")
+    graph.wait(lambda: whole_episodes(bag))
+    limit = (bag / "bag_0.mcap").stat().st_size + 1000
+    resource.prlimit(recorder.pid, resource.RLIMIT_FSIZE, (limit, limit))
+    graph.wait(lambda: "The recording has stopped: File too large" in recorder.err())
+    played = len(results)
+    graph.wait(lambda: len(results) > played + 12)
+    recorder.terminate()
+    assert graph.exit_status(recorder) == 1
+    assert "Traceback" not in recorder.err()
+    assert whole_episodes(bag)[0] == 0
+
+
+def test_poses_are_recorded_and_a_gap_in_them_is_reported(graph, tmp_path):
+    from diagnostic_msgs.msg import DiagnosticArray
+    from nav_msgs.msg import Odometry
+
+    from icl_robot.ros.messages import NEWEST
+    from icl_robot.ros.taps import DEPTH
+
+    odometry, pose = graph.node.create_publisher(Odometry, "/tb/odom", NEWEST), Odometry()
+    pose.twist.twist.linear.x = 0.25
+    figures = graph.listen(DiagnosticArray, "/diagnostics", lambda each: each.status[0].values)
+    recorder = graph.start(recorder_node(tmp_path / "bag", "/", ["tb"], {}, "", follow=False))
+
+    def poses_arrive():
+        odometry.publish(pose)
+        return figures and int(figures[-1][0].value) > len(figures) + 20
+
+    graph.wait(poses_arrive)
+    recorder.suspend()
+    for _ in range(DEPTH + 500):
+        odometry.publish(pose)
+    recorder.resume()
+    gap = r"has gaps: .* on /tb/odom"
+    graph.wait(lambda: poses_arrive() and re.search(gap, recorder.err()))
+    recorder.terminate()
+    assert graph.exit_status(recorder) == 0
+    with AnyReader([tmp_path / "bag"]) as reader:
+        connection, _, data = next(reader.messages(reader.topics["/tb/odom"].connections))
+        assert reader.deserialize(data, connection.msgtype).twist.twist.linear.x == 0.25
+
+
+@pytest.mark.parametrize("kind", [topics.ARRAY, topics.TEXT, topics.STATUSES, topics.ODOMETRY])
+def test_our_definitions_have_the_fields_of_the_standard_types(kind):
+    from icl_robot.ros.definitions import definition
+
+    standard, ours = get_typestore(Stores.ROS2_JAZZY), get_typestore(Stores.EMPTY)
+    ours.register(get_types_from_msg(definition(kind), kind))
+    assert ours.hash_rihs01(kind) == standard.hash_rihs01(kind)
