@@ -1,8 +1,8 @@
 """Asynchronous advantage actor-critic: Algorithm 1 of Uwano (2023), after Mnih et al. (2016).
 
 Each worker plays a batch of boards where the paper's plays one, and t_max is the whole episode.
-Advantages are scaled to deviation 1 over that batch: the internal reward is ten times smaller than
-the game's, and unscaled, the entropy bonus of Table 1 holds ICL at random play.
+The paper does not weigh equation 2 against equation 1. Here both are scaled by the spread over
+the batch, so that the internal reward and the game's, ten times larger, are treated alike.
 Workers update the shared weights whenever they are ready, so no two runs of several are equal.
 """
 
@@ -13,6 +13,8 @@ from icl_robot.settings.base import Settings
 from icl_robot.training.on_policy import OnPolicyLearner, Worker, adam_step, clip, judge, merged
 from icl_robot.training.rewards import targets
 
+CRITIC_WEIGHT = 0.05
+"""At 0.5 the critic takes over the shared layers, and play stays random for far longer."""
 UPDATES_BETWEEN_REPORTS = 32
 """Or four a worker, if more. They pause together only so that a checkpoint is consistent."""
 
@@ -45,7 +47,12 @@ class _Worker(Worker):
                 logs, entropy = judge(episodes.logits, episodes.actions)
                 actor = logs * gains + options.entropy * entropy  # line 16, equation 1
                 critic = (returns - episodes.values) ** 2  # line 17, equation 2
-                loss = loss + ((weight * critic / 2 - actor) * episodes.moved).sum(0).mean()
+                loss = (
+                    loss
+                    + ((CRITIC_WEIGHT * weight.sqrt() * critic - actor) * episodes.moved)
+                    .sum(0)
+                    .mean()
+                )
             self.team.gradient(loss, out=gradient)
             adam_step(shared, clip(gradient, 40.0), options.learning_rate)  # line 19
             reports.append(figures | {"loss": loss.item()})
