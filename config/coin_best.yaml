@@ -8,4 +8,4 @@ boards: 512
 speed_ratio: 4
 stale: 0.5
 choose: argmax
-
+score_episodes: 20000

@@ -8,3 +8,4 @@ boards: 1024
 speed_ratio: 4
 stale: 0.5
 choose: argmax
+score_episodes: 20000

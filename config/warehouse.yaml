@@ -7,6 +7,4 @@ rule: {name: ppo, learning_rate: 3e-3, discount: 0.96, trace: 0.8, minibatches: 
 steps: 1.2e6
 boards: 256
 together: true
-speed_ratio: 1
 stale: 0.5
-score_episodes: 2000

@@ -1,3 +1,40 @@
-"""Learned cooperative policies on robots: train in torch, run in onnxruntime, talk over ROS 2."""
+"""Learned cooperative policies on robots: train in torch, run in onnxruntime, talk over ROS 2.
+
+controller = icl_robot.Controller("coin_icl")
+controller.reset()
+action = controller.act(observation)
+estimate = controller.update(reward, final_observation)
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from icl_robot.errors import UserError
+    from icl_robot.estimator import Estimator, EstimatorSettings
+    from icl_robot.games.base import Game
+    from icl_robot.games.catalogue import parallel_env
+    from icl_robot.games.role import ObservationField, Role
+    from icl_robot.policy.file import Policy
+    from icl_robot.runtime.controller import Controller
+    from icl_robot.runtime.protocol import Estimate
+    from icl_robot.settings.base import Settings
 
 __version__ = "0.1.0"
+__all__ = [
+    "Controller", "Estimate", "Estimator", "EstimatorSettings", "Game", "ObservationField",
+    "Policy", "Role", "Settings", "UserError", "parallel_env",
+]  # fmt: skip
+
+_HOMES = (
+    "errors", "settings.base", "estimator", "games.role", "games.base", "games.catalogue",
+    "policy.file", "runtime.controller",
+)  # fmt: skip
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use, so that a command pays only for what it needs."""
+    if name not in __all__:
+        raise AttributeError(f"module 'icl_robot' has no attribute {name!r}")
+    modules = (import_module(f"icl_robot.{home}") for home in _HOMES)
+    return next(getattr(module, name) for module in modules if hasattr(module, name))

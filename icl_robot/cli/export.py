@@ -2,6 +2,7 @@ from pathlib import Path
 
 import click
 
+from icl_robot.cli.output import check_free, force_option
 from icl_robot.errors import UserError
 
 
@@ -9,14 +10,13 @@ from icl_robot.errors import UserError
 @click.argument("run", type=Path)
 @click.option("--out", type=Path, required=True, metavar="FILE", help="The policy file to write.")
 @click.option("--agent", type=int, help="Whose policy, if the run trained several networks.")
-@click.option("--force", is_flag=True, help="Replace FILE if it exists.")
+@force_option
 def command(run: Path, out: Path, agent: int | None, force: bool) -> None:
     """Write a policy file from the last checkpoint of RUN.
 
     onnxruntime is checked against torch over whole episodes first.
     """
-    if out.exists() and not force:
-        raise UserError(f"{out} exists. Choose another name, or replace it with --force.")
+    check_free(out, force)
 
     from icl_robot.training.export import export
     from icl_robot.training.run import make_learner

@@ -1,9 +1,12 @@
 """What the commands share: options such as `--json`, and consoles that keep names plain text."""
 
 import json
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+
+from icl_robot.errors import UserError
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -14,6 +17,12 @@ json_option = click.option(
 device_option = click.option(
     "--device", type=click.Choice(["cpu", "cuda"]), default="cpu", show_default=True
 )
+force_option = click.option("--force", is_flag=True, help="Replace FILE if it exists.")
+
+
+def check_free(path: Path, force: bool) -> None:
+    if path.exists() and not force:
+        raise UserError(f"{path} exists. Choose another name, or replace it with --force.")
 
 
 def count(text: str | int) -> int:

@@ -35,12 +35,16 @@ class Game(ABC):
     """The smallest difference in reward that matters: the floor of sigma."""
     forgetting: float = 1.0
     """What a key's history still weighs after each visit, in a robot's estimator."""
+    pays_at_end: bool = False
+    """Whether an agent learns of its reward only when the episode ends, not as it is earned."""
     joint: bool = False
     """Whether a step moves every agent, so that those who do not act take their idle action."""
 
     def __init__(self, options: Any, boards: int = 1):
         self.options = options
         self.boards = boards
+        self.origin: dict[str, str] = {}
+        """Where an imported game's module lies."""
 
     @property
     def agents(self) -> int:
@@ -49,7 +53,7 @@ class Game(ABC):
     @property
     def choice(self) -> Choice:
         """Settings that make this game again, with no need of any other file."""
-        return Choice(name=self.name, **self.options.model_dump(mode="json"))
+        return Choice(name=self.name, **self.origin, **self.options.model_dump(mode="json"))
 
     @abstractmethod
     def reset(self, rng: np.random.Generator) -> None:

@@ -1,11 +1,15 @@
 """Makes a game from its name."""
 
 from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from icl_robot.errors import UserError, suggest
 from icl_robot.games.base import Game
 from icl_robot.settings.base import parse
 from icl_robot.settings.choice import Choice
+
+if TYPE_CHECKING:
+    from icl_robot.games.zoo_env import GameEnv
 
 _BUILT_IN = {"coin": "CoinGame", "juiced": "JuicedGame", "warehouse": "WarehouseGame"}
 
@@ -35,3 +39,10 @@ def make_built_in_game(choice: Choice, boards: int = 1) -> Game:
         import_module(f"icl_robot.games.{choice.name}"), _BUILT_IN[choice.name]
     )
     return kind(parse(kind.Options, choice.options, f"game {choice.name}", choice.folder), boards)
+
+
+def parallel_env(name: str, render_mode: str | None = None, **options: Any) -> "GameEnv":
+    """`coin`, `juiced` or `warehouse` as a PettingZoo environment, with the options of a config."""
+    from icl_robot.games.zoo_env import GameEnv
+
+    return GameEnv(make_game(Choice(name=name, **options)), render_mode)

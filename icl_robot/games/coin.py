@@ -92,6 +92,7 @@ class CoinGame(GridGame):
     Options = CoinOptions
     options: CoinOptions
     outcome_field = "outcome"
+    pays_at_end = True
 
     def __init__(self, options: CoinOptions, boards: int = 1):
         super().__init__(options, boards, options.rows, options.columns)

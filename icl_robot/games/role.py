@@ -4,6 +4,8 @@ import math
 import zlib
 from functools import cached_property
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, PositiveInt, model_validator
 
 from icl_robot.errors import UserError, suggest
@@ -63,6 +65,19 @@ class Role(Settings):
     def layout_id(self) -> int:
         """Travels with each observation, so that no policy reads one that it would misread."""
         return zlib.crc32(self.layout.encode())
+
+    @property
+    def bounds(self) -> NDArray[np.float64]:
+        """(2, size): the least and the greatest value of each element, within float32's range."""
+        largest = float(np.finfo(np.float32).max)
+        limits = [
+            (
+                -largest if each.low is None else each.low,
+                largest if each.high is None else each.high,
+            )
+            for each in self.fields
+        ]
+        return np.repeat(np.array(limits).T, [each.size for each in self.fields], axis=1)
 
     def span(self, name: str) -> slice:
         """Where a field lies in an observation."""

@@ -47,13 +47,8 @@ class Policy:
         self.card = card = self._read_card()
         self.role = card.role
         self._outputs = ["scores", *["next_state"][: card.state_size], *card.extras]
-        bounds = [
-            (-np.inf if each.low is None else each.low, np.inf if each.high is None else each.high)
-            for each in card.role.fields
-        ]
-        largest = np.finfo(np.float32).max
-        sizes = [each.size for each in card.role.fields]
-        self._low, self._high = np.repeat(np.clip(bounds, -largest, largest).T, sizes, axis=1)
+        self._low, self._high = card.role.bounds
+        self._one_at_a_time = self._session.get_inputs()[0].shape[:1] == [1]
         self._run_test_vectors()
 
     @classmethod
@@ -72,7 +67,12 @@ class Policy:
             feed["state"] = state
         if self.role.goals:
             feed["goal"] = np.full(len(observations), goals, np.int64)
-        scores, *rest = self._session.run(self._outputs, feed)
+        if self._one_at_a_time and len(observations) > 1:
+            rows = ({k: v[row, None] for k, v in feed.items()} for row in range(len(observations)))
+            results = (self._session.run(self._outputs, row) for row in rows)
+            scores, *rest = map(np.concatenate, zip(*results, strict=True))
+        else:
+            scores, *rest = self._session.run(self._outputs, feed)
         if self.card.state_size:
             state = rest.pop(0)
         return Outputs(scores, state, dict(zip(self.card.extras, rest, strict=True)))

@@ -11,6 +11,7 @@ from icl_robot.games.catalogue import make_game
 from icl_robot.ros import messages
 from icl_robot.ros.base import SILENCE_S, Health, Parameters, Shell
 from icl_robot.ros.claims import claim_floor
+from icl_robot.ros.markers import Markers
 from icl_robot.ros.messages import LATCHED, NEWEST, STREAM, Outlet
 from icl_robot.runtime.clocked_floor import make_floor
 from icl_robot.runtime.floor import Floor, Letter, Outgoing
@@ -55,6 +56,7 @@ class Node(Shell):
         self.every(1 / max(settings.refresh_hz, 4 * settings.tick_hz * game.joint), self._tick)
         self.every(1 / HEARTBEAT_HZ, self._beat)
         self.every(1 / PICTURE_HZ, self._draw)
+        Markers(self, floor, getattr(settings, "room", None))
 
     def make_floor(self, game: Game) -> Floor:
         return make_floor(game, self.settings)

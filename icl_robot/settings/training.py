@@ -33,5 +33,5 @@ class TrainingConfig(Settings):
     """Of matrix products in training. `auto` is bfloat16 where the processor has it."""
     choose: Literal["sample", "argmax"] = "sample"
     """How the exported policy picks its action."""
-    score_episodes: int = Field(20_000, ge=1)
+    score_episodes: int = Field(2000, ge=1)
     """Episodes played at export, for the policy's score and its estimator table."""

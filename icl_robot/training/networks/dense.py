@@ -19,25 +19,23 @@ class Network(ActorCritic):
     """Fields with both bounds are scaled to [-1, 1]. A chosen goal is appended, one-hot."""
 
     centre: Tensor
-    reach: Tensor
+    gain: Tensor
 
     def __init__(self, game: Game, agent: int, options: Options):
         super().__init__(role := game.roles[agent])
-        bounds = [
-            (each.low, each.high)
-            if each.low is not None and each.high is not None and 0 < each.high - each.low < 1e6
-            else (-1.0, 1.0)
-            for each in role.fields
-            for _ in range(each.size)
-        ]
-        low, high = torch.tensor(bounds).T
-        self.register_buffer("centre", (low + high) / 2, persistent=False)
-        self.register_buffer("reach", (high - low) / 2, persistent=False)
+        low, high = torch.from_numpy(role.bounds)
+        bounded = (high > low) & (high - low < 1e6)
+        centre, reach = ((low + high) / 2).where(bounded, 0), ((high - low) / 2).where(bounded, 1)
+        gain = 1 / reach
+        if game.outcome_field:
+            gain[role.span(game.outcome_field)] = 0  # a label, whose size means nothing
+        self.register_buffer("centre", centre.float(), persistent=False)
+        self.register_buffer("gain", gain.float(), persistent=False)
         self.body = dense_layers(role.size + len(role.goals), *[options.width] * options.layers)
         self.heads = Heads(options.width, len(role.actions))
 
     def features(self, observations: Tensor, goals: Tensor) -> Tensor:
-        scaled = (observations.float() - self.centre) / self.reach
+        scaled = (observations.float() - self.centre) * self.gain
         if self.role.goals:
             return torch.cat([scaled, one_hot(goals, len(self.role.goals)).float()], dim=1)
         return scaled

@@ -1,0 +1,89 @@
+"""One of our games as a PettingZoo parallel environment, for other trainers."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+from pettingzoo import ParallelEnv
+
+from icl_robot.errors import UserError
+from icl_robot.games.base import NO_ACTION, Game
+
+Observations = dict[str, NDArray[np.float32]]
+Infos = dict[str, dict[str, Any]]
+
+
+class GameEnv(ParallelEnv):  # type: ignore[misc]
+    """A step applies the actions in agent order, and the episode ends for all agents at once.
+
+    The action of an agent that has to wait is ignored; `info["can_act"]` tells. Where agents have
+    goals, each is given one at random, as the last number of its observation.
+    """
+
+    metadata: ClassVar[dict[str, Any]] = {"name": "icl_robot", "render_modes": ["ansi"]}
+
+    def __init__(self, game: Game, render_mode: str | None = None):
+        self.game, self.render_mode = game, render_mode
+        self.possible_agents = [f"{role.name}_{agent}" for agent, role in enumerate(game.roles)]
+        self.agents: list[str] = []
+        self.observation_spaces, self.action_spaces = {}, {}
+        for name, role in zip(self.possible_agents, game.roles, strict=True):
+            goal = [[0], [len(role.goals) - 1]] if role.goals else [[], []]
+            low, high = np.hstack([role.bounds, goal]).astype(np.float32)
+            self.observation_spaces[name] = spaces.Box(low, high)
+            self.action_spaces[name] = spaces.Discrete(len(role.actions))
+        self._rng = np.random.default_rng()
+
+    def observation_space(self, agent: str) -> spaces.Box:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> "spaces.Discrete[Any]":
+        return self.action_spaces[agent]
+
+    def reset(self, seed: int | None = None, options: Any = None) -> tuple[Observations, Infos]:
+        if seed is not None:
+            self._rng = np.random.default_rng(seed)
+        self.game.reset(self._rng)
+        self._goals = self.game.assign_practice_goals(self._rng)[0]
+        self._paid = np.zeros(self.game.agents)
+        self.agents = list(self.possible_agents)
+        return self._observations(), self._infos()
+
+    def step(
+        self, actions: dict[str, int]
+    ) -> tuple[Observations, dict[str, float], dict[str, bool], dict[str, bool], Infos]:
+        if not self.agents:
+            raise UserError("The episode is over, or has not begun. Call reset() first.")
+        for name, action in actions.items():
+            if name not in self.agents or not self.action_spaces[name].contains(action):
+                raise UserError(f"{name}: {action!r} is not among {self.action_spaces}.")
+        game, names = self.game, self.agents
+        chosen = [actions.get(name, NO_ACTION) for name in names]
+        game.step(np.where(game.can_act(), chosen, NO_ACTION))
+        over = not game.can_act().any()
+        earned = game.rewards()[0] if over or not game.pays_at_end else self._paid
+        rewards = dict(zip(names, (earned - self._paid).tolist(), strict=True))
+        self._paid, self.agents = earned.copy(), [] if over else names
+        ends = dict.fromkeys(names, over), dict.fromkeys(names, False)
+        return self._observations(), rewards, *ends, self._infos()
+
+    def render(self) -> str:
+        picture = self.game.picture()
+        cells = [[" ."] * picture.columns for _ in range(picture.rows)]
+        for thing in picture.things:
+            cells[thing.row][thing.column] = thing.glyph.rjust(2)
+        return "\n".join([*map("".join, cells), *picture.captions])
+
+    def _observations(self) -> Observations:
+        game = self.game
+        return {
+            name: np.append(
+                game.observe(agent)[0], [self._goals[agent]] if game.roles[agent].goals else []
+            ).astype(np.float32)
+            for agent, name in enumerate(self.possible_agents)
+        }
+
+    def _infos(self) -> Infos:
+        able = zip(self.possible_agents, self.game.can_act()[0].tolist(), strict=True)
+        return {name: {"can_act": can_act} for name, can_act in able}
