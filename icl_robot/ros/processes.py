@@ -78,8 +78,9 @@ def run(nodes: list[NodePlan], environment: dict[str, str]) -> int:
 def stop(processes: "list[subprocess.Popen[bytes]]") -> bool:
     """Returns whether any ended without the chance to tidy up."""
     for process in processes:
-        process.terminate()
-        process.send_signal(signal.SIGCONT)
+        if process.poll() is None:
+            process.terminate()
+            process.send_signal(signal.SIGCONT)
     deadline = time.monotonic() + GRACE_S
     for process in processes:
         try:

@@ -1,0 +1,237 @@
+"""Real processes. The timeout is long, so that a busy machine causes no stop of its own."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+pytestmark = pytest.mark.ros
+BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
+BASE = {
+    "radius_m": 0.11,
+    "timeout_s": 1.0,
+    "delay_s": 0.06,
+    "speed_m_s": 1.0,
+    "acceleration_m_s2": 8,
+    "turn_rad_s": 6,
+    "turn_acceleration_rad_s2": 40,
+    "pose_error_m": 0.1,
+    "arrival_m": 0.1,
+    "odometry_range_m": 1e6,
+}
+
+
+def scenario(folder, **base):
+    robots = [
+        {"name": name, "policy": "coin_icl", "rate_hz": 0, "start": {"cell": cell}}
+        for name, cell in (("one", [3, 2]), ("two", [4, 5]))
+    ]
+    content = {"game": "coin", "room": {"cell_m": 3.2}, "base": BASE | base, "robots": robots}
+    (folder / "lab.yaml").write_text(json.dumps(content))
+    return folder / "lab.yaml"
+
+
+def mock_base(graph, name, **base):
+    from icl_robot.ros.plan import NodePlan
+
+    given = {"base": json.dumps(BASE | base)}
+    return graph.start(NodePlan("mock_base_node", "base", f"/{name}", given))
+
+
+class Robot:
+    def __init__(self, graph, path, name):
+        from geometry_msgs.msg import Twist
+
+        from icl_robot.ros import motion
+        from icl_robot.runtime.robots.protocol import ZERO, Report
+
+        self.graph, self.report = graph, None
+        self.base, self.launcher = mock_base(graph, name), graph.command("robot", path, name)
+        self.moves = graph.listen(
+            Twist, f"/{name}/cmd_vel", lambda m: motion.to_velocity(m) != ZERO
+        )
+        topic = f"/{name}/{motion.REPORT}"
+        motion.Inlet(graph.node, topic, Report.unpack, lambda new, _: setattr(self, "report", new))
+
+    def node(self, name):
+        children = self.launcher.children()
+        return next(child for child in children if f"{name}_node" in child.cmdline())
+
+    def wait_until_it_moves(self):
+        self.moves.clear()
+        self.graph.wait(lambda: self.moves[-3:] == [True] * 3)
+
+    def wait_for_zeros(self):
+        self.moves.clear()
+        self.graph.wait(lambda: self.moves[-10:] == [False] * 10)
+
+
+def operate(graph, *words):
+    run = graph.command(*words)
+    return graph.exit_status(run), run.out() + run.err()
+
+
+def test_a_robot_moves_only_when_armed_and_each_fault_stops_it(graph, tmp_path):
+    from std_msgs.msg import Bool
+
+    path = scenario(tmp_path)
+    floor = graph.command("floor", path)
+    one, two = robots = [Robot(graph, path, name) for name in ("one", "two")]
+
+    def arm(*words):
+        graph.wait(lambda: all(r.report and (r.report.armed or r.report.still) for r in robots))
+        assert operate(graph, "arm", *words)[0] == 0
+
+    graph.wait(lambda: "--at-start" in one.launcher.err())
+    assert set(one.moves) == {False}
+    arm("--at-start")
+
+    one.wait_until_it_moves()
+    drive = one.node("drive")
+    drive.suspend()
+    graph.wait(lambda: not one.report.armed)
+    one.wait_for_zeros()
+    drive.resume()
+    graph.wait(lambda: not one.report.obstacle)
+    assert (one.report.cause.name, any(one.moves[-10:])) == ("DRIVE_SILENT", False)
+    arm()
+
+    one.wait_until_it_moves()
+    button = graph.node.create_publisher(Bool, "/emergency_stop", 10)
+    graph.wait(
+        lambda: button.publish(Bool(data=True)) or not (one.report.armed or two.report.armed)
+    )
+    one.wait_for_zeros()
+    process = one.report.process
+    one.node("watchdog").kill()
+    graph.wait(lambda: one.report.process != process)
+    assert (one.report.armed, one.report.obstacle.name) == (False, "EMERGENCY")
+    assert operate(graph, "reset", "one", "two")[0] == 0
+    graph.wait(lambda: one.report.obstacle.name == "UNPLACED")
+    assert floor.poll() is None
+
+
+def test_the_drive_and_the_watchdog_each_send_zero_when_the_other_cannot(graph, tmp_path):
+    path = scenario(tmp_path)
+    graph.command("floor", path)
+    one, two = robots = [Robot(graph, path, name) for name in ("one", "two")]
+    graph.wait(lambda: all(r.report and r.report.obstacle.name == "UNPLACED" for r in robots))
+    assert operate(graph, "arm", "--at-start")[0] == 0
+    graph.wait(lambda: all(robot.moves[-3:] == [True] * 3 for robot in robots))
+    one.node("watchdog").suspend()
+    orphans = two.launcher.children()
+    two.node("drive").kill()
+    two.launcher.kill()
+    one.wait_for_zeros()
+    graph.wait(lambda: not any(alive(node) for node in orphans) and not two.moves[-1])
+
+
+def alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_stop_is_confirmed_and_ctrl_z_ends_the_watchdog_with_a_zero(graph, tmp_path):
+    one = Robot(graph, scenario(tmp_path), "one")
+    graph.wait(lambda: one.report)
+    assert operate(graph, "stop") == (0, "one has stopped.\n")
+    process = one.report.process
+    one.node("watchdog").send_signal(signal.SIGTSTP)
+    graph.wait(lambda: one.report.process != process)
+    assert (one.report.obstacle.name, any(one.moves)) == ("EMERGENCY", False)
+
+
+def test_a_rehearsal_moves_on_simulated_time_and_says_that_it_waits_for_it(graph, tmp_path):
+    from rosgraph_msgs.msg import Clock
+    from std_msgs.msg import Float64MultiArray
+
+    from icl_robot.ros import messages, plan
+    from icl_robot.runtime.protocol import Observation
+    from icl_robot.settings.scenario import Request
+
+    started = {}
+    for node in plan.simulation(Request(scenario=str(scenario(tmp_path)))):
+        node.parameters["use_sim_time"] = True
+        started[node.name] = graph.start(node)
+    graph.wait(lambda: "Waiting for /clock" in started["watchdog"].err())
+    told = graph.listen(
+        Float64MultiArray,
+        "/sim/one/observation",
+        lambda m: Observation.unpack(*messages.contents(m)),
+    )
+    clock, began_s = graph.node.create_publisher(Clock, "/clock", 10), time.monotonic()
+
+    def tick():
+        message = Clock()
+        nanoseconds = round(0.7e9 * (time.monotonic() - began_s))
+        message.clock.sec, message.clock.nanosec = divmod(nanoseconds, 10**9)
+        clock.publish(message)
+
+    graph.node.create_timer(0.01, tick)
+    graph.wait(lambda: told and told[-1].step and (told[-1].values[:64] == 2).argmax() != 26)
+
+
+def test_the_doctor_names_each_fault_and_its_fix(graph, tmp_path):
+    from geometry_msgs.msg import Twist
+    from rclpy.qos import DurabilityPolicy, QoSProfile
+
+    path = scenario(tmp_path)
+    mock_base(graph, "one", stamped=True, odom_topic="wheel_odom")
+    mock_base(graph, "two")
+    launchers = [graph.command("robot", path, name) for name in ("one", "two")]
+    graph.node.create_publisher(Twist, "/two/cmd_vel", 1)
+    latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    graph.node.create_subscription(Twist, "/two/cmd_vel", print, latched)
+    graph.wait(lambda: "Nothing is arriving on /one/odom" in launchers[0].err())
+    graph.wait(lambda: "Nothing is arriving on /two/grant" in launchers[1].err())
+    doctor = graph.command("doctor", path, "--json")
+    assert graph.exit_status(doctor) == 1
+    found = json.loads(doctor.out())
+    assert found["policies"][0]["test_vectors"]
+    for parts in (
+        ("Type mismatch on /one/cmd_vel", "Set `stamped: true`"),
+        ("Nothing is arriving on /one/odom", "/one/wheel_odom"),
+        ("Two controllers: /probe can drive /two/cmd_vel",),
+        ("QoS mismatch on /two/cmd_vel", "setting of /probe"),
+        ("/two/watchdog says", "Start the floor"),
+    ):
+        assert any(all(part in text for part in parts) for text in found["findings"]), parts
+    assert not any("/two/odom" in text.partition(" Topics")[0] for text in found["findings"])
+
+
+def test_the_doctor_finds_a_policy_that_this_computer_cannot_run(cli, tmp_path):
+    assert cli("doctor", "--offline").exit_code == 0
+    path = tmp_path / "gpu.yaml"
+    path.write_text("game: coin\nrobots: [{policy: coin_icl, providers: [NoSuchProvider]}]")
+    result = cli("doctor", path, "--offline")
+    assert result.exit_code == 1
+    assert "no execution provider 'NoSuchProvider'" in result.output
+
+
+def test_three_hosts_play_through_loss_and_skew_and_recover_from_a_partition(graph):
+    tools = all(shutil.which(tool, path=f"{os.defpath}:/usr/sbin") for tool in ("ip", "nft"))
+    able = tools and list(Path("/usr/lib").glob("*/faketime"))
+    able = able and not subprocess.run(["unshare", "-rn", "true"], check=False).returncode
+    if not able and not os.environ.get("CI"):
+        pytest.skip("needs iproute2, nftables, libfaketime and network namespaces")
+    words = ["--episodes", 0, "--timeout-s", 1, "--partition-s", 2]
+    run = graph.run(sys.executable, BENCHMARKS / "bad_network.py", *words)
+    try:
+        assert graph.exit_status(run, 250) == 0, run.err()
+    finally:
+        if run.poll() is None:
+            run.kill()
+    figures = json.loads(run.out())
+    assert figures["skews_h"] == [1, -1]
+    assert figures["causes"] == ["FLOOR_LOST"] * 2
+    assert figures["armed_after_healing"] == [False] * 2
+    assert figures["moved_after_arming_again"]

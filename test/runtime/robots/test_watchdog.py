@@ -1,0 +1,209 @@
+import math
+
+import pytest
+from robot_world import BURGER, ROOM, World
+
+from icl_robot.runtime.robots.drive import Drive
+from icl_robot.runtime.robots.errand import Errand
+from icl_robot.runtime.robots.plane import Layout, Pose
+from icl_robot.runtime.robots.protocol import ZERO, Command, Order, Velocity, Verb
+from icl_robot.runtime.robots.reasons import Reason
+from icl_robot.runtime.robots.watchdog import Watchdog
+
+RIGHT, STAY = 3, 4
+
+
+@pytest.fixture
+def world():
+    """Robot 0 is at full speed, on its way from the first cell to the second."""
+    world = World()
+    world.choose = lambda robot: STAY if robot else RIGHT
+    world.start().until(lambda: world.bodies[0].base.pose.point.real > 0.1)
+    return world
+
+
+def stops(world, cause, within_s=0.3):
+    body = world.bodies[0]
+    assert world.until(lambda: body.base.command == ZERO) <= within_s
+    assert (body.watchdog.armed, body.watchdog.cause) == (False, cause)
+
+
+def stays_put(world, seconds=5):
+    for _ in range(50 * seconds):
+        world.step()
+        assert world.bodies[0].base.command == ZERO
+
+
+def command(world, velocity):
+    body = world.bodies[0]
+    process = body.drive.on_report(body.watchdog.tick(world.now), world.now, world.now).process
+    return Command(body.watchdog.tick(world.now).token, process, 0, velocity)
+
+
+def test_a_robot_is_disarmed_until_it_is_placed_and_armed():
+    world = World()
+    stays_put(world)
+    world.order(Verb.ARM)
+    assert world.bodies[0].report.obstacle is Reason.UNPLACED
+    world.order(Verb.PLACE)
+    stays_put(world)
+    world.order(Verb.ARM)
+    world.until(lambda: world.bodies[0].base.command != ZERO)
+
+
+SILENCES = {
+    "pose": Reason.POSE_STALE,
+    "command": Reason.DRIVE_SILENT,
+    "local report": Reason.DRIVE_SILENT,
+    "grant": Reason.FLOOR_LOST,
+    "report": Reason.FLOOR_LOST,
+}
+
+
+@pytest.mark.parametrize("kind", SILENCES)
+def test_messages_held_back_stop_it_and_move_nothing_when_they_come(world, kind):
+    release_s = world.now + 1
+    world.delays = lambda each, _: [max(release_s - world.now, 0) * (each == kind)]
+    stops(world, SILENCES[kind])
+    stays_put(world)
+    world.order(Verb.ARM)
+    world.until(lambda: world.bodies[0].cells == {(0, 1)})
+
+
+@pytest.mark.parametrize("kind", SILENCES)
+def test_a_steady_stream_that_falls_behind_stops_it(world, kind):
+    began_s = world.now
+    world.delays = lambda each, _: [(world.now - began_s) / 2 * (each == kind)]
+    stops(world, SILENCES[kind], within_s=0.9)
+
+
+def test_a_watchdog_that_was_suspended_is_not_revived_by_what_waited_for_it(world):
+    dog, waiting = world.bodies[0].watchdog, command(world, Velocity(0.1, 0))
+    dog.on_command(waiting, world.now + 0.3)
+    assert (dog.armed, dog.velocity) == (False, ZERO)
+
+
+@pytest.mark.parametrize(
+    "velocity", [(math.nan, 0), (0, math.nan), (math.inf, 0), (0.151, 0), (-0.151, 0), (0, -1.21)]
+)
+def test_a_velocity_that_is_nan_or_too_high_stops_it(world, velocity):
+    world.bodies[0].watchdog.on_command(command(world, Velocity(*velocity)), world.now)
+    stops(world, Reason.VELOCITY_INVALID, within_s=0.021)
+
+
+@pytest.mark.parametrize("turn_rad_s", [0, 0.2, -1.2])
+@pytest.mark.parametrize("blind", [False, True])
+def test_a_runaway_drive_is_stopped_with_the_footprint_inside_its_cells(world, turn_rad_s, blind):
+    body = world.bodies[0]
+    wild = Velocity(BURGER.speed_m_s, turn_rad_s)
+    body.drive.on_report = lambda report, *_, real=body.drive.on_report: real(report, *_)._replace(
+        velocity=wild, finished=0
+    )
+    while body.watchdog.armed:
+        nearly_out = not body.layout.holds(
+            body.report.lane, body.report.pose.point, 0.01 + BURGER.margin_m
+        )
+        if blind and nearly_out:  # the worst moment to lose the pose
+            world.cut("pose")
+        world.step()
+    assert body.watchdog.cause in (Reason.STRAYED, Reason.POSE_STALE)
+    world.run(3)
+    assert body.base.velocity == pytest.approx(ZERO, abs=1e-6)
+    assert body.cells <= {(0, 0), (0, 1)}
+
+
+def test_without_a_granted_move_no_velocity_passes():
+    world = World()
+    world.choose = lambda robot: None
+    dog = world.start().bodies[0].watchdog
+    dog.on_command(command(world, Velocity(0.1, 0)), world.now)
+    assert (dog.armed, dog.velocity) == (True, ZERO)
+
+
+def test_a_restarted_drive_disarms_even_with_no_gap(world):
+    world.bodies[0].drive = Drive(world.bodies[0].settings)
+    stops(world, Reason.DRIVE_CHANGED, within_s=0.021)
+    stays_put(world)
+
+
+def test_the_drive_sends_zeros_for_a_dead_watchdog_and_a_new_one_is_disarmed(world):
+    body = world.bodies[0]
+    body.watchdog = None
+    assert world.until(lambda: body.base.command == ZERO) <= 0.3
+    body.watchdog = Watchdog(body.settings)
+    stays_put(world)
+    assert body.report.obstacle is Reason.UNPLACED
+
+
+def test_a_second_watchdog_stops_it(world):
+    body = world.bodies[0]
+    body.watchdog.on_report(Watchdog(body.settings).tick(world.now), world.now)
+    stops(world, Reason.RIVAL, within_s=0.021)
+
+
+def test_odometry_that_starts_over_disarms_and_loses_the_place(world):
+    body = world.bodies[0]
+    body.base.pose = Pose(0, 0)
+    stops(world, Reason.POSE_JUMPED, within_s=0.1)
+    world.run(3)
+    assert body.report.obstacle is Reason.UNPLACED
+
+
+def test_a_blocked_base_is_given_up_on(world):
+    body = world.bodies[0]
+    there = body.base.pose
+    while body.watchdog.armed and world.now < 100:
+        body.base.pose = there
+        world.step()
+    assert body.watchdog.cause is Reason.STUCK
+
+
+def test_an_emergency_stop_holds_until_a_reset_that_was_sent_after_it(world):
+    body = world.bodies[0]
+    early = Order(body.report.token, body.report.run, Verb.RESET)
+    body.watchdog.stop(Reason.EMERGENCY)
+    body.watchdog.on_order(early, world.now)
+    stops(world, Reason.EMERGENCY, within_s=0.021)
+    world.run(3)
+    world.order(Verb.ARM)
+    assert body.report.obstacle is Reason.EMERGENCY
+    world.order(Verb.RESET)
+    stays_put(world)
+    world.order(Verb.ARM)
+    assert body.watchdog.armed
+
+
+def test_an_arm_order_that_is_late_or_for_another_floor_does_nothing(world):
+    body = world.bodies[0]
+    body.watchdog.stop(Reason.STRAYED)
+    world.run(3)
+    late = Order(body.report.token, body.report.run, Verb.ARM)
+    world.run(0.3)
+    for order in (late, Order(body.report.token, body.report.run + 1, Verb.ARM)):
+        body.watchdog.on_order(order, world.now)
+        assert (body.watchdog.armed, body.report.obstacle) == (False, Reason.NONE)
+
+
+def test_an_operators_order_is_not_repeated_past_a_stop():
+    world, errand = World(), Errand(Verb.ARM)
+    world.run(1.5)
+    world.order(Verb.PLACE)
+    dog = world.bodies[0].watchdog
+    dog.on_order(errand.on_report(world.bodies[0].report), world.now)
+    dog.stop(Reason.STRAYED)  # before any report has said that it was armed
+    world.step()
+    assert (errand.on_report(world.bodies[0].report), errand.obeyed) == (None, False)
+    assert "STRAYED" in errand.excuse
+
+
+@pytest.mark.parametrize(
+    "layout", [Layout(ROOM, rehearsal=True), Layout(ROOM.model_copy(update={"cell_m": 1}), False)]
+)
+def test_a_real_robot_refuses_a_rehearsals_floor_and_one_in_another_room(layout):
+    world = World()
+    world.floor.reservations._layout = layout
+    world.run(1.5)
+    world.order(Verb.PLACE)
+    world.order(Verb.ARM)
+    assert world.bodies[0].report.obstacle is Reason.OTHER_ROOM
+    assert "another room" in world.floor.problems(world.now)[0]
