@@ -41,7 +41,7 @@ setup(
         "bags": BAGS + PLOTS,
         "pettingzoo": PETTINGZOO,
         "ros": ["ros-rclpy[fastrtps]==9.1.2", "ros-common-interfaces==5.5.1"],
-        "test": ["pytest", "pytest-timeout", "hypothesis", "psutil"],
+        "test": ["pytest", "pytest-timeout", "pytest-xdist", "hypothesis", "onnx", "psutil"],
     },
     entry_points={"console_scripts": ["icl-robot = icl_robot.cli.main:main"]},
 )

@@ -61,8 +61,8 @@ class ZooGame(Game):
             raise UserError(f"The environment refuses the args {options.args}: {error}") from None
         if not isinstance(first, ParallelEnv):
             raise UserError(
-                f"The game gives a {type(first).__name__}, which is neither a PettingZoo ParallelEnv "
-                "nor an icl_robot Game. Name its parallel_env."
+                f"The game gives a {type(first).__name__}, which is neither a PettingZoo "
+                "ParallelEnv nor an icl_robot Game. Name its parallel_env."
             )
         self._names = list(first.possible_agents)
         self._spaces = [(first.observation_space(n), first.action_space(n)) for n in self._names]

@@ -3,6 +3,7 @@
 import json
 import reprlib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -17,6 +18,8 @@ from pydantic import (
 )
 
 from icl_robot.errors import UserError, suggest
+
+_NUMBERS = (int, float, int | None, float | None)
 
 
 class Settings(BaseModel):
@@ -38,13 +41,17 @@ class Settings(BaseModel):
     def _check_keys(cls, values: Any) -> Any:
         if not isinstance(values, Mapping):
             return values
+        checked = dict(values)
         for key, value in values.items():
             field = cls.model_fields.get(key)
             if field is None:
                 raise ValueError(f"unknown key {key!r}. {suggest(str(key), cls.model_fields)}")
-            if isinstance(value, bool) and field.annotation in (int, float):
+            if field.annotation in _NUMBERS and isinstance(value, bool):
                 raise ValueError(f"{key} is {str(value).lower()}, but should be a number")
-        return values
+            if field.annotation in _NUMBERS and isinstance(value, str) and "e" in value.lower():
+                with suppress(ValueError):  # a quoted '2e6' is a whole number too
+                    checked[key] = float(value)
+        return checked
 
 
 S = TypeVar("S", bound=BaseModel)

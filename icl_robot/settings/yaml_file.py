@@ -17,6 +17,17 @@ _REPLACED = (_INT, _FLOAT, "tag:yaml.org,2002:timestamp", "tag:yaml.org,2002:val
 class _Loader(yaml.SafeLoader):
     """Refuses repeated keys, and reads `1e-3` as a number, `010` as ten and `1:30` as text."""
 
+    def construct_document(self, node: yaml.Node) -> Any:
+        # Aliases of aliases can make a short file stand for more than any memory holds.
+        waiting = [node]
+        for _ in range(MAX_BYTES):
+            if not waiting:
+                return super().construct_document(node)  # type: ignore[no-untyped-call]
+            if not isinstance(inner := waiting.pop(), yaml.ScalarNode):
+                pairs = isinstance(inner, yaml.MappingNode)
+                waiting += [value for _, value in inner.value] if pairs else inner.value
+        raise yaml.MarkedYAMLError(problem=f"its aliases stand for over {MAX_BYTES:,} values")
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
         for key, _ in node.value:

@@ -1,0 +1,40 @@
+# `make sim` and `make test` each set up all that they need, in a venv in this folder.
+
+PYTHON ?= python3
+
+# A sourced ROS 2 gets a venv of its own that sees the system's packages, and never the wheels.
+ifdef ROS_DISTRO
+VENV ?= .venv-$(ROS_DISTRO)
+VENV_FLAGS := --system-site-packages
+else
+VENV ?= .venv
+endif
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: sim test lint
+
+sim: $(VENV)/.base
+	@$(BIN)/icl-robot sim $(ARGS)
+
+test: $(VENV)/.development
+	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/python -m pytest -p timeout -p xdist -n 2 $(ARGS)
+
+lint: $(VENV)/.development
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(VENV)/.base: setup.py
+	@echo "Setting up $(VENV), which takes a minute the first time." >&2
+	@$(PYTHON) -m venv $(VENV_FLAGS) $(VENV)
+	@$(PIP) --editable .
+ifndef ROS_DISTRO
+	@$(PIP) --editable '.[ros]' || echo "The rclpy wheels cannot be installed here." >&2
+endif
+	@touch $@
+
+$(VENV)/.development: $(VENV)/.base requirements-dev.txt
+	$(PIP) --requirement requirements-dev.txt
+	@touch $@
