@@ -10,20 +10,24 @@ import sqlite3
 import struct
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
 import zstandard
+from mcap.data_stream import ReadDataStream
 from mcap.exceptions import McapError
-from mcap.records import Channel, Chunk, DataEnd, McapRecord, Message, Schema
-from mcap.stream_reader import StreamReader, breakup_chunk
+from mcap.opcode import Opcode
+from mcap.records import Channel, Chunk, DataEnd, Message, Schema
+from mcap.stream_reader import StreamReader, get_chunk_data_stream
 
 from icl_robot.errors import UserError
 from icl_robot.settings.yaml_file import parse_yaml, read_bytes
 
 MAX_RECORD_BYTES = 2**30
 _FILE = re.compile(r"(?P<stem>.*?)(?P<part>\d*)\.(?P<storage>mcap|db3)(?P<packed>\.zstd)?")
+_RECORD, _MESSAGE = struct.Struct("<BQ"), struct.Struct("<H4xQQ")
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 # The libraries raise whatever the bytes lead them to; lz4's errors are RuntimeErrors.
 _DAMAGE = (
@@ -111,24 +115,40 @@ class Storage:
         for outer in reader.records:
             if isinstance(outer, DataEnd):
                 return
-            for record in self._open_chunk(file, outer) if isinstance(outer, Chunk) else [outer]:
-                if isinstance(record, Message):
-                    if channel := channels.get(record.channel_id):
-                        sent_ns = record.publish_time or record.log_time
-                        yield channel, record.log_time, sent_ns, record.data
+            records: list[Any] = [outer]
+            if isinstance(outer, Message):
+                records = [(outer.channel_id, outer.log_time, outer.publish_time, outer.data)]
+            elif isinstance(outer, Chunk):
+                try:
+                    records = list(_records(outer))
+                except _DAMAGE:
+                    self.losses.append(f"{file.name} has a damaged chunk {self._when()}.")
+            for record in records:
+                if isinstance(record, tuple):
+                    key, received_ns, sent_ns, data = record
+                    if key in channels:
+                        yield channels[key], received_ns, sent_ns or received_ns, data
                 elif isinstance(record, Schema):
                     types[record.id] = record.name
                 elif isinstance(record, Channel):
                     channels[record.id] = record.topic, types.get(record.schema_id, "")
 
-    def _open_chunk(self, file: Path, chunk: Chunk) -> list[McapRecord]:
-        try:
-            if chunk.uncompressed_size > MAX_RECORD_BYTES:
-                raise OverflowError
-            return breakup_chunk(chunk, validate_crc=True)
-        except _DAMAGE:
-            self.losses.append(f"{file.name} has a damaged chunk {self._when()}, which is lost.")
-            return []
+
+def _records(chunk: Chunk) -> Iterator[Schema | Channel | tuple[int, int, int, bytes]]:
+    """mcap's `breakup_chunk` reads a message field by field, which takes five times as long."""
+    if chunk.uncompressed_size > MAX_RECORD_BYTES:
+        raise OverflowError
+    stream, size = get_chunk_data_stream(chunk, validate_crc=True)
+    content, end = stream.read(size), 0
+    while end < size:
+        opcode, length = _RECORD.unpack_from(content, end)
+        start = end + _RECORD.size
+        end = start + length
+        if opcode == Opcode.MESSAGE:
+            yield *_MESSAGE.unpack_from(content, start), content[start + _MESSAGE.size : end]
+        elif opcode in (Opcode.SCHEMA, Opcode.CHANNEL):
+            fields = ReadDataStream(BytesIO(content[start:end]))
+            yield Schema.read(fields) if opcode == Opcode.SCHEMA else Channel.read(fields)
 
 
 def unpacked(data: bytes) -> bytes:

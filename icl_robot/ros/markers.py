@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from geometry_msgs.msg import Point, Pose, Quaternion, Vector3
 from nav_msgs.msg import OccupancyGrid
+from rich.color import Color
 from std_msgs.msg import ColorRGBA, Float64MultiArray, String
 from visualization_msgs.msg import Marker, MarkerArray
 
@@ -149,7 +150,7 @@ class Markers:
     ) -> Marker:
         """`place` is a row, a column and a height, and like `size` it is in cells."""
         x, y, z = (float(each * self._room.cell_m) for each in size)
-        r, g, b = (part / 255 for part in bytes.fromhex(colour[1:]))
+        r, g, b = Color.parse(colour).get_truecolor().normalized  # as the terminal reads it
         scale, paint = Vector3(x=x, y=y, z=z), ColorRGBA(r=r, g=g, b=b, a=1.0)
         return Marker(ns=space, type=shape, pose=self._pose(*place), scale=scale, color=paint)
 

@@ -70,6 +70,7 @@ class Node(Shell):
             self._stop()
         if self._failure:
             raise RunError(self._failure)
+        self._taps.close()
 
     def _drain(self) -> None:
         if self._failure:
@@ -82,10 +83,10 @@ class Node(Shell):
             self._fail(str(error.strerror))
             return
         self._written += len(batch)
-        for taken in batch:
-            if taken.topic.message_type == topics.TEXT:
-                with contextlib.suppress(UserError):  # it is in the bag, whose reader will say so
-                    self._read(taken)
+        newest = {each.topic.name: each for each in batch if each.topic.message_type == topics.TEXT}
+        for taken in newest.values():
+            with contextlib.suppress(UserError):  # it is in the bag, whose reader will say so
+                self._read(taken)
         if self._settings.follow and not self._follower and self._taps.matched():
             self._follower = Follower(self, [])
 
