@@ -145,7 +145,8 @@ def _records(chunk: Chunk) -> Iterator[Schema | Channel | tuple[int, int, int, b
         start = end + _RECORD.size
         end = start + length
         if opcode == Opcode.MESSAGE:
-            yield *_MESSAGE.unpack_from(content, start), content[start + _MESSAGE.size : end]
+            key, received_ns, sent_ns = _MESSAGE.unpack_from(content, start)
+            yield key, received_ns, sent_ns, content[start + _MESSAGE.size : end]
         elif opcode in (Opcode.SCHEMA, Opcode.CHANNEL):
             fields = ReadDataStream(BytesIO(content[start:end]))
             yield Schema.read(fields) if opcode == Opcode.SCHEMA else Channel.read(fields)

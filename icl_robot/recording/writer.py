@@ -86,6 +86,7 @@ class BagWriter:
         self.facts: dict[str, str] = {}
         """For `custom_data` in metadata.yaml."""
         self._files: dict[str, _Span] = {}
+        self._mcap: Any
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             sync_folder(self.folder.parent)
@@ -133,7 +134,7 @@ class BagWriter:
         self._syncs = 0
         self._channels: dict[str, int] = {}
         self._schemas: dict[str, int] = {}
-        self._mcap: Any = Writer(self._file)
+        self._mcap = Writer(self._file)
         self._mcap.start("ros2", f"icl_robot {__version__}")
         self._mcap.flush()
         sync_folder(self.folder)
@@ -150,7 +151,7 @@ class BagWriter:
             definition = topic.definition.encode()
             self._schemas[kind] = self._mcap.register_schema(kind, "ros2msg", definition)
         qos = {"offered_qos_profiles": yaml.safe_dump(topic.qos())}
-        return self._mcap.register_channel(topic.name, "cdr", self._schemas[kind], qos)
+        return int(self._mcap.register_channel(topic.name, "cdr", self._schemas[kind], qos))
 
     def _metadata(self) -> str:
         spans = self._files.values()
