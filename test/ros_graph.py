@@ -1,5 +1,6 @@
 """A ROS domain of a test's own, with real nodes in it and a probe to talk to them."""
 
+import contextlib
 import subprocess
 import sys
 import tempfile
@@ -25,6 +26,10 @@ class Process(psutil.Popen):
         self._out, self._err = (tempfile.NamedTemporaryFile() for _ in range(2))  # noqa: SIM115
         streams = {"stdin": subprocess.DEVNULL, "stdout": self._out, "stderr": self._err}
         super().__init__(list(map(str, words)), **streams | options)
+
+    def send_signal(self, number):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            super().send_signal(number)
 
     def out(self):
         return Path(self._out.name).read_text()

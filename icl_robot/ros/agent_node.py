@@ -13,7 +13,7 @@ from icl_robot.policy.file import Policy
 from icl_robot.ros import messages
 from icl_robot.ros.base import Health, Parameters, Shell
 from icl_robot.ros.heartbeat import Heartbeat
-from icl_robot.ros.messages import LATCHED, STREAM, Outlet
+from icl_robot.ros.messages import LATCHED, PROMPT, STREAM, Outlet
 from icl_robot.runtime.agent import Agent
 from icl_robot.runtime.controller import Controller
 from icl_robot.runtime.memory import Memory
@@ -41,7 +41,7 @@ class Node(LifecycleNodeMixin, Shell):
         self._identity = self.create_publisher(String, "policy", LATCHED)
         self._estimates = self.create_publisher(DiagnosticArray, "estimator", STREAM)
         self._observations = self.create_subscription(
-            Float64MultiArray, "observation", self._on_observation, STREAM
+            Float64MultiArray, "observation", self._on_observation, PROMPT
         )
         self.create_service(Trigger, "reset_estimator", self._on_reset)
         if self._given.settings.autostart:
@@ -127,10 +127,13 @@ class Node(LifecycleNodeMixin, Shell):
             return
         self._heard_s = time.monotonic()
         try:
-            reply = self._agent.receive(Observation.unpack(*messages.contents(message)))
+            observation = Observation.unpack(*messages.contents(message))
+            reply = self._agent.receive(observation)
         except UserError as error:
             self._refuse(self._agent, error)
             return
+        if identity := self._agent.renewed_identity(observation.run):
+            self._identity.publish(messages.to_text(identity))
         if reply:
             self._actions.send(reply)
             self._learn(self._agent)

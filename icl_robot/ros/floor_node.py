@@ -12,7 +12,7 @@ from icl_robot.ros import messages
 from icl_robot.ros.base import SILENCE_S, Health, Parameters, Shell
 from icl_robot.ros.claims import claim_floor
 from icl_robot.ros.markers import Markers
-from icl_robot.ros.messages import LATCHED, NEWEST, STREAM, Outlet
+from icl_robot.ros.messages import LATCHED, NEWEST, PROMPT, STREAM, Outlet
 from icl_robot.runtime.clocked_floor import make_floor
 from icl_robot.runtime.floor import Floor, Letter, Outgoing
 from icl_robot.runtime.protocol import Action, FloorBeat, FloorInfo
@@ -36,7 +36,7 @@ class Node(Shell):
         for robot, seat in enumerate(floor.seats):
             self._observations.append(Outlet(self, f"{seat.name}/observation"))
             on_action, on_beat = partial(self._on_action, robot), partial(self._on_beat, robot)
-            self.create_subscription(Float64MultiArray, f"{seat.name}/action", on_action, STREAM)
+            self.create_subscription(Float64MultiArray, f"{seat.name}/action", on_action, PROMPT)
             self.create_subscription(Empty, f"{seat.name}/heartbeat", on_beat, NEWEST)
         for name in settings.followers:
             self.create_subscription(Int64, f"floor/seen/{name}", partial(self._on_seen, name), 1)

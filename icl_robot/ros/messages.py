@@ -17,6 +17,8 @@ from icl_robot.settings.base import Settings, parse_json
 
 STREAM = QoSProfile(depth=1000)
 """Reliable, and deep enough for a follower to fall some episodes behind and lose nothing."""
+PROMPT = QoSProfile(depth=1000, reliability=ReliabilityPolicy.BEST_EFFORT)
+"""For reading what the protocol repeats. A reliable reader waits seconds behind a lost packet."""
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 

@@ -13,6 +13,16 @@ class Agent:
         self.counts: Counter[str] = Counter()
         self._responder = Responder(controller.policy.role)
         self._unlearned: list[tuple[Observation, Part]] = []
+        self._run: int | None = None
+
+    def renewed_identity(self, run: int) -> Identity | None:
+        """For each floor after the first, whose bag will lack what has been learned so far."""
+        known, self._run = self._run, run
+        if known in (None, run):
+            return None
+        # The identity holds only the table, so nothing else may carry over.
+        self.controller.forget(self.controller.estimator.table())
+        return self.identity()
 
     def identity(self) -> Identity:
         controller = self.controller
