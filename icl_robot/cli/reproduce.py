@@ -3,12 +3,16 @@ from typing import Any
 
 import click
 
+from icl_robot.cli import reproduce_qpico
 from icl_robot.cli.output import count, device_option, json_option, print_json
 
 
 @click.group()
 def command() -> None:
     """Rerun a paper's experiment, and draw its figure."""
+
+
+command.add_command(reproduce_qpico.command)
 
 
 @command.command()

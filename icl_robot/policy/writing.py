@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
+from icl_robot.errors import UserError
 from icl_robot.policy.card import METADATA_KEY, Card, TestVector
 from icl_robot.policy.file import Policy
 from icl_robot.settings.storing import write_atomically
@@ -26,6 +27,11 @@ def seal(model: onnx.ModelProto, card: Card, observations: NDArray[Any], path: P
     state, vectors = policy.initial_state(), []
     for observation in np.asarray(observations, np.float32):
         outputs = policy.run(observation[None], state)
+        if outputs.scores.shape != (1, len(card.role.actions)):
+            raise UserError(
+                f"For one observation the model gives scores of shape {outputs.scores.shape}, "
+                f"not one for each of {len(card.role.actions)} actions. Name the right output."
+            )
         vectors.append(
             TestVector(
                 observation=observation.tolist(),

@@ -1,6 +1,7 @@
 """What every actor-critic network provides."""
 
 from abc import ABC, abstractmethod
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -71,6 +72,19 @@ class Heads(nn.Linear):
     def split(self, hidden: Tensor) -> tuple[Tensor, Tensor]:
         logits, values = self(hidden).float().split([self.out_features - 1, 1], dim=-1)
         return logits, values.squeeze(-1)
+
+
+def precision(choice: str, device: torch.device) -> torch.autocast:
+    """Runs matrix products in the type that a config's `precision` names."""
+    bfloat16 = choice == "bfloat16" or (choice == "auto" and _has_bfloat16(device))
+    return torch.autocast(device.type, torch.bfloat16, enabled=bfloat16)
+
+
+@cache
+def _has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported())
+    return bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def working_type(like: Tensor) -> torch.dtype:

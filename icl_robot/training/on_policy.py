@@ -16,7 +16,7 @@ from icl_robot.settings.training import TrainingConfig
 from icl_robot.training.catalogue import look_up
 from icl_robot.training.crew import Crew
 from icl_robot.training.learner import BaseLearner, Deployable, TrainingError
-from icl_robot.training.network import ActorCritic
+from icl_robot.training.network import ActorCritic, precision
 from icl_robot.training.rewards import Reward
 from icl_robot.training.rollout import Episodes, roll_out, teams
 
@@ -55,12 +55,9 @@ class Worker:
         self.device = shared["weights"].device
         self.game = make_game(config.game, config.boards)
         self.team = Team(config, self.game, self.device)
-        self._bfloat16 = config.precision == "bfloat16" or (
-            config.precision == "auto" and _has_bfloat16(self.device)
-        )
 
     def precision(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self._bfloat16)
+        return precision(self.config.precision, self.device)
 
     def play(self, steps: int) -> tuple[list[Episodes], list[Tensor], dict[str, float]]:
         """Each network's episodes and their rewards, and figures on them."""
@@ -91,12 +88,6 @@ def judge(logits: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
     """(time, n): the log-probability of each action, and the entropy of the policy."""
     logs = logits.permute(2, 0, 1).contiguous().log_softmax(0)
     return logs.gather(0, actions[None])[0], -(logs.exp() * logs).sum(0)
-
-
-def _has_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported())
-    return bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def adam_step(shared: dict[str, Tensor], gradient: Tensor, rate: float) -> None:
