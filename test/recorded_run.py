@@ -98,6 +98,8 @@ class Run:
     def _deliver(self, robot, observation):
         agent = self.agents[robot]
         reply = agent.receive(observation)
+        if identity := agent.renewed_identity(observation.run):
+            self._say(robot, "policy", identity)
         if not (action := reply or agent.decide()):
             return
         self._say(robot, "action", action)

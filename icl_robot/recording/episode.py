@@ -27,7 +27,7 @@ class Stamp(NamedTuple):
 
 
 class Start(NamedTuple):
-    """An agent has started, or its estimator has been reset."""
+    """An agent has started, met a new floor, or had its estimator reset."""
 
     stamp: Stamp
     identity: Identity

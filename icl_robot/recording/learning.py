@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from icl_robot.estimator import Table
 from icl_robot.policy.card import GOAL_KEY
-from icl_robot.recording.findings import Finding, Findings, Verdict
+from icl_robot.recording.findings import Finding, Findings
 from icl_robot.runtime.controller import Controller
 from icl_robot.runtime.protocol import Estimate, Lesson, Observation
 
@@ -24,7 +24,10 @@ class Learning:
 
     def __init__(self, controller: Controller, findings: Findings):
         self._controller, self._findings = controller, findings
-        self._exact = self._in_step = True
+        self._exact = True
+        """Whether our table is the robot's."""
+        self._in_step = True
+        """Whether it is close enough to give the robot's next goal."""
         self._odd_goal: Finding | None = None
         """Judged at the next lesson, whose counts show whether the bag has missed anything."""
 
@@ -50,45 +53,47 @@ class Learning:
     def learn(
         self, final: Observation | None, goal: int, lesson: Lesson | None, where: Finding
     ) -> None:
-        controller = self._controller
-        if lesson and lesson.goals and controller.policy.card.key == GOAL_KEY:
+        if lesson and lesson.goals and self._controller.policy.card.key == GOAL_KEY:
             goal = lesson.estimate.key  # so that a wrong goal in the actions stays one difference
+        agreed = False
         if final:
-            ours = controller.update(final.reward, final.values, goal)
+            ours = self._controller.update(final.reward, final.values, goal)
         else:
             self.lose_track()
-        if not (final and lesson):
-            lacking = "robot's estimate" if final else "final observation"
-            text = f"the bag lacks the {lacking}."
-            self._findings.add("estimates", "unverifiable", where._replace(text=text))
+        if final and lesson:
+            agreed = self._compare(ours, final.reward, lesson, where)
         else:
-            theirs = [lesson.estimate, *lesson.goals]
-            rows = [
-                ours,
-                *(controller.estimates([row.key for row in theirs[1:]]) if theirs[1:] else ()),
-            ]
-            pairs = list(zip(rows, theirs, strict=True))
-            if all(_close(a, b) for a, b in pairs) and lesson.reward == final.reward:
-                self._findings.counts["estimates"]["confirmed"] += 1
-                self.judge_goal()
-                self._in_step = True
-                return
-            if sum(row.count for row in theirs) > sum(row.count for row in rows) + 1e-6:
-                self.lose_track()
-            a, b = next((pair for pair in pairs if not _close(*pair)), pairs[0])
-            text = (
-                f"the bag has {_tell(b)} after a reward of {lesson.reward:g}, and the estimator "
-                f"gives {_tell(a)} after {final.reward:g}."
-            )
-            verdict: Verdict = "different" if self._exact else "unverifiable"
-            where = where._replace(text=text if self._exact else _UNSEEN)
-            self._findings.add("estimates", verdict, where)
+            text = "the bag lacks the " + ("robot's estimate." if final else "final observation.")
+            self._findings.add("estimates", "unverifiable", where._replace(text=text))
         self.judge_goal()
         if lesson:
-            self._adopt(lesson, goal)
+            self._in_step = True
+            if not agreed:
+                self._adopt(lesson, goal)
+
+    def _compare(self, estimate: Estimate, reward: float, lesson: Lesson, where: Finding) -> bool:
+        ours, theirs = [estimate], [lesson.estimate, *lesson.goals]
+        if lesson.goals:
+            ours += self._controller.estimates([row.key for row in lesson.goals])
+        unequal = [pair for pair in zip(ours, theirs, strict=True) if not _close(*pair)]
+        if not unequal and lesson.reward == reward:
+            self._findings.counts["estimates"]["confirmed"] += 1
+            return True
+        if sum(row.count for row in theirs) > sum(row.count for row in ours) + 1e-6:
+            self.lose_track()
+        if self._exact:
+            replayed, recorded = unequal[0] if unequal else (estimate, lesson.estimate)
+            text = (
+                f"the bag has {_tell(recorded)} after a reward of {lesson.reward:g}, and the "
+                f"estimator gives {_tell(replayed)} after {reward:g}."
+            )
+            self._findings.add("estimates", "different", where._replace(text=text))
+        else:
+            self._findings.add("estimates", "unverifiable", where._replace(text=_UNSEEN))
+        return False
 
     def _adopt(self, lesson: Lesson, goal: int) -> None:
-        self._exact, self._in_step = False, True
+        self._exact = False
         table = self._controller.estimator.table()
         columns = zip(table.counts, table.means, table.variances, strict=True)
         rows = dict(zip(table.keys, columns, strict=True))

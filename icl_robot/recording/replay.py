@@ -184,6 +184,7 @@ class _Robot:
             self._player = Player(self._name, policy, identity.seed, identity.robot, own)
             self._replay.players[self._player] = None
             if self._learning:
+                self._learning.lose_track()  # this start may have been recorded a little late
                 self._learning.judge_goal()
             controller = Controller(policy, identity.seed, identity.robot, identity.table)
             self._learning = Learning(controller, self._findings) if own else None

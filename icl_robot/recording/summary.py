@@ -31,7 +31,6 @@ class Output:
 @dataclass
 class Robot:
     policies: dict[str, Identity] = field(default_factory=dict)
-    starts: int = 0
     moves: int = 0
     mu: Series = field(default_factory=Series)
     sigma: Series = field(default_factory=Series)
@@ -121,7 +120,6 @@ class Summary:
             while starts := self.bag.starts[name]:
                 identity = starts.popleft().identity
                 robot.policies[identity.sha256] = identity
-                robot.starts += 1
             share = episode.shares.get(name) or Share()
             unseen = {action.number for action in share.actions} - share.observations.keys()
             self.lost["observations"] += len(unseen) + bool(episode.result and not share.final)

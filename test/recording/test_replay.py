@@ -138,11 +138,17 @@ def test_a_gap_is_never_called_a_difference(docking, bag_of, replay):
     assert (found["status"], found["first_different"]) == (3, [])
 
 
-def test_a_bag_begun_late_takes_up_the_published_estimates(warehouse, bag_of, replay):
-    run = Run(*warehouse).play(10)
+def test_a_second_experiment_with_the_same_agents_is_confirmed(warehouse, bag_of, replay):
+    run = Run(*warehouse, closures={9: (0, 1, 2, 3)}).play(10)
     earlier = range(4, len(run.said))
     run.start_floor()
-    found = replay(bag_of(without(run.play(15).said, earlier)))
+    found = replay(bag_of(without(run.play(5).said, earlier)))
+    assert (found["status"], counted(found, "goals")) == (0, {"confirmed": 20})
+
+
+def test_a_bag_begun_late_takes_up_the_published_estimates(docking, bag_of, replay):
+    earlier = range(5, where(docking, "results", episode=14)[0])
+    found = replay(bag_of(without(docking, earlier)))
     assert (found["status"], found["first_different"]) == (3, [])
     assert found["checked"]["goals"]["confirmed"] >= 4 * 14
 
