@@ -64,3 +64,10 @@ def isolated_environment(domain: int) -> dict[str, str]:
     if os.environ.get("ROS_DISTRO") == "humble":  # it has no discovery range
         kept["ROS_LOCALHOST_ONLY"] = "1"
     return kept | {"ROS_DOMAIN_ID": str(domain), "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
+
+
+def isolate(domain: int) -> None:
+    """Give this process that environment, before it starts ROS."""
+    environment = isolated_environment(domain)
+    os.environ.clear()
+    os.environ.update(environment)

@@ -67,10 +67,8 @@ class Worker:
         earned = self.game.rewards()
         if not np.isfinite(earned).all():
             raise TrainingError("the game paid a reward that is NaN or infinite")
-        progress = min(steps / self.config.steps, 1.0)
         paid = [
-            reward.pay(episodes, progress)
-            for reward, episodes in zip(self.team.rewards, played, strict=True)
+            reward.pay(episodes) for reward, episodes in zip(self.team.rewards, played, strict=True)
         ]
         moves = sum(float(episodes.moved.sum()) for episodes in played)
         figures = {"steps": max(moves // self.game.agents, 1), "reward": float(earned.mean())}
@@ -81,7 +79,9 @@ class Worker:
 
     def restore(self, tables: list[list[str]]) -> None:
         for reward, table in zip(self.team.rewards, tables[self.index % len(tables)], strict=True):
-            reward.estimator = Estimator(reward.settings_at(0), Table.model_validate_json(table))
+            reward.estimator = Estimator(
+                reward.estimator.settings, Table.model_validate_json(table)
+            )
 
 
 def judge(logits: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:

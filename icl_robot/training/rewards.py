@@ -27,8 +27,6 @@ class Options(Settings):
     """What a key's history still weighs after each visit, in training."""
     sigma_floor: float | None = Field(None, gt=0)
     """The least sigma. By default, the game's reward scale."""
-    final_sigma_floor: float | None = Field(None, gt=0)
-    """Where the floor has risen to when training ends. Above every sigma, only mu counts."""
 
 
 class Reward:
@@ -53,20 +51,14 @@ class Reward:
             sigma_floor=options.sigma_floor or game.reward_scale,
             forgetting=game.forgetting,
         )
-        self.estimator = Estimator(self.settings_at(0))
+        in_training = self.robot_settings.model_copy(update={"forgetting": options.forgetting})
+        self.estimator = Estimator(in_training)
 
-    def settings_at(self, progress: float) -> EstimatorSettings:
-        first = self.robot_settings.sigma_floor
-        floor = first + progress * ((self.options.final_sigma_floor or first) - first)
-        changes = {"sigma_floor": floor, "forgetting": self.options.forgetting}
-        return self.robot_settings.model_copy(update=changes)
-
-    def pay(self, episodes: Episodes, progress: float) -> Tensor:
+    def pay(self, episodes: Episodes) -> Tensor:
         """(time, n): the reward that follows each move."""
         totals = episodes.rewards
         if self.internal:
             keys = outcome_keys(self.role, self.key, episodes.final_observations, episodes.goals)
-            self.estimator.settings = self.settings_at(progress)
             self.estimator.update(keys, totals)
             totals = self.estimator.internal_reward(keys)
         total = torch.from_numpy(totals).to(episodes.values)

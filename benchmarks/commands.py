@@ -1,0 +1,88 @@
+"""Each way in, on usual inputs and on larger ones: commands, the Python API and a simulation."""
+
+import json
+import subprocess
+import tempfile
+import time
+import timeit
+from pathlib import Path
+
+from timing import COMMAND, timed
+
+import icl_robot
+from icl_robot.games.catalogue import make_game
+
+
+def show(*words):
+    run = timed(*words)
+    print(
+        f"{' '.join(map(str, words)):58}{run.seconds:6.2f} s {run.megabytes:4.0f} MB  {run.output[:60].strip() * (words[0] == 'evaluate')}"
+    )
+
+
+def decisions():
+    for name in ("coin_icl", "coin_best", "juice_robot", "warehouse"):
+        controller = icl_robot.Controller(name)
+        game = make_game(controller.policy.card.game)
+        game.deal(0, 0)
+        seen = game.observe(game.roles.index(controller.policy.role))[0]
+        seconds = (
+            min(timeit.repeat(lambda c=controller, s=seen: c.act(s), number=500, repeat=5)) / 500
+        )
+        print(f"Controller.act, {name:12}{1e3 * seconds:.3f} ms")
+
+
+def simulations():
+    started = time.perf_counter()
+    words = [COMMAND, "sim", "--episodes", "1", "--fast"]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as sim:
+        sim.stdout.readline()
+        print(
+            f"sim: the whole first episode is over {time.perf_counter() - started:.2f} s after the start"
+        )
+    for words in (
+        ["coin_sim", "--episodes", 1000],
+        ["juice_sim", "--episodes", 300],
+        ["warehouse_sim", "--episodes", 300],
+    ):
+        print("sim --fast", *words, timed("sim", *words, "--fast", "--json").output.strip())
+
+
+def training(folder):
+    run = timed("train", "coin_quick", "--out", folder / "quick", "--json")
+    rows = list(map(json.loads, (folder / "quick/metrics.jsonl").read_text().splitlines()))
+    for goal in (13, 18):
+        # Five batches in a row, so that no lucky one counts.
+        first = next(
+            i for i in range(5, len(rows)) if min(r["reward"] for r in rows[i - 5 : i]) > goal
+        )
+        print(f"coin_quick passes {goal} after {rows[first - 1]['seconds']:.1f} s of training")
+    print(
+        f"coin_quick, with start-up and export: {run.seconds:.0f} s, reward {run.json['mean_reward']:.2f}"
+    )
+    large = {"name": "coin", "rows": 25, "columns": 25, "coins_per_colour": 12, "moves": 30}
+    config = {
+        "game": large,
+        "network": "offsets",
+        "steps": 300_000,
+        "workers": 2,
+        "score_episodes": 100,
+    }
+    (folder / "large.yaml").write_text(json.dumps(config))
+    speed = timed("train", folder / "large.yaml", "--out", folder / "large", "--json").json
+    print(
+        f"Steps a second: {run.json['steps_per_second']:,.0f}; on 25x25 with 36 coins {speed['steps_per_second']:,.0f}"
+    )
+
+
+if __name__ == "__main__":
+    show("--help")
+    show("inspect", "coin_icl")
+    for episodes in (20_000, 200_000):
+        show("evaluate", "coin_icl", "--episodes", episodes)
+    show("evaluate", "coin_best", "--episodes", 2000)
+    show("evaluate", "warehouse", "--episodes", 2000)
+    decisions()
+    simulations()
+    with tempfile.TemporaryDirectory() as scratch:
+        training(Path(scratch))

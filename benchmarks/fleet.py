@@ -1,0 +1,72 @@
+"""The warehouse: how soon fleets sort themselves out, and how soon drift is found. No timings."""
+
+import numpy as np
+
+from icl_robot.evaluation.fleet import paid_shares
+from icl_robot.evaluation.lineup import Lineup
+from icl_robot.evaluation.play import batches, play
+from icl_robot.policy.file import Policy
+from icl_robot.runtime.drift import Drift
+
+SEEDS = range(20)
+CHOICES = {
+    "own estimator": None,
+    "random": lambda game, robot, rng: int(rng.integers(len(game.docks))),
+    "nearest": lambda game, robot, rng: int(game.distances[:, game.positions[0, robot]].argmin()),
+}
+
+
+def docks():
+    policy = Policy.load("warehouse")
+    print("Share of trips paid (worst seed), in the ten episodes up to:")
+    for name, choose in CHOICES.items():
+        four = np.array([paid_shares(policy, 4, 80, seed, 40, choose) for seed in SEEDS])
+        # The yardsticks learn nothing, so any ten of their episodes will do.
+        eight = np.array(
+            [paid_shares(policy, 8, 10 if choose else 100, seed, None, choose) for seed in SEEDS]
+        )
+        parts = {
+            "4 robots, 40": four[:, 30:40],
+            "40 after a closure": four[:, 70:],
+            "8 robots, 100": eight[:, -10:],
+        }
+        figures = (
+            f"{title}: {part.mean():.1%} ({part.mean(1).min():.0%})"
+            for title, part in parts.items()
+        )
+        print(f"  {name:14}", " | ".join(figures), flush=True)
+
+
+def rewards(players, episodes):
+    lineup = Lineup(players)
+    for game, first in batches(lineup.game, episodes):
+        game.deal(0, first)
+        play(game, lineup.players(), 0, first)
+        yield from game.rewards()[:, 0].tolist()
+
+
+def drift():
+    card = Policy.load("coin_icl").card
+    normal, strange = rewards(["coin_icl"], 20_000), rewards(["coin_icl", "random"], 5000)
+    alarms, delays = 0, []
+    for _ in SEEDS:
+        detector = Drift(card.table, card.estimator.sigma_floor)
+        for _ in range(1000):
+            before = detector.warning
+            detector.add(next(normal))
+            alarms += bool(detector.warning and not before)
+        delays.append(0)
+        while not detector.warning:
+            detector.add(next(strange))
+            delays[-1] += 1
+    print(
+        f"Drift: {alarms} false alarms in 20,000 normal episodes; a random partner is found after"
+    )
+    print(
+        f"{np.median(delays):.0f} episodes in the median of {len(delays)} runs, and {max(delays)} at most."
+    )
+
+
+if __name__ == "__main__":
+    drift()
+    docks()
