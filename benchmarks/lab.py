@@ -72,7 +72,7 @@ class Host:
         fake = [f"LD_PRELOAD={FAKETIME}", f"FAKETIME={skew_s:+d}", "DONT_FAKE_MONOTONIC=1"]
         fake.append(f"PYTHONPATH={lab.folder}")
         self.skewed = [*self.enter, "env", *fake] if skew_s else self.enter
-        tap = lab.start([*self.enter, sys.executable, __file__, self.robot.name], piped=True)
+        tap = lab.start([*self.skewed, sys.executable, __file__, self.robot.name], piped=True)
         threading.Thread(target=self._read, args=(tap.stdout,), daemon=True).start()
         topic = f"/{self.robot.name}/{motion.REPORT}"
         motion.Inlet(lab.visitor.node, topic, Report.unpack, self._on_report)

@@ -70,7 +70,14 @@ class Operator:
         self._errands = errands = {name: Errand(verb) for name in names}
         for name in names:
             self._listen(name)
-        self._visitor.wait(lambda: None not in [e.obeyed for e in errands.values()], PATIENCE_S)
+
+        def settled() -> bool:
+            """Robots that wait for one that has refused would wait in vain."""
+            refused = any(each.obeyed is False for each in errands.values())
+            pending = [each.report for each in errands.values() if each.obeyed is None]
+            return all(refused and report and report.obstacle for report in pending)
+
+        self._visitor.wait(settled, PATIENCE_S)
         self._errands, failures = {}, []
         for name, errand in errands.items():
             if errand.obeyed:

@@ -89,8 +89,10 @@ def test_a_robot_moves_only_when_armed_and_each_fault_stops_it(graph, tmp_path):
         graph.wait(lambda: all(r.report and (r.report.armed or r.report.still) for r in robots))
         assert operate(graph, "arm", *words)[0] == 0
 
-    graph.wait(lambda: "--at-start" in one.launcher.err())
+    graph.wait(lambda: all(r.report and r.report.obstacle.name == "UNPLACED" for r in robots))
     assert set(one.moves) == {False}
+    status, said = operate(graph, "arm")
+    assert (status, "Stand it on its start cell" in said) == (1, True)
     arm("--at-start")
 
     one.wait_until_it_moves()
@@ -178,6 +180,39 @@ def test_a_rehearsal_moves_on_simulated_time_and_says_that_it_waits_for_it(graph
 
     graph.node.create_timer(0.01, tick)
     graph.wait(lambda: told and told[-1].step and (told[-1].values[:64] == 2).argmax() != 26)
+
+
+def test_the_shipped_rehearsal_ends_each_move_where_the_floor_believes(graph):
+    run = graph.run(sys.executable, BENCHMARKS / "rehearsal.py", "--episodes", 1, "--fast")
+    assert graph.exit_status(run, 250) == 0, run.err()
+    figures = json.loads(run.out())
+    assert figures["moves"] == 20 or figures["cut_short"], "a starved node rightly stops a robot"
+    assert figures["moves_ended_in_another_cell"] == 0
+    assert figures["least_gap_between_footprints_m"] > 0
+
+
+@pytest.mark.parametrize("source", ["mocap", "amcl"])
+def test_a_map_frame_pose_locates_the_robot_and_a_lost_body_does_not(graph, tmp_path, source):
+    from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped
+
+    one = Robot(graph, scenario(tmp_path, pose=source), "one")
+    message = PoseStamped() if source == "mocap" else PoseWithCovarianceStamped()
+    topic = "/one/pose" if source == "mocap" else "/one/amcl_pose"
+    publisher = graph.node.create_publisher(type(message), topic, 1)
+    pose = getattr(message.pose, "pose", message.pose)
+    pose.position.x, pose.orientation.z, pose.orientation.w = 6.4, 1.0, 0.0
+    message.header.frame_id = "map"
+
+    def publish():
+        message.header.stamp = graph.node.get_clock().now().to_msg()
+        publisher.publish(message)
+
+    graph.node.create_timer(0.05, publish)
+    graph.wait(lambda: one.report and one.report.located)
+    point, heading_rad = one.report.pose
+    assert (point, abs(heading_rad)) == pytest.approx((6.4, 3.14), abs=0.1)
+    pose.orientation.z = 0.0
+    graph.wait(lambda: not one.report.located)
 
 
 def test_the_doctor_names_each_fault_and_its_fix(graph, tmp_path):

@@ -3,13 +3,15 @@
 from icl_robot.runtime.robots.protocol import Order, Report, Verb
 from icl_robot.runtime.robots.reasons import Reason
 
+NEEDS_A_PERSON = (Reason.EMERGENCY, Reason.UNPLACED, Reason.UNFIXED, Reason.RANGE_SPENT)
+
 
 class Errand:
     def __init__(self, verb: Verb):
         self._verb = verb
         self.report: Report | None = None
         self.obeyed: bool | None = None
-        """False once the robot has stopped or restarted meanwhile: a person must decide anew."""
+        """False once a person must decide anew, as when the robot has stopped meanwhile."""
 
     def on_report(self, report: Report) -> Order | None:
         last = self.report or report
@@ -26,6 +28,8 @@ class Errand:
         elif (last.process, last.era) != (report.process, report.era):
             in_one_step = (report.process, report.era) == (last.process, last.era + 1)
             self.obeyed = self._verb is Verb.PLACE and in_one_step and not emergency
+        elif self._verb is Verb.ARM and report.obstacle in NEEDS_A_PERSON:
+            self.obeyed = False
         return Order(report.token, report.run, self._verb) if self.obeyed is None else None
 
     @property
@@ -37,7 +41,7 @@ class Errand:
             return "It is armed, so nobody has just put it down. Leave it out, or stop it first."
         if self._verb is Verb.RESET:
             return "The stop is still being sent, or its file cannot be changed. See its log."
-        if self.obeyed is False:
+        if self.obeyed is False and self.report.obstacle not in NEEDS_A_PERSON:
             return f"It was stopped or restarted meanwhile. {self.report.advice}"
         if self._verb is Verb.PLACE and not self.report.still:
             return Reason.MOVING.text
