@@ -46,13 +46,14 @@ def score(
     for game, first in batches(lineup.game, episodes):
         game.deal(seed, first)
         starts: list[dict[str, object]] = [{}] * game.boards
+        moves = starts
         if isinstance(game, CoinGame):
             if boards:
                 source = source or board_files.read_boards(boards, game.options)
                 board_files.place(game, list(islice(source, game.boards)))
             starts = board_files.describe(game) if trace else starts
         if isinstance(game, CoinGame) and lineup.names == [CEILING]:
-            rewards, moves = ceiling(game), [{}] * game.boards
+            rewards = ceiling(game)
         else:
             batch = play(game, lineup.players(), seed, first, conditions)
             rewards, moves = game.rewards().mean(axis=1), _moves(batch) if trace else []

@@ -22,7 +22,7 @@ class _Loader(yaml.SafeLoader):
         waiting = [node]
         for _ in range(MAX_BYTES):
             if not waiting:
-                return super().construct_document(node)  # type: ignore[no-untyped-call]
+                return super().construct_document(node)
             if not isinstance(inner := waiting.pop(), yaml.ScalarNode):
                 pairs = isinstance(inner, yaml.MappingNode)
                 waiting += [value for _, value in inner.value] if pairs else inner.value

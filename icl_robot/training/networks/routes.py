@@ -213,7 +213,7 @@ class Network(CoinNetwork):
         to_come = (torch.arange(counts, device=held.device) - held[:, :, None]).clamp(min=0)
         place = (to_come[1][:, :, None] * counts + to_come[0][:, None]).flatten(1)
         ways = torch.gather(ways, 2, place[:, None].expand(-1, 11, -1))
-        return ways / (ways + 0.5)
+        return torch.div(ways, ways + 0.5)
 
 
 def _guessed(by_colour: Tensor) -> Tensor:
