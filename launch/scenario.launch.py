@@ -8,11 +8,12 @@ import json
 import os
 import subprocess
 import sys
-
-from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
-from launch_ros.actions import Node
+from pathlib import Path
 
 from launch import LaunchDescription
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch.logging import launch_config
+from launch_ros.actions import Node
 
 ARGUMENTS = {
     "scenario": "A scenario file, or the name of a shipped one.",
@@ -61,6 +62,16 @@ def stop_all_if_refused(event, context):
     return stop_all(event, context) if event.returncode == 2 else None
 
 
+def parameter_file(node) -> str:
+    """As JSON, since launch_ros writes strings such as `1e3` bare and ROS then retypes them."""
+    # With no leading slash it is an entry apart from a params_file's, which can override any type.
+    name = f"{node['namespace']}/{node['name']}".lstrip("/")
+    path = Path(launch_config.log_dir) / f"{name.replace('/', '.')}.parameters.yaml"
+    content = {name: {"ros__parameters": node["parameters"]}}
+    path.write_text(json.dumps(content, ensure_ascii=False, indent=1), encoding="utf-8")
+    return str(path)
+
+
 def nodes(context):
     given = context.launch_configurations
     request = {name: given[name] for name in ARGUMENTS if given[name]}
@@ -74,9 +85,9 @@ def nodes(context):
         raise RuntimeError(planned.stderr.strip())
     more = [{"use_sim_time": given["use_sim_time"].lower() == "true"}]
     if given["params_file"]:
-        if not os.path.isfile(params_file := os.path.expanduser(given["params_file"])):  # noqa: PTH111, PTH113
+        if not (params_file := Path(given["params_file"]).expanduser()).is_file():
             raise RuntimeError(f"There is no params_file {params_file}. Check the path.")
-        more.append(params_file)
+        more.append(str(params_file))
     simulation = given["part"] in ("", "simulation")
     return [
         Node(
@@ -85,8 +96,8 @@ def nodes(context):
             name=node["name"],
             namespace=node["namespace"],
             prefix=json.dumps(interpreter(), ensure_ascii=False),
-            ros_arguments=node["arguments"],
-            parameters=more,
+            parameters=[parameter_file(node), *more],
+            remappings=list(node["remappings"].items()),
             additional_env=environment(given["discovery_range"], simulation),
             output="screen",
             respawn=node["respawn"],

@@ -92,7 +92,7 @@ def main() -> None:
                 claim_floor(node.namespace).close()
     except UserError as error:
         sys.exit(str(error))
-    print(json.dumps([asdict(node) | {"arguments": node.arguments()} for node in nodes]))
+    print(json.dumps([asdict(node) for node in nodes]))
 
 
 if __name__ == "__main__":

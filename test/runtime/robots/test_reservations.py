@@ -71,7 +71,9 @@ def play(rng, counts):
             if is_report:
                 floor.hear(index, content, now)
                 for cell in rng.sample(sorted(FREE), 3):
-                    counts["granted" if floor.request(index, cell) else "refused"] += 1
+                    if floor.request(index, cell):
+                        counts["granted"] += 1
+                        assert sum(cell in holder.cells for holder in floor.holders) == 1
                 send(False, index, floor.answer(index, content, now))
             else:
                 robots[index].watchdog.on_grant(content, now)
@@ -90,4 +92,4 @@ def test_no_cell_is_granted_twice_in_thousands_of_interleavings():
             range(100 if seed % 10 == 0 else 20), play(random.Random(seed), counts), strict=False
         ):
             pass
-    assert min(counts.values()) > 1000
+    assert min(counts["granted"], counts["stopped between cells"]) > 1000
