@@ -15,9 +15,8 @@ from icl_robot.games.catalogue import make_game
 
 def show(*words):
     run = timed(*words)
-    print(
-        f"{' '.join(map(str, words)):58}{run.seconds:6.2f} s {run.megabytes:4.0f} MB  {run.output[:60].strip() * (words[0] == 'evaluate')}"
-    )
+    title, result = " ".join(map(str, words)), run.output.strip() * (words[0] == "evaluate")
+    print(f"{title:40}{run.seconds:6.2f} s {run.megabytes:4.0f} MB  {result}")
 
 
 def decisions():
@@ -37,9 +36,7 @@ def simulations():
     words = [COMMAND, "sim", "--episodes", "1", "--fast"]
     with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as sim:
         sim.stdout.readline()
-        print(
-            f"sim: the whole first episode is over {time.perf_counter() - started:.2f} s after the start"
-        )
+        print(f"sim: the first episode is over after {time.perf_counter() - started:.2f} s")
     for words in (
         ["coin_sim", "--episodes", 1000],
         ["juice_sim", "--episodes", 300],
@@ -57,9 +54,7 @@ def training(folder):
             i for i in range(5, len(rows)) if min(r["reward"] for r in rows[i - 5 : i]) > goal
         )
         print(f"coin_quick passes {goal} after {rows[first - 1]['seconds']:.1f} s of training")
-    print(
-        f"coin_quick, with start-up and export: {run.seconds:.0f} s, reward {run.json['mean_reward']:.2f}"
-    )
+    print(f"With start-up and export {run.seconds:.0f} s: {run.output.strip()}")
     large = {"name": "coin", "rows": 25, "columns": 25, "coins_per_colour": 12, "moves": 30}
     config = {
         "game": large,
@@ -70,9 +65,7 @@ def training(folder):
     }
     (folder / "large.yaml").write_text(json.dumps(config))
     speed = timed("train", folder / "large.yaml", "--out", folder / "large", "--json").json
-    print(
-        f"Steps a second: {run.json['steps_per_second']:,.0f}; on 25x25 with 36 coins {speed['steps_per_second']:,.0f}"
-    )
+    print(f"On 25x25 with 36 coins: {speed['steps_per_second']:,.0f} steps a second")
 
 
 if __name__ == "__main__":

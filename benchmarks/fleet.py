@@ -62,9 +62,7 @@ def drift():
     print(
         f"Drift: {alarms} false alarms in 20,000 normal episodes; a random partner is found after"
     )
-    print(
-        f"{np.median(delays):.0f} episodes in the median of {len(delays)} runs, and {max(delays)} at most."
-    )
+    print(f"{np.median(delays):.0f} episodes in the median, and {max(delays)} at most.")
 
 
 if __name__ == "__main__":

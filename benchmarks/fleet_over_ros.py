@@ -1,4 +1,4 @@
-"""Fleets of 2 to 16 agent processes at 10 Hz each: the rate that they keep, and the floor's cost."""
+"""Fleets of 2 to 16 agent processes at 10 Hz each: the rate they keep, and the floor's cost."""
 
 import subprocess
 import sys
@@ -63,8 +63,9 @@ def measure(node, domain, robots):
     cpu_s, wall_s = (results[-1][i] - results[0][i] for i in (1, 2))
     gaps = [at - arrivals[e, s - 1] for (e, s), at in arrivals.items() if (e, s - 1) in arrivals]
     print(
-        f"{robots:2} robots: {len(gaps) / sum(gaps):.1f} Hz kept, {results[-1][0].cut_short} episodes cut short; "
-        f"the floor takes {1e3 * cpu_s / moves:.2f} ms a move, all included, and {cpu_s / wall_s:.0%} of a core"
+        f"{robots:2} robots: {len(gaps) / sum(gaps):.1f} Hz kept, {results[-1][0].cut_short} "
+        f"episodes cut short; the floor takes {1e3 * cpu_s / moves:.2f} ms a move, all included, "
+        f"and {cpu_s / wall_s:.0%} of a core"
     )
 
 

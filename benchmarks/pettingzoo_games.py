@@ -29,9 +29,7 @@ def bare_steps_a_second(game):
 
 
 def speeds(example, game):
-    print(
-        f"{example.stem}: the bare environment makes {bare_steps_a_second(game):,.0f} steps a second"
-    )
+    print(f"{example.stem}: bare, {bare_steps_a_second(game):,.0f} steps a second")
     for workers in (1, 2):
         with tempfile.TemporaryDirectory() as scratch:
             config = read_yaml(example) | {"workers": workers, "steps": 30_000, "score_episodes": 1}

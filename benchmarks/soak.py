@@ -41,7 +41,7 @@ class Ledger:
         self.times.append(time.monotonic())
 
     def on_lesson(self, robot, message):
-        self.learned[robot, *Lesson.unpack(message)[1:3]] += 1
+        self.learned[(robot, *Lesson.unpack(message)[1:3])] += 1
 
 
 def soak(minutes, scenario):
@@ -91,14 +91,10 @@ def soak(minutes, scenario):
     gap_s = max(after - before for before, after in pairwise(ledger.times))
     left = sum(each.is_running() for each in seen)
     print(f"{ledger.last.score}; {ledger.last.cut_short} cut short; faults: {dict(faults)}")
-    print(
-        f"Rewards counted twice: {twice}; not as paid: {wrong}; longest wait for an episode {gap_s:.1f} s"
-    )
+    print(f"Rewards counted twice: {twice}; not as paid: {wrong}; longest episode {gap_s:.1f} s")
     for name, sizes in memory.items():
         tenth = max(len(sizes) // 10, 1)
-        print(
-            f"{name}: at most {max(sizes[:tenth]):.0f} MB in the first tenth, {max(sizes[-tenth:]):.0f} MB in the last"
-        )
+        print(f"{name}: {max(sizes[:tenth]):.0f} MB at first, {max(sizes[-tenth:]):.0f} MB at last")
     return twice + wrong, left
 
 
