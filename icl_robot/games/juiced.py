@@ -21,18 +21,18 @@ from icl_robot.errors import UserError
 from icl_robot.games import juiced_entities as the
 from icl_robot.games.base import Bools, Ints
 from icl_robot.games.grid import GridGame
-from icl_robot.games.juiced_entities import ACTIONS, FACINGS, HUMAN, LOADS, ORDERS, ROBOT
+from icl_robot.games.juiced_entities import FACINGS, HUMAN, LOADS, ORDERS, ROBOT
 from icl_robot.games.juiced_level import Level, wiring
 from icl_robot.games.juiced_looks import looks
+from icl_robot.games.juiced_roles import roles
 from icl_robot.games.picture import Picture
-from icl_robot.games.role import ObservationField, Role
 from icl_robot.settings.base import Settings, folder_of
 from icl_robot.settings.shipped import find
 from icl_robot.settings.yaml_file import load
 
 
 class JuicedOptions(Settings):
-    level: Level = Field("standin", validate_default=True)  # type: ignore[assignment]
+    level: Level = Field("standin", validate_default=True)
     """The name of a shipped level, the path of a level file, or the level itself."""
 
     @field_validator("level", mode="before")
@@ -41,23 +41,6 @@ class JuicedOptions(Settings):
         if not isinstance(level, str):
             return level
         return load(Level, find(level, "config/levels", ".yaml", folder_of(info)))
-
-
-def _roles(level: Level) -> tuple[Role, Role]:
-    def field(name: str, high: int, *shape: int, low: int = 0) -> ObservationField:
-        return ObservationField(name=name, shape=shape, low=low, high=high)
-
-    public = (
-        field("grid", the.ENTITIES - 1, len(level.rows), len(level.rows[0])),
-        field("moves_left", level.moves),
-        field("partner_moves_left", level.moves),
-    )
-    private = field("order", len(ORDERS) - 1), field("served", level.moves, 2)
-    watched = field("partner_moves", len(ACTIONS) - 1, level.moves, low=-1)  # -1 until made
-    return (
-        Role(name="human", fields=(*public, *private), actions=ACTIONS),
-        Role(name="robot", fields=(*public, watched), actions=ACTIONS),
-    )
 
 
 class JuicedGame(GridGame):
@@ -77,6 +60,8 @@ class JuicedGame(GridGame):
     """(boards,): the free stays that the robot has taken."""
     human_moves: Ints
     """(boards, moves): in order; -1 until made."""
+    human_loads: Ints
+    """(boards, moves): what the human held after each of those."""
     served: Ints
     """(boards, agents): how many servings of each were paid for."""
     earned: NDArray[np.float64]
@@ -85,7 +70,7 @@ class JuicedGame(GridGame):
     def __init__(self, options: JuicedOptions, boards: int = 1):
         self.level = level = options.level
         super().__init__(options, boards, len(level.rows), len(level.rows[0]))
-        self.roles = _roles(level)
+        self.roles = roles(level)
         cells = "".join(level.rows)
         self.homes = np.array([cells.index("H"), cells.index("R")])
         """(agents,): where the level starts them."""
@@ -114,13 +99,14 @@ class JuicedGame(GridGame):
         self.moves_left = np.full((self.boards, 2), self.level.moves)
         self.waits = np.zeros(self.boards, np.int64)
         self.human_moves = np.full((self.boards, self.level.moves), -1)
+        self.human_loads = self.human_moves.copy()
         self.served = np.zeros((self.boards, 2), np.int64)
         self.earned = np.zeros((self.boards, 2))
 
     def observe(self, agent: int) -> NDArray[Any]:
-        own = (self.orders[:, None], self.served) if agent == HUMAN else (self.human_moves,)
+        own = (self.orders[:, None], self.served), (self.human_moves, self.human_loads)
         clocks = self.moves_left[:, [agent, 1 - agent]]
-        return np.concatenate([self.grid, clocks, *own], axis=1, dtype=np.int16)
+        return np.concatenate([self.grid, clocks, *own[agent]], axis=1, dtype=np.int16)
 
     def can_act(self) -> Bools:
         able = self.moves_left > 0
@@ -134,8 +120,8 @@ class JuicedGame(GridGame):
         for agent in (HUMAN, ROBOT):
             (boards,) = np.nonzero(actions[:, agent] >= 0)
             if len(boards):
-                self._spend(agent, boards, actions[boards, agent])
                 self._move(agent, boards, actions[boards, agent])
+                self._spend(agent, boards, actions[boards, agent])
 
     def rewards(self) -> NDArray[np.float64]:
         return np.repeat(self.earned.sum(axis=1, keepdims=True), 2, axis=1)
@@ -206,7 +192,9 @@ class JuicedGame(GridGame):
 
     def _spend(self, agent: int, boards: Ints, actions: Ints) -> None:
         if agent == HUMAN:
-            self.human_moves[boards, self.level.moves - self.moves_left[boards, HUMAN]] = actions
+            made = self.level.moves - self.moves_left[boards, HUMAN]
+            self.human_moves[boards, made] = actions
+            self.human_loads[boards, made] = self.pose(HUMAN, boards)[0]
         else:
             free = (actions == the.STAY) & (self.waits[boards] < self.level.moves)
             self.waits[boards] += free
@@ -239,11 +227,12 @@ class JuicedGame(GridGame):
         paid = self.prices[self.orders[boards], load] * (found == the.CUSTOMER)
         self.earned[boards, agent] += paid
         self.served[boards, agent] += paid > 0
-        self.grid[boards, faced], load = the.AFTER_INTERACTING[found, load].T
+        after: Ints = the.AFTER_INTERACTING[found, load]
+        self.grid[boards, faced] = after[:, 0]
         pressed = self.cabinet_of[faced] >= 0
         cabinets = boards[pressed], self.cabinet_of[faced[pressed]]
         self.grid[cabinets] = the.AFTER_PRESSING[self.grid[cabinets]]
-        return load
+        return after[:, 1]
 
 
 def _walks(actions: Ints) -> Bools:
