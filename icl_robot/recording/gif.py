@@ -86,7 +86,8 @@ def _tile(things: tuple[Thing, ...], cell_px: int) -> Image.Image:
         else:
             radius = side // 2 if thing.kind == "goal" else side // 12
             pen.rounded_rectangle(box(0.08), radius, None, thing.colour, side // 20)
-        font = _font(side * (2 if thing.kind == "item" else 3) // 7, "-Bold")
+        small = thing.kind == "item" or len(thing.glyph) > 1
+        font = _font(round(side * (0.33 if small else 0.43)), "-Bold")
         pen.text((side / 2, side / 2), thing.glyph, ink, font, "mm")
     return image.reduce(FINE)
 
