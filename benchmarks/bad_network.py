@@ -13,6 +13,7 @@ import time
 
 from lab import Lab, isolate, scenario
 
+from icl_robot.ros import processes
 from icl_robot.settings.robots import Base
 
 SKEWS_S = (3600, -3600)
@@ -60,22 +61,37 @@ def main():
         play_until(lambda: all(host.sent and host.sent[-1][2] for host in hosts), "both move")
         figures["episodes_under_loss"] = ended()
 
-        cut_s = time.monotonic()
+        cut_s = {}
         for host in hosts:
+            cut_s[host] = time.monotonic()
             host.plug(False)
         lab.watch(options.partition_s)
         for host in hosts:
             host.plug(True)
-            host.report = None
+        lab.listen()
         lab.wait(lambda: all(host.report and host.report.still for host in hosts), "both report")
-        last_s = max(at_s for host in hosts for at_s, moves, _ in host.sent if moves)
-        figures["last_motion_after_cut_s"] = round(last_s - cut_s, 3)
+        last_s = max(at_s - cut_s[h] for h in hosts for at_s, moves, _ in h.sent if moves)
+        figures["last_motion_after_cut_s"] = round(last_s, 3)
         figures["armed_after_healing"] = [host.report.armed for host in hosts]
         figures["causes"] = [host.report.cause.name for host in hosts]
 
-        armed_s = time.monotonic()
-        lab.operate("arm")
-        lab.wait(lambda: all(host.moved_since(armed_s) for host in hosts), "both move again")
+        def restart_floor():
+            """Past its 20 s lease, Fast DDS may find a peer again but never its topics."""
+            figures["floor_restarted"] = True
+            processes.stop([lab.floor])
+            lab.launch_floor()
+
+        figures["floor_restarted"] = False
+        lab.operate("arm", remedy=restart_floor)
+        moves = [set() for _ in hosts]
+
+        def both_play():
+            """The first move, to a cell's centre, takes no agent."""
+            for seen, host in zip(moves, hosts, strict=True):
+                seen.add(host.report.move)
+            return all(len(seen - {0}) > 1 for seen in moves)
+
+        play_until(both_play, "both play again")
         figures["moved_after_arming_again"] = True
     print(json.dumps(figures, indent=1))
 

@@ -46,7 +46,16 @@ def isolate():
         inside = {"ICL_ROBOT_LAB": "1", "PATH": f"{kept['PATH']}:/usr/sbin"}
         os.execvpe("unshare", [*unshare, sys.executable, *sys.argv], kept | inside)
     shell(f"{OWN_MEMORY}; ip link set lo up; ip link add lan type bridge mcast_snooping 0")
-    shell("ip address add 10.0.0.1/24 dev lan; ip link set lan up")
+    # Left to itself, a bridge changes its address when a port leaves, and goes down with the last.
+    shell("ip link add stub type veth peer name idle; ip link set idle up")
+    shell("ip link set stub master lan up")
+    shell("ip address add 10.0.0.1/24 dev lan; ip link set lan address 02:00:00:00:00:01 up")
+    await_link("lan")
+
+
+def await_link(name, prefix=()):
+    """DDS never uses an interface that was not yet up when it started."""
+    shell(f"until ip link show {name} | grep -q 'state UP'; do sleep 0.1; done", prefix)
 
 
 def shell(script, prefix=()):
@@ -69,16 +78,19 @@ class Host:
         shell(f"ip link set {self.port} master lan up")
         address = f"ip address add 10.0.0.{index + 2}/24 dev eth0"
         shell(f"{address}; ip link set lo up; ip link set eth0 up", self.enter)
+        await_link("eth0", self.enter)
         fake = [f"LD_PRELOAD={FAKETIME}", f"FAKETIME={skew_s:+d}", "DONT_FAKE_MONOTONIC=1"]
         fake.append(f"PYTHONPATH={lab.folder}")
         self.skewed = [*self.enter, "env", *fake] if skew_s else self.enter
         tap = lab.start([*self.skewed, sys.executable, __file__, self.robot.name], piped=True)
         threading.Thread(target=self._read, args=(tap.stdout,), daemon=True).start()
-        topic = f"/{self.robot.name}/{motion.REPORT}"
-        motion.Inlet(lab.visitor.node, topic, Report.unpack, self._on_report)
         self.base = self.launcher = None
         self.carry_to_start()
         self.launch()
+
+    def listen(self, node):
+        self.report = None
+        motion.Inlet(node, f"/{self.robot.name}/{motion.REPORT}", Report.unpack, self._on_report)
 
     def carry_to_start(self):
         if self.base:
@@ -103,9 +115,6 @@ class Host:
         """Off the bridge, its link stays up and its packets go nowhere, as on a bad radio."""
         shell(f"ip link set {self.port} {'master lan' if plugged else 'nomaster'}")
 
-    def moved_since(self, time_s):
-        return any(moves for at_s, moves, _ in self.sent[::-1] if at_s > time_s)
-
     def _read(self, lines):
         for line in lines:
             self.sent.append(json.loads(line))
@@ -125,10 +134,18 @@ class Lab(ExitStack):
         self.scenario, self.running = load(Scenario, self.path), []
         self.log = self.enter_context((self.folder / "log").open("w"))
         self.callback(processes.stop, self.running)
-        self.visitor, self.results = self.enter_context(visit("lab", "/")), []
-        self.visitor.node.create_subscription(String, "floor/results", self._on_result, STREAM)
+        self.results, self._visit = [], self.enter_context(ExitStack())
         self.hosts = [Host(self, index, skew_s) for index, skew_s in enumerate(skews_s)]
+        self.listen()
         self.launch_floor()
+
+    def listen(self):
+        """With a new node, which unlike ours under test need not survive a partition."""
+        self._visit.close()
+        self.visitor = self._visit.enter_context(visit("lab", "/"))
+        self.visitor.node.create_subscription(String, "floor/results", self._on_result, STREAM)
+        for host in self.hosts:
+            host.listen(self.visitor.node)
 
     def launcher(self, part, *name):
         if self.ros2:
@@ -155,9 +172,11 @@ class Lab(ExitStack):
     def watch(self, seconds):
         self.visitor.wait(lambda: False, seconds)
 
-    def operate(self, *words):
-        """Run `icl-robot` until it succeeds, as a person would."""
-        for _ in range(8):
+    def operate(self, *words, remedy=None):
+        """Run `icl-robot` until it succeeds, as a person would, who tries `remedy` in the end."""
+        for attempt in range(5):
+            if remedy and attempt == 2:
+                remedy()
             run = self.start([sys.executable, "-m", "icl_robot", *words])
             self.wait(lambda run=run: run.poll() is not None, f"{words} ended")
             if not run.returncode:

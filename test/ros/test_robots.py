@@ -269,4 +269,4 @@ def test_three_hosts_play_through_loss_and_skew_and_recover_from_a_partition(gra
     assert figures["skews_h"] == [1, -1]
     assert figures["causes"] == ["FLOOR_LOST"] * 2
     assert figures["armed_after_healing"] == [False] * 2
-    assert figures["moved_after_arming_again"]
+    assert (figures["moved_after_arming_again"], figures["floor_restarted"]) == (True, False)

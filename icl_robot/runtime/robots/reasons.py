@@ -61,8 +61,8 @@ _TEXTS = {
         "watchdog the same base settings."
     ),
     Reason.FLOOR_LOST: (
-        "The floor does not answer in time. Start `icl-robot floor`, and check the network and "
-        "ROS_DOMAIN_ID."
+        "The floor does not answer in time. Check the network and ROS_DOMAIN_ID, and start "
+        "`icl-robot floor`, or after a long outage restart it."
     ),
     Reason.OTHER_ROOM: (
         "The floor has other room settings, or only one of the two is a rehearsal. Use one "
