@@ -15,6 +15,8 @@ from icl_robot.runtime.tally import Tally
 from icl_robot.settings.nodes import FloorSettings
 
 NEVER = -np.inf
+GATHER_S = 0.02
+"""With no pacing, an answer to an observation younger than this is taken to be on its way."""
 PARTING_S = 2.0
 """How long the last results are repeated for a robot that does not acknowledge them."""
 
@@ -45,6 +47,8 @@ class Seat:
     sent: Observation | None = None
     sent_s: float = NEVER
     sent_moves: int = 0
+    asked_s: float = NEVER
+    """When it was first asked for the move that it owes."""
     unacknowledged: deque[Observation] = field(
         default_factory=lambda: deque(maxlen=REMEMBERED // 2)
     )
@@ -126,11 +130,12 @@ class Floor:
                 self.end(Status.TIMED_OUT, now)
         if not self.playing and not self._played_all() and self.ready(now):
             self._begin(now)
+        informing = self.playing and not self._gathering(now)
         for robot, seat in enumerate(self.seats):
             if seat.unacknowledged and now - seat.reminded_s >= self.settings.repeat_s:
                 self._outgoing += [Letter(robot, final) for final in seat.unacknowledged]
                 seat.reminded_s = now
-            if self.playing:
+            if informing:
                 self._inform(robot, seat, now)
         outgoing, self._outgoing = self._outgoing, []
         return outgoing
@@ -238,7 +243,17 @@ class Floor:
             return "stale"
         return None if seat.can_act else "stale"
 
+    def _gathering(self, now: float) -> bool:
+        """Unpaced robots all think at once. Told of its own move at once, each would always miss
+        the move just behind it, and play worse than any paced robot does."""
+        return not self.settings.tick_hz and any(
+            seat.sent and seat.can_act and not seat.busy and now - seat.asked_s < GATHER_S
+            for seat in self.seats
+        )
+
     def _inform(self, robot: int, seat: Seat, now: float) -> None:
+        if seat.sent is None:
+            seat.asked_s = now
         waited_s = now - seat.sent_s
         outdated = seat.sent_moves != len(self.moves) and seat.can_act and not seat.busy
         if seat.sent is None or (outdated and waited_s >= 1 / self.settings.refresh_hz):

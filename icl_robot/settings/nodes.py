@@ -65,7 +65,8 @@ class FloorRules(Settings):
     move_timeout_s: float = Field(5.0, gt=0)
     """An episode is cut short once every robot that owes a move has owed it for this long."""
     tick_hz: Rate = 10.0
-    """Steps a second of a game that only has a joint step. 0 steps once all have acted."""
+    """Steps a second of a game that only has a joint step. 0 is for unpaced robots in any game:
+    the floor then takes in the moves that are on their way before it answers."""
     closures: dict[int, tuple[int, ...]] = Field(default_factory=dict)
     """For an episode's number, the goals that are closed from then on."""
 

@@ -143,6 +143,20 @@ def test_agents_follow_a_restarted_floor_despite_late_messages_from_the_old_one(
     assert [(each.episode, each.end) for each in world.results[1:]] == [(0, "ended"), (1, "ended")]
 
 
+def test_an_unpaced_floor_takes_in_moves_on_their_way_but_waits_for_no_dead_robot(policy):
+    floor = make_floor(make_game(policy.card.game), FloorSettings(game="coin", tick_hz=0))
+    floor.hear(0, 0)
+    floor.hear(1, 0)
+    floor.tick(0)
+
+    def move(robot, now):
+        sent = floor.seats[robot].sent
+        return [letter.robot for letter in floor.act(robot, Action(*sent[1:5], 0, 0), now)]
+
+    assert (move(0, 0.001), move(1, 0.002)) == ([], [0, 1])
+    assert (move(0, 0.03), move(0, 0.031), move(0, 0.032)) == ([0], [0], [0])
+
+
 def test_a_person_may_think_for_as_long_as_their_heartbeat_lasts(policy):
     world = World(policy, people=["robot_0"])
     world.agents[0].decide = lambda: None
