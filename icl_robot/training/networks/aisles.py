@@ -42,4 +42,8 @@ class Network(ActorCritic):
         return torch.cat(levels, 1).clamp(0, LEVELS - 1).long() + self.starts
 
     def forward(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        return *self.heads.split(self.body(multi_hot(features, LEVELS * len(self.starts)))), state
+        logits, values = self.heads.split(self.body(multi_hot(features, LEVELS * len(self.starts))))
+        # The longer a robot is held up the more it tries everything, so no deadlock is for good.
+        waited = (features[..., -1:] - self.starts[-1]).float()
+        bound = 8 / (1 + (waited - 1).relu())
+        return bound * (logits / bound).tanh(), values, state
