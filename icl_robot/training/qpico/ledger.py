@@ -42,7 +42,7 @@ class Ledger:
             boards = np.flatnonzero(own == the.INTERACT)
             worth, wrong = self._worth(boards), self._holds_wrong_fruit(agent, boards)
             game.step(np.where(np.arange(2) == agent, actions, NO_ACTION))
-            rewards = -terms.effort * (own > the.STAY)
+            rewards = np.where(own > the.STAY, -terms.effort, 0.0)
             rewards[boards] += self._worth(boards) - worth
             rewards[boards] -= terms.waste * (self._holds_wrong_fruit(agent, boards) > wrong)
             self.totals[:, agent] += self.weights[:, agent] * rewards
