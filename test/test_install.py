@@ -80,7 +80,10 @@ def test_the_version_is_the_same_everywhere():
 
 
 def test_help_imports_nothing_heavy():
-    script = "from icl_robot.cli.main import main; import sys; main(['-h'], standalone_mode=False); print(*sys.modules)"
+    script = (
+        "import sys; from icl_robot.cli.main import main; "
+        "main(['-h'], standalone_mode=False); print(*sys.modules)"
+    )
     assert not {"numpy", "torch", "pydantic", "rclpy", "rich"} & set(
         run(sys.executable, "-c", script).split()
     )

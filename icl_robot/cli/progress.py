@@ -28,4 +28,8 @@ def training_progress(title: str, total: int) -> Iterator[Callable[[dict[str, fl
                 screen.print(text, soft_wrap=True)
                 printed = time.monotonic()
 
-        yield report
+        try:
+            yield report
+        except KeyboardInterrupt:
+            screen.print("Stopped. The same command resumes.")
+            raise

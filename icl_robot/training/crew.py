@@ -21,7 +21,10 @@ class Crew:
         for index in range(1, size):
             ours, theirs = context.Pipe()
             process = context.Process(target=_serve, args=(theirs,), name=f"worker {index}")
+            # Ignored from its first instant, so that an early Ctrl-C gives no traceback there.
+            handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
             process.start()
+            signal.signal(signal.SIGINT, handler)
             theirs.close()
             self._others.append((process, ours))
         try:
