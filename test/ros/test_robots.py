@@ -38,11 +38,18 @@ def scenario(folder, **base):
     return folder / "lab.yaml"
 
 
+def start(graph, node):
+    """In a session of its own, as a launcher does it: Linux shares the processor out by session."""
+    from icl_robot.ros.processes import command
+
+    return graph.run(*command(node), start_new_session=True)
+
+
 def mock_base(graph, name, **base):
     from icl_robot.ros.plan import NodePlan
 
     given = {"base": json.dumps(BASE | base)}
-    return graph.start(NodePlan("mock_base_node", "base", f"/{name}", given))
+    return start(graph, NodePlan("mock_base_node", "base", f"/{name}", given))
 
 
 class Robot:
@@ -163,7 +170,7 @@ def test_a_rehearsal_moves_on_simulated_time_and_says_that_it_waits_for_it(graph
     started = {}
     for node in plan.simulation(Request(scenario=str(scenario(tmp_path)))):
         node.parameters["use_sim_time"] = True
-        started[node.name] = graph.start(node)
+        started[node.name] = start(graph, node)
     graph.wait(lambda: "Waiting for /clock" in started["watchdog"].err())
     told = graph.listen(
         Float64MultiArray,
@@ -218,14 +225,16 @@ def test_a_map_frame_pose_locates_the_robot_and_a_lost_body_does_not(graph, tmp_
 def test_the_doctor_names_each_fault_and_its_fix(graph, tmp_path):
     from geometry_msgs.msg import Twist
     from rclpy.qos import DurabilityPolicy, QoSProfile
+    from std_msgs.msg import Float64MultiArray
 
     path = scenario(tmp_path)
     mock_base(graph, "one", stamped=True, odom_topic="wheel_odom")
     mock_base(graph, "two")
     launchers = [graph.command("robot", path, name) for name in ("one", "two")]
     graph.node.create_publisher(Twist, "/two/cmd_vel", 1)
+    graph.node.create_publisher(Float64MultiArray, "/one/action", 1)
     latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-    graph.node.create_subscription(Twist, "/two/cmd_vel", print, latched)
+    graph.node.create_subscription(Twist, "/two/cmd_vel", lambda _: None, latched)
     graph.wait(lambda: "Nothing is arriving on /one/odom" in launchers[0].err())
     graph.wait(lambda: "Nothing is arriving on /two/grant" in launchers[1].err())
     doctor = graph.command("doctor", path, "--json")
@@ -236,6 +245,7 @@ def test_the_doctor_names_each_fault_and_its_fix(graph, tmp_path):
         ("Type mismatch on /one/cmd_vel", "Set `stamped: true`"),
         ("Nothing is arriving on /one/odom", "/one/wheel_odom"),
         ("Two controllers: /probe can drive /two/cmd_vel",),
+        ("Two controllers: /one/agent, /probe", "Stop all but one agent"),
         ("QoS mismatch on /two/cmd_vel", "setting of /probe"),
         ("/two/watchdog says", "Start the floor"),
     ):
