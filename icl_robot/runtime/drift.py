@@ -8,7 +8,7 @@ import numpy as np
 
 from icl_robot.estimator import Table
 
-SLACK = 0.6
+SLACK = 0.75
 """In deviations: a shift of twice this is found soonest, and a smaller one than this never."""
 LIMIT = 7.0
 CLIP = 3.0
