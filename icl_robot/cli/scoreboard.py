@@ -69,6 +69,7 @@ class Scoreboard:
         self._waiting.append((result, now))
         self._first_s, self._last_s = self._first_s or now, now
         self._results += 1
+        self.outputs.clear()  # a belief is about its own episode
 
     def add_lesson(self, name: str, lesson: Lesson) -> None:
         self._lessons[name].append(lesson)

@@ -38,8 +38,10 @@ class Score(Settings):
     """Half the width of the 95% interval of the mean."""
 
     def __str__(self) -> str:
-        episodes = f"{self.episodes:,} episode{'s' * (self.episodes != 1)}"
-        return f"Mean reward {self.mean_reward:.2f} ± {self.ci95:.2f} (95%) over {episodes}"
+        if self.episodes == 1:
+            return f"Mean reward {self.mean_reward:.2f} over 1 episode"
+        interval = f"{self.mean_reward:.2f} ± {self.ci95:.2f} (95%)"
+        return f"Mean reward {interval} over {self.episodes:,} episodes"
 
 
 class Card(Settings):
