@@ -32,9 +32,8 @@ ARGUMENTS = {
 
 
 def interpreter() -> str:
-    in_venv = sys.prefix != sys.base_prefix
     active = os.environ.get("VIRTUAL_ENV")
-    return f"{active}/bin/python" if active and not in_venv else sys.executable
+    return f"{active}/bin/python" if active else sys.executable
 
 
 def environment(discovery_range: str, simulation: bool) -> dict[str, str]:
@@ -81,6 +80,11 @@ def nodes(context):
         text=True,
         check=False,
     )
+    if planned.returncode and "ModuleNotFoundError" in planned.stderr:
+        raise RuntimeError(
+            f"{interpreter()} says: {planned.stderr.splitlines()[-1]}. Activate the venv that has "
+            "icl_robot's dependencies, and launch again (see docs/install.md)."
+        )
     if planned.returncode:
         raise RuntimeError(planned.stderr.strip())
     more = [{"use_sim_time": given["use_sim_time"].lower() == "true"}]
