@@ -21,6 +21,8 @@ from icl_robot.training.qpico.starts import skip_ahead
 from icl_robot.training.qpico.trail import Trail, joined
 from icl_robot.training.run import make_learner, train
 
+pytestmark = pytest.mark.timeout(900)  # two of these train, which a busy machine slows tenfold
+
 # Each turns to a fruit, takes it, turns back and serves.
 TOY = {"map": "a#a\nHCR\no#o", "moves": 4}
 SMALL = {"name": "qpico", "drills": 128, "width": 32, "replay": 5000, "q_updates": 8}
