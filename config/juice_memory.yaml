@@ -2,6 +2,7 @@
 game: {name: juiced, level: memory}
 rule: qpico
 steps: 9e5
+seed: 1
 boards: 256
 speed_ratio: 10
 score_episodes: 2000

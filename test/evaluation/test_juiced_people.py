@@ -69,7 +69,7 @@ def test_the_shipped_robots_serve_scripted_people_and_never_guess(level, speed_r
         seen = watch(make(), robot, 40, conditions)
         assert seen.took_fruit_early == 0, name
         # A known limit: see docs/juice-bar.md.
-        if level != "memory" or name not in ("pausing_person", "strolling_person"):
+        if level != "memory" or name != "strolling_person":
             assert seen.robot_served >= 0.95, name
 
 
