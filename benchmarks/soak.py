@@ -79,12 +79,12 @@ def soak(minutes, scenario):
         ledger.times.append(time.monotonic())
         seen |= set(sim.children())
     finally:
+        # The probe leaves first, or it would still hold the ports that the simulation tidies up.
+        executor.shutdown()
+        node.destroy_node()
+        rclpy.shutdown()
         sim.terminate()
         sim.wait()
-    spin(1)
-    executor.shutdown()
-    node.destroy_node()
-    rclpy.shutdown()
 
     twice = sum(count > 1 for count in ledger.learned.values())
     wrong = sum(ledger.paid.get(episode, reward) != reward for _, episode, reward in ledger.learned)
@@ -106,5 +106,5 @@ if __name__ == "__main__":
         print(json.dumps(SCENARIO), file=file, flush=True)
         miscounted, processes = soak(parser.parse_args().minutes, file.name)
     files = set(Path("/dev/shm").iterdir()) - shared_before
-    print(f"Left behind: {processes} processes, {len(files)} files in /dev/shm")
+    print(f"Left behind: {processes} processes, in /dev/shm {[file.name for file in files]}")
     sys.exit(bool(miscounted or processes or files))

@@ -98,6 +98,7 @@ def nodes(context):
             package="icl_robot",
             executable=node["executable"],
             name=node["name"],
+            exec_name=node["name"],
             namespace=node["namespace"],
             prefix=json.dumps(interpreter(), ensure_ascii=False),
             parameters=[parameter_file(node), *more],

@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 from icl_robot.cli.output import count, json_option, print_json
-from icl_robot.errors import UserError
 
 
 @click.command()
@@ -48,18 +47,14 @@ def command(
     from icl_robot.evaluation import sweep as sweeping
     from icl_robot.evaluation.lineup import Lineup
     from icl_robot.evaluation.play import Conditions
-    from icl_robot.evaluation.score import count_episodes, score
+    from icl_robot.evaluation.score import check_replaceable, count_episodes, score
     from icl_robot.settings.base import changed
     from icl_robot.settings.choice import game_of
     from icl_robot.settings.storing import replacing
 
     conditions, game = changed(Conditions(), **given), game_of(config) if config else None
-    if (
-        trace
-        and trace.exists()
-        and trace.resolve() in {Path(name).resolve() for name in (*players, boards, config) if name}
-    ):
-        raise UserError(f"--trace {trace} would overwrite an input. Choose another file.")
+    if trace:
+        check_replaceable(trace, boards)
     lineup = Lineup(players[:2] if cross_play else players, game)
     total = count_episodes(lineup, episodes, boards)
     with replacing(trace) if trace else nullcontext() as file:

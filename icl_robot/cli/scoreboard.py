@@ -103,10 +103,9 @@ class Scoreboard:
 
     def _render(self) -> RenderableType:
         last, done = self._last, self._last.episode + 1 if self._last else 0
-        title = f"Episode {min(done + 1, self.episodes)} of {self.episodes}"
-        parts: list[RenderableType] = [
-            Text(title if self.episodes else f"Episode {done + 1}", "bold")
-        ]
+        # Numbered from 0, as in the log, the bag and the scenario.
+        title = f"Episode {min(done, self.episodes - 1)} ({done} of {self.episodes} played)"
+        parts: list[RenderableType] = [Text(title if self.episodes else f"Episode {done}", "bold")]
         if self.picture.rows:
             parts.append(Panel.fit(drawing.board(self.picture)))
         parts.append(self._robots())

@@ -34,6 +34,16 @@ def count_episodes(lineup: Lineup, episodes: int | None, boards: Path | None) ->
     return episodes or available
 
 
+def check_replaceable(trace: Path, boards: Path | None) -> None:
+    """A trace may take the place of an earlier trace, and of nothing else."""
+    if trace.is_file():
+        with trace.open("rb") as file:
+            first = file.readline(board_files.MAX_LINE)
+        earlier = not first or (first.startswith(b"{") and b'"reward": ' in first)
+        if not earlier or (boards and boards.resolve() == trace.resolve()):
+            raise UserError(f"--trace {trace} would overwrite other data. Name a new file.")
+
+
 def score(
     lineup: Lineup,
     episodes: int,

@@ -1,12 +1,12 @@
 """A level of Juiced: a text map, the length of an episode and what the customers pay."""
 
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import Field, field_validator
 
 from icl_robot.games.juiced_entities import ORDERS, SYMBOLS
 from icl_robot.games.text_map import Place, checked_rows, fault, places
-from icl_robot.settings.base import Settings
+from icl_robot.settings.base import Settings, VersionOne
 
 MAX_LEVEL_SIDE = 20
 _CABINETS = {"1": "AE", "2": "OF"}
@@ -20,7 +20,7 @@ class Pay(Settings):
 
 
 class Level(Settings):
-    format_version: Literal[1] = 1
+    format_version: VersionOne = 1
     map: str
     """One line a row and one symbol a cell."""
     moves: int = Field(10, ge=1, le=200)

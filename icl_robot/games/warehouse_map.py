@@ -1,19 +1,19 @@
 """A warehouse's map: shelves, docks, and the way from every cell to each dock."""
 
 from collections import deque
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import field_validator
 
 from icl_robot.games.grid import DIRECTIONS, MAX_SIDE
 from icl_robot.games.text_map import Place, checked_rows, fault, places
-from icl_robot.settings.base import Settings
+from icl_robot.settings.base import Settings, VersionOne
 
 MAX_DOCKS = 20
 
 
 class Layout(Settings):
-    format_version: Literal[1] = 1
+    format_version: VersionOne = 1
     map: str
     """`.` is floor, `#` a shelf and `D` a dock. Docks are numbered from 0 in reading order."""
 

@@ -5,11 +5,12 @@ import reprlib
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     ValidationError,
@@ -70,6 +71,9 @@ def parse_json(kind: type[S], text: str | bytes, source: object) -> S:
         return kind.model_validate(json.loads(text))
     except ValidationError as error:
         raise UserError(f"{source}: {_describe(error.errors()[0])}") from None
+    except json.JSONDecodeError as error:
+        problem = f"{error.msg}, at character {error.pos + 1}"
+        raise UserError(f"{source} is not valid JSON: {problem}.") from None
     except (ValueError, RecursionError) as error:
         raise UserError(f"{source} is not valid JSON: {error}.") from None
 
@@ -97,7 +101,8 @@ def _describe(error: Mapping[str, Any]) -> str:
     expected = error["msg"].replace("Input should", "should")
     if error["type"] == "model_type":
         expected = "should hold lines of the form 'key: value'"
-    return f"{place or 'the content'} is {reprlib.repr(error['input'])}, but {expected}."
+    value = "empty" if error["input"] is None else reprlib.repr(error["input"])
+    return f"{place or 'the content'} is {value}, but {expected}."
 
 
 def folder_of(info: ValidationInfo) -> Path:
@@ -113,3 +118,6 @@ UserPath = Annotated[Path, AfterValidator(_anchored)]
 """A path that may start with `~` or be relative to the file that names it."""
 
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
+
+VersionOne = Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)]
+"""The format version of a file that users write, quoted or not."""

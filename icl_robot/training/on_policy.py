@@ -62,8 +62,9 @@ class Worker:
     def play(self, steps: int) -> tuple[list[Episodes], list[Tensor], dict[str, float]]:
         """Each network's episodes and their rewards, and figures on them."""
         self.rng = np.random.default_rng([self.config.seed, self.index, steps])
+        notes = [reward.key_index for reward in self.team.rewards]
         with self.precision():
-            played = roll_out(self.game, self.team.networks, self.config, self.rng)
+            played = roll_out(self.game, self.team.networks, notes, self.config, self.rng)
         earned = self.game.rewards()
         if not np.isfinite(earned).all():
             raise TrainingError("the game paid a reward that is NaN or infinite")

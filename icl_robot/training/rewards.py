@@ -22,7 +22,7 @@ class Options(Settings):
     key: str | None = None
     """The observation field that keys the estimator. By default, the game's own choice."""
     paid: Literal["as_earned", "at_end"] = "as_earned"
-    """When the team reward is paid. The internal reward is always paid at the end."""
+    """The internal reward is paid at the end regardless, in a game that pays only then."""
     forgetting: float = Field(1.0, gt=0, le=1)
     """What a key's history still weighs after each visit, in training."""
     sigma_floor: float | None = Field(None, gt=0)
@@ -46,6 +46,10 @@ class Reward:
                 "Set reward.key to an integer field of the observation, or use `reward: team`."
             )
         outcome_keys(self.role, self.key, np.zeros((1, self.role.size)))  # refuses a bad key now
+        in_view = self.key is not None and not (self.key == GOAL_KEY and self.role.goals)
+        self.key_index = self.role.index(self.key) if self.key and in_view else 0
+        can_follow = not self.internal or (in_view and not game.pays_at_end)
+        self.as_earned = options.paid == "as_earned" and can_follow
         self.robot_settings = EstimatorSettings(
             baseline=game.reward_baseline,
             sigma_floor=options.sigma_floor or game.reward_scale,
@@ -61,9 +65,12 @@ class Reward:
             keys = outcome_keys(self.role, self.key, episodes.final_observations, episodes.goals)
             self.estimator.update(keys, totals)
             totals = self.estimator.internal_reward(keys)
-        total = torch.from_numpy(totals).to(episodes.values)
-        as_earned = not self.internal and self.options.paid == "as_earned"
-        so_far = torch.where(episodes.moved > 0, episodes.earned * as_earned, total)
+        total, earned = torch.from_numpy(totals).to(episodes.values), episodes.earned
+        if self.internal and self.as_earned:
+            # Each move is paid the change in what its key would be worth, were the episode to end.
+            worth = self.estimator.internal_reward(episodes.noted.cpu().numpy())
+            earned = torch.from_numpy(worth).to(earned)
+        so_far = torch.where(episodes.moved > 0, earned * self.as_earned, total)
         return so_far.diff(dim=0, append=total[None])
 
 

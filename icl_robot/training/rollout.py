@@ -31,6 +31,8 @@ class Episodes:
     """1 where there was a move, 0 past the end of a shorter episode."""
     earned: Tensor
     """The game's reward so far when the move was chosen."""
+    noted: Tensor
+    """The element of the observation that the rollout was asked to note."""
     rewards: NDArray[np.float64]
     """(n,): the game's reward for the episode."""
     final_observations: NDArray[Any]
@@ -49,7 +51,13 @@ class _Actor:
     """One network acting for its agents, and keeping what it did."""
 
     def __init__(
-        self, network: ActorCritic, agents: list[int], game: Game, goals: Ints, stale: int
+        self,
+        network: ActorCritic,
+        agents: list[int],
+        game: Game,
+        goals: Ints,
+        stale: int,
+        note: int,
     ):
         """The first `stale` boards are those on which its agents' views are out of date."""
         self.network, self.agents, self.game = network, agents, game
@@ -61,7 +69,7 @@ class _Actor:
         self.places: list[Ints] = []
         self.records: list[tuple[Tensor, ...]] = []
         network.begin(game)
-        self.stale = stale
+        self.stale, self.note = stale, note
         self.old_views = {agent: network.read(game, agent)[:stale].copy() for agent in agents}
 
     def look_again(self, acted: NDArray[np.bool_]) -> None:
@@ -93,7 +101,8 @@ class _Actor:
         actions[boards, agents] = chosen.cpu().numpy()
         earned = self._tensor(game.rewards()[boards, agents].astype(np.float32))
         kept = features[:, :0] if logits.requires_grad else features
-        self.records.append((kept, logits, chosen, values, torch.ones_like(earned), earned))
+        noted, moved = self._tensor(seen[:, self.note].copy()), torch.ones_like(earned)
+        self.records.append((kept, logits, chosen, values, moved, earned, noted))
         self.places.append(self.moves[columns] * len(self.moves) + columns)
         self.moves[columns] += 1
 
@@ -126,13 +135,13 @@ class _Actor:
                 joined = padded.index_copy_(0, self._tensor(places), joined)
             return torch.unflatten(joined, 0, (time, n))
 
-        features, logits, actions, values, moved, earned = map(
+        features, logits, actions, values, moved, earned, noted = map(
             laid_out, zip(*self.records, strict=True)
         )
         rewards = self.game.rewards()[:, self.agents].T.ravel()
         final = np.concatenate([self.game.observe(agent) for agent in self.agents])
         return Episodes(
-            features, logits, actions, values, moved, earned, rewards, final, self.goals
+            features, logits, actions, values, moved, earned, noted, rewards, final, self.goals
         )
 
     def _tensor(self, array: NDArray[Any]) -> Tensor:
@@ -140,14 +149,18 @@ class _Actor:
 
 
 def roll_out(
-    game: Game, networks: Sequence[ActorCritic], config: TrainingConfig, rng: np.random.Generator
+    game: Game,
+    networks: Sequence[ActorCritic],
+    notes: Sequence[int],
+    config: TrainingConfig,
+    rng: np.random.Generator,
 ) -> list[Episodes]:
     """Where gradients are enabled the logits and values carry them, which saves a second pass."""
     game.reset(rng)
     goals = game.assign_practice_goals(rng)
     actors = [
-        _Actor(network, agents, game, goals, round(config.stale * game.boards))
-        for network, agents in zip(networks, teams(game, config.shared), strict=True)
+        _Actor(network, agents, game, goals, round(config.stale * game.boards), note)
+        for network, agents, note in zip(networks, teams(game, config.shared), notes, strict=True)
     ]
     speeds = random_speeds(rng, game.boards, game.agents, config.speed_ratio)
     schedule = Schedule(game.boards, game.agents, speeds, config.together or game.joint)

@@ -80,14 +80,14 @@ GOOD = '{"board": "01abc.../' + "/".join(["." * 8] * 7) + '", "colours": ["a", "
 )
 def test_a_faulty_board_is_refused_by_line_and_an_old_trace_is_kept(cli, tmp_path, line, message):
     (tmp_path / "boards").write_text(GOOD + line)
-    (tmp_path / "trace").write_text("old")
+    (tmp_path / "trace").write_text('{"reward": 1}')
     result = cli(
         "evaluate", "coin_icl", "--boards", tmp_path / "boards", "--trace", tmp_path / "trace"
     )
     assert result.exit_code == 2
     assert "line 2" in result.stderr
     assert message in result.stderr
-    assert (tmp_path / "trace").read_text() == "old"
+    assert (tmp_path / "trace").read_text() == '{"reward": 1}'
 
 
 @pytest.mark.parametrize(
@@ -119,3 +119,13 @@ def test_cross_play_scores_every_pair(evaluate):
     both, one, other, neither = (pair["mean_reward"] for pair in pairs)
     assert both > one + 5 > neither + 7
     assert one == pytest.approx(other, abs=1.5)
+
+
+def test_a_trace_replaces_only_an_earlier_trace(cli, tmp_path):
+    (tmp_path / "config.yaml").write_text("game: coin")
+    for name, status in (("trace", 0), ("trace", 0), ("config.yaml", 2)):
+        assert (
+            cli("evaluate", "random", "--episodes", 2, "--trace", tmp_path / name).exit_code
+            == status
+        )
+    assert (tmp_path / "config.yaml").read_text() == "game: coin"

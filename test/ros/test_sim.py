@@ -77,7 +77,7 @@ def test_a_terminal_gets_a_live_board_with_each_robots_table(graph):
         os.close(descriptor)
     assert sim.returncode == 0, sim.err()
     for text in (
-        "Episode 2 of 2",
+        "Episode 1 (2 of 2 played)",
         "███",
         "robot_2",
         "sigma",
