@@ -1,16 +1,14 @@
 """Runs a list of nodes as processes, and leaves nothing behind."""
 
-import contextlib
-import fcntl
 import os
 import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 from icl_robot.errors import RunError
 from icl_robot.ros.node_plan import NodePlan
+from icl_robot.ros.shared_memory import remove_dead_shared_memory
 from icl_robot.signals import LAUNCHER_PID, stop_requests
 
 GRACE_S = 10.0
@@ -89,14 +87,3 @@ def stop(processes: "list[subprocess.Popen[bytes]]") -> bool:
             process.kill()
             process.wait()
     return any(process.returncode < 0 for process in processes)
-
-
-def remove_dead_shared_memory() -> None:
-    """Fast DDS locks a file beside each live segment, so an unlocked one is a dead node's."""
-    folder = Path("/dev/shm")
-    for lock in folder.glob("fast*_[es]l"):
-        with contextlib.suppress(OSError), lock.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            segment = lock.name[:-3]
-            for name in (segment, f"sem.{segment}_mutex", lock.name):
-                (folder / name).unlink(missing_ok=True)

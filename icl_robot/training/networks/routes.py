@@ -191,7 +191,8 @@ class Network(CoinNetwork):
 
         of_actions = _padded([ways[:, :5], ways[:, 5:10], of_actions], ACTION_FEATURES)
         of_guess = _padded([ways[:, 9], ways[:, 10], of_guess.T.to(ways.dtype)], GUESS_FEATURES)
-        return torch.cat([of_actions.flatten(1), of_guess], 1).unflatten(0, (2, -1)).transpose(0, 1)
+        rows = torch.cat([of_actions.flatten(1), of_guess], 1)
+        return torch.unflatten(rows, 0, (2, -1)).transpose(0, 1)
 
     def _ways(self, within: Tensor, held: Tensor) -> Tensor:
         """How many routes reach each pair of totals, squashed into [0, 1).
