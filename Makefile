@@ -12,7 +12,7 @@ endif
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: sim test lint
+.PHONY: sim test lint benchmarks
 
 sim: $(VENV)/.base
 	@$(BIN)/icl-robot sim $(ARGS)
@@ -25,6 +25,17 @@ lint: $(VENV)/.development
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Every script behind docs/results.md, one at a time. It takes hours, and wants an idle machine.
+BENCHMARKS := commands latency fleet_over_ros trainer_vs_sb3 pettingzoo_games fleet juice_beliefs \
+	juice_ros recording_cost recording_kills bag_reading rehearsal stop_times bad_network soak
+KEEPING_RUNS := pettingzoo_games juice_seeds juice_memory
+
+benchmarks: export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
+benchmarks: $(VENV)/.development
+	@set -e; for name in $(BENCHMARKS); do echo "== $$name"; $(BIN)/python benchmarks/$$name.py; done
+	@set -e; for name in $(KEEPING_RUNS); do \
+		echo "== $$name"; $(BIN)/python benchmarks/$$name.py --out runs/benchmarks; done
 
 $(VENV)/.base: setup.py
 	@echo "Setting up $(VENV), which takes a minute the first time." >&2

@@ -63,8 +63,7 @@ class _Actor:
         self.network, self.agents, self.game = network, agents, game
         self.device = next(network.parameters()).device
         self.goals = goals[:, agents].T.ravel()
-        start = torch.zeros(game.boards, network.state_size, device=self.device)
-        self.states = dict.fromkeys(agents, start)
+        self.state = torch.zeros(len(self.goals), network.state_size, device=self.device)
         self.moves = np.zeros(len(self.goals), np.int64)
         self.places: list[Ints] = []
         self.records: list[tuple[Tensor, ...]] = []
@@ -94,7 +93,7 @@ class _Actor:
         movers = {agent: acting[:, agent] for agent in self.agents if acting[:, agent].any()}
         seen = np.concatenate([self._see(agent, where) for agent, where in movers.items()])
         features = network.features(self._tensor(seen), self._tensor(self.goals[columns]))
-        logits, values = self._think(features, movers)
+        logits, values = self._think(features, columns)
         # With actions first, these few-element reductions run across boards and are vectorised.
         below = logits.detach().T.contiguous().softmax(0)[:-1].cumsum(0)
         chosen = (below <= self._tensor(rng.random(len(columns), np.float32))).sum(0)
@@ -106,21 +105,14 @@ class _Actor:
         self.places.append(self.moves[columns] * len(self.moves) + columns)
         self.moves[columns] += 1
 
-    def _think(
-        self, features: Tensor, movers: dict[int, NDArray[np.bool_]]
-    ) -> tuple[Tensor, Tensor]:
-        """Run the network, and advance the recurrent state of the movers on their boards."""
-        # None stands for all boards, which then need no gathering and no scattering.
-        rows = [None if on.all() else self._tensor(np.flatnonzero(on)) for on in movers.values()]
-        before = [
-            self.states[agent] if some is None else self.states[agent].index_select(0, some)
-            for agent, some in zip(movers, rows, strict=True)
-        ]
-        logits, values, state = self.network(features[None], torch.cat(before))
-        after = state.split([len(each) for each in before])
-        for agent, some, new in zip(movers, rows, after, strict=True):
-            old = self.states[agent]
-            self.states[agent] = new if some is None else old.to(new.dtype).index_copy(0, some, new)
+    def _think(self, features: Tensor, columns: Ints) -> tuple[Tensor, Tensor]:
+        """Run the network, and advance the recurrent state of those who move."""
+        if len(columns) == len(self.state):  # all of them: nothing to gather or scatter
+            logits, values, self.state = self.network(features[None], self.state)
+        else:
+            rows = self._tensor(columns)
+            logits, values, new = self.network(features[None], self.state.index_select(0, rows))
+            self.state = self.state.to(new.dtype).index_copy(0, rows, new)
         return logits.squeeze(0), values.squeeze(0)
 
     def episodes(self) -> Episodes:

@@ -40,8 +40,14 @@ class Network(CoinNetwork):
         # Colours beyond mine follow the observation, where `read` has put them.
         colours = torch.cat([self.field(seen, "colour"), seen[:, self.role.size :]], 1)
         kinds = torch.arange(KINDS, device=seen.device, dtype=seen.dtype)
-        planes = _equal(self.field(seen, "grid")[:, None, :], kinds[:, None])
-        return torch.cat([planes.flatten(1), _equal(colours[:, :, None], kinds[:3]).flatten(1)], 1)
+        pairs = (self.field(seen, "grid")[:, None], kinds[:, None]), (colours[..., None], kinds[:3])
+        if torch.compiler.is_exporting():
+            return torch.cat([(a == b).flatten(1) for a, b in pairs], 1).to(seen.dtype)
+        # Written straight into their places and type, the ones and zeros take a tenth of the time.
+        ones = seen.new_empty(len(seen), self.dense.in_features)
+        torch.eq(*pairs[0], out=ones[:, : self.grid_inputs].unflatten(1, (KINDS, -1)))
+        torch.eq(*pairs[1], out=ones[:, self.grid_inputs :].unflatten(1, (-1, 3)))
+        return ones
 
     def forward(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         return self.recur(self.dense(features), state)
@@ -51,23 +57,16 @@ class Network(CoinNetwork):
 
         The LSTM is spelled out because torch's own, and its tanh, take three times as long on a
         CPU. tanh(x) is 2 sigmoid(2x) - 1, and for the candidate the weights hold the 2 of 2x.
-        Doubling is a sum because a product with a number is slow in bfloat16.
+        The cell is kept doubled for the same reason.
         """
         hidden, cell = state.to(sums.dtype).chunk(2, dim=1)
         outputs = []
         for inputs in sums.relu().unbind() if len(sums) > 1 else [sums.squeeze(0).relu()]:
             gates = self.gates(torch.cat([inputs, hidden], 1)).sigmoid()
             admit, keep, emit, candidate = gates.chunk(4, dim=1)
-            cell = keep * cell + admit * (candidate + candidate - 1)
-            squashed = (cell + cell).sigmoid()
+            cell = torch.addcmul(keep * cell, admit, candidate - 0.5, value=4)
+            squashed = cell.sigmoid()
             hidden = emit * (squashed + squashed - 1)
             outputs.append(hidden)
         every = torch.stack(outputs) if len(outputs) > 1 else hidden[None]
         return *self.heads.split(every), torch.cat([hidden, cell], 1)
-
-
-def _equal(values: Tensor, kinds: Tensor) -> Tensor:
-    """Ones and zeros of the values' type. Made directly, they take a tenth of the time."""
-    if torch.compiler.is_exporting():
-        return (values == kinds).to(values.dtype)
-    return torch.eq(values, kinds, out=values.new_empty(0))
