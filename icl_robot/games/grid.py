@@ -1,7 +1,8 @@
 """What a game on a grid adds, so that real robots can play it."""
 
 from abc import abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from typing import Any, SupportsInt
 
 import numpy as np
@@ -35,11 +36,14 @@ class GridGame(Game):
     def target(self, agent: int, actions: Ints) -> Ints:
         """(boards,): where each action would leave the agent, without making it."""
 
-    def move_around(self, agent: int, action: int, reserved: Collection[int]) -> None:
-        """`move`, with these cells blocked for the length of it."""
-        self.reserved[list(reserved)] = True
-        self.move(agent, action)
-        self.reserved[:] = False
+    @contextmanager
+    def reserving(self, cells: Collection[int]) -> Iterator[None]:
+        """These cells are blocked for the length of the block."""
+        self.reserved[list(cells)] = True
+        try:
+            yield
+        finally:
+            self.reserved[:] = False
 
     def neighbours(self, actions: tuple[str, ...]) -> Ints:
         """(cells, actions): the cell that each action points at; the same cell at the edge."""

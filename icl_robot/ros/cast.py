@@ -10,10 +10,16 @@ from icl_robot.games.catalogue import make_game
 from icl_robot.policy.file import Policy
 from icl_robot.ros.node_plan import NodePlan, parameters
 from icl_robot.settings.base import changed, parse
-from icl_robot.settings.nodes import AgentSettings, FloorRules, FloorSettings, MonitorSettings
+from icl_robot.settings.nodes import (
+    AgentSettings,
+    FloorRules,
+    FloorSettings,
+    MonitorSettings,
+    default_name,
+)
 from icl_robot.settings.robots import RobotFloorSettings
 from icl_robot.settings.scenario import Request, Robot, Scenario
-from icl_robot.settings.shipped import find_config, find_policy
+from icl_robot.settings.shipped import find_config
 from icl_robot.settings.yaml_file import load
 
 
@@ -67,14 +73,14 @@ def cast(request: Request) -> Cast:
         policies = [open_policy(name) for name in islice(cycle(request.policy), game.agents)]
     for agent, (policy, rate_hz) in enumerate(zip(policies, cycle(rates), strict=False)):
         policy.check_fits(game, agent)
-        changes = {"policy": str(find_policy(policy.path)), "rate_hz": rate_hz}
+        changes = {"policy": str(policy.path), "rate_hz": rate_hz}
         robots[agent] = robots[agent].model_copy(update=changes)
 
     slowest_s = max((1 / robot.rate_hz for robot in robots if robot.rate_hz), default=0)
     timing = {"move_timeout_s": max(scenario.move_timeout_s, 3 * slowest_s), "game": game.choice}
     if request.fast:
         timing |= {"pause_s": 0.0, "tick_hz": 0.0}
-    names = [robot.name or f"robot_{agent}" for agent, robot in enumerate(robots)]
+    names = [robot.name or default_name(agent) for agent, robot in enumerate(robots)]
     if len(set(names)) < len(names):
         raise UserError(f"{request.scenario}: the robots {', '.join(names)} need a name each.")
     return Cast(scenario.model_copy(update=timing), game, names, robots, policies)

@@ -27,7 +27,8 @@ def rerun(game: Game, seed: int, result: Result) -> Iterator[None]:
     else:
         for index, (agent, action) in enumerate(result.moves):
             if result.reserved and isinstance(game, GridGame):
-                game.move_around(agent, action, result.reserved[index])
+                with game.reserving(result.reserved[index]):
+                    game.move(agent, action)
             else:
                 game.move(agent, action)
             yield

@@ -11,6 +11,10 @@ from icl_robot.settings.choice import Choice
 HEARTBEAT_HZ = 10.0
 
 
+def default_name(agent: int) -> str:
+    return f"robot_{agent}"
+
+
 def _check_name(name: str) -> str:
     if not (name.isascii() and name.isidentifier() and len(name) <= 64):
         raise ValueError(
@@ -96,7 +100,7 @@ class FloorSettings(FloorRules):
         return self
 
     def names(self, agents: int) -> tuple[str, ...]:
-        return self.robots or tuple(f"robot_{agent}" for agent in range(agents))
+        return self.robots or tuple(map(default_name, range(agents)))
 
 
 class MonitorSettings(Settings):

@@ -105,15 +105,14 @@ class RobotFloor(Floor):
         )
 
     def _target(self, robot: int, action: int) -> int:
-        self.game.reserved[list(self._blocked(robot))] = True
-        target = int(self.game.target(robot, np.array([action]))[0])
-        self.game.reserved[:] = False
-        return target
+        with self.game.reserving(self._blocked(robot)):
+            return int(self.game.target(robot, np.array([action]))[0])
 
     def _apply(self, robot: int, action: int, now: float) -> None:
         if self._target(robot, action) != self._cell(robot) or not self.game.can_act()[0, robot]:
             self.end(Status.ABORTED, now)  # the game changed under a robot that was on its way
             return
         self.reserved.append(self._blocked(robot))
-        self.game.move_around(robot, action, self.reserved[-1])
+        with self.game.reserving(self.reserved[-1]):
+            self.game.move(robot, action)
         self.applied({robot: action}, now)
