@@ -13,7 +13,7 @@ import time
 
 from lab import Lab, isolate, scenario
 
-from icl_robot.ros import processes
+from icl_robot.ros.launching import processes
 from icl_robot.settings.robots import Base
 
 SKEWS_S = (3600, -3600)

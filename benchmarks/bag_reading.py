@@ -17,8 +17,8 @@ from pathlib import Path
 
 from mcap.reader import make_reader
 
-from icl_robot.recording.bag import Bag
-from icl_robot.recording.writer import BagWriter, Topic
+from icl_robot.recording.bag.reader import Bag
+from icl_robot.recording.bag.writer import BagWriter, Topic
 
 RECORDED = 500
 COMMAND = [sys.executable, "-m", "icl_robot"]

@@ -9,7 +9,7 @@ import rclpy
 from std_msgs.msg import Float64MultiArray, String
 from timing import COMMAND
 
-from icl_robot.ros import claims
+from icl_robot.ros.launching import claims
 from icl_robot.runtime.protocol import Result
 
 SECONDS = 12

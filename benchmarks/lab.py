@@ -19,10 +19,11 @@ import psutil
 from geometry_msgs.msg import TwistStamped
 from std_msgs.msg import String
 
-from icl_robot.ros import messages, motion, processes
+from icl_robot.ros import messages, motion
+from icl_robot.ros.console.visitor import visit
+from icl_robot.ros.launching import processes
+from icl_robot.ros.launching.node_plan import NodePlan, parameters
 from icl_robot.ros.messages import STREAM
-from icl_robot.ros.node_plan import NodePlan, parameters
-from icl_robot.ros.visitor import visit
 from icl_robot.runtime.protocol import Result
 from icl_robot.runtime.robots.protocol import ZERO, Report
 from icl_robot.settings.robots import MockBaseSettings

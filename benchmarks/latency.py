@@ -93,8 +93,8 @@ def measure(children):
 if __name__ == "__main__":
     if sys.argv[1:] == ["plain"]:
         plain_node()
-    from icl_robot.ros import claims, processes
-    from icl_robot.ros.plan import NodePlan
+    from icl_robot.ros.launching import claims, processes
+    from icl_robot.ros.launching.plan import NodePlan
 
     domain, claim = claims.claim_domain()
     claims.isolate(domain)

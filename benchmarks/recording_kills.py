@@ -16,10 +16,11 @@ sys.path.append(str(Path(__file__).parents[1] / "test"))
 from ros_graph import Graph
 from std_msgs.msg import String
 
-from icl_robot.recording.bag import Bag
-from icl_robot.recording.replay import Replay
-from icl_robot.ros import messages, plan
-from icl_robot.ros.recorder_plan import recorder_node
+from icl_robot.recording.bag.reader import Bag
+from icl_robot.recording.replay.check import Replay
+from icl_robot.ros import messages
+from icl_robot.ros.launching import plan
+from icl_robot.ros.launching.recorder_plan import recorder_node
 from icl_robot.runtime.protocol import Result
 from icl_robot.settings.scenario import Request
 

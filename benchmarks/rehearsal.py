@@ -20,8 +20,8 @@ from ros_graph import Graph
 from std_msgs.msg import Float64MultiArray
 
 from icl_robot.ros import messages, motion
-from icl_robot.ros.bodies import bodies
-from icl_robot.ros.cast import cast
+from icl_robot.ros.launching.bodies import bodies
+from icl_robot.ros.launching.cast import cast
 from icl_robot.runtime.protocol import Observation
 from icl_robot.runtime.robots.plane import Layout
 from icl_robot.settings.scenario import Request

@@ -19,7 +19,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from std_msgs.msg import String
 from timing import COMMAND
 
-from icl_robot.ros import claims
+from icl_robot.ros.launching import claims
 from icl_robot.ros.messages import STREAM
 from icl_robot.ros.spinning import make_executor
 from icl_robot.runtime.protocol import Lesson, Result

@@ -13,7 +13,7 @@ def main(executable: str, arguments: list[str]) -> int:
     """Run the `Node` of the module named for the executable."""
     stops = listen_for_stops()  # before the slow imports, so that an early Ctrl-C is as clean
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's pool would only cost memory
-    package = "cli" if executable == "monitor_node" else "ros"
+    package = "cli.view" if executable == "monitor_node" else "ros.nodes"
     try:
         from icl_robot.ros.spinning import spin
 

@@ -75,7 +75,7 @@ def nodes(context):
     given = context.launch_configurations
     request = {name: given[name] for name in ARGUMENTS if given[name]}
     planned = subprocess.run(
-        [interpreter(), "-m", "icl_robot.ros.plan", json.dumps(request)],
+        [interpreter(), "-m", "icl_robot.ros.launching.plan", json.dumps(request)],
         capture_output=True,
         text=True,
         check=False,

@@ -10,8 +10,8 @@ from icl_robot.evaluation.players import Turn
 from icl_robot.games.catalogue import make_game
 from icl_robot.policy.sampling import draw
 from icl_robot.ros import messages
-from icl_robot.ros.heartbeat import Heartbeat
-from icl_robot.ros.plan import simulation
+from icl_robot.ros.launching.plan import simulation
+from icl_robot.ros.nodes.heartbeat import Heartbeat
 from icl_robot.runtime.protocol import Observation, Result
 from icl_robot.runtime.responder import Responder
 from icl_robot.settings.choice import game_of

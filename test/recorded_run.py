@@ -12,8 +12,8 @@ from rosbags.typesys import Stores, get_typestore
 from icl_robot.games.catalogue import make_game
 from icl_robot.policy.card import Card
 from icl_robot.policy.writing import write_policy
-from icl_robot.recording.topics import ARRAY, STATUSES, TEXT
-from icl_robot.recording.writer import BagWriter, Topic
+from icl_robot.recording.bag.topics import ARRAY, STATUSES, TEXT
+from icl_robot.recording.bag.writer import BagWriter, Topic
 from icl_robot.runtime.agent import Agent
 from icl_robot.runtime.clocked_floor import make_floor
 from icl_robot.runtime.controller import Controller

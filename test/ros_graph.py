@@ -12,8 +12,9 @@ import rclpy
 from rclpy.context import Context
 from rclpy.signals import SignalHandlerOptions
 
-from icl_robot.ros import claims, messages, processes
-from icl_robot.ros.plan import NodePlan
+from icl_robot.ros import messages
+from icl_robot.ros.launching import claims, processes
+from icl_robot.ros.launching.plan import NodePlan
 from icl_robot.ros.spinning import make_executor
 
 PATIENCE_S = 60

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from icl_robot.ros.plan import NodePlan
+from icl_robot.ros.launching.plan import NodePlan
 from icl_robot.settings.shipped import share
 
 EXAMPLES = share() / "examples"

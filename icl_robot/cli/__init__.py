@@ -1,1 +1,1 @@
-"""The `icl-robot` command: one module a command, each importing its work only when run."""
+"""The `icl-robot` command, and what it shows."""

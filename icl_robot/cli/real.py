@@ -14,7 +14,7 @@ record_option = click.option("--record", metavar="DIR", help="Write a rosbag2 di
 
 def start(given: dict[str, Any]) -> NoReturn:
     """Run part of a scenario in the user's own ROS domain, with the user's discovery settings."""
-    from icl_robot.ros import claims, plan, processes
+    from icl_robot.ros.launching import claims, plan, processes
     from icl_robot.settings.base import parse
     from icl_robot.settings.scenario import Request
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from icl_robot.games.schedule import Schedule, random_speeds
-from icl_robot.games.warehouse import WarehouseGame, WarehouseOptions
+from icl_robot.games.warehouse.game import WarehouseGame, WarehouseOptions
 from icl_robot.policy.file import Policy
 from icl_robot.runtime.controller import Controller
 from icl_robot.settings.base import parse

@@ -6,10 +6,10 @@ from functools import lru_cache, partial
 import numpy as np
 
 from icl_robot.evaluation.players import Player, Turn
-from icl_robot.games import juiced_entities as the
 from icl_robot.games.base import Game, Ints
-from icl_robot.games.juiced import JuicedGame
-from icl_robot.games.juiced_entities import HUMAN, INTERACT, STAY, UP
+from icl_robot.games.juiced import entities as the
+from icl_robot.games.juiced.entities import HUMAN, INTERACT, STAY, UP
+from icl_robot.games.juiced.game import JuicedGame
 
 PAUSE_CHANCE = 0.4
 MOST_PAUSES = 3

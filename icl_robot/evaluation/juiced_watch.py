@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from icl_robot.evaluation.play import Conditions, play
 from icl_robot.evaluation.players import Player, PolicyPlayer, Turn
 from icl_robot.games.catalogue import make_built_in_game
-from icl_robot.games.juiced import JuicedGame
-from icl_robot.games.juiced_entities import FRUITS, INTERACT, ROBOT
+from icl_robot.games.juiced.entities import FRUITS, INTERACT, ROBOT
+from icl_robot.games.juiced.game import JuicedGame
 from icl_robot.policy.file import Policy
 
 

@@ -1,6 +1,6 @@
 """Makes a game from its name."""
 
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from icl_robot.errors import UserError, suggest
@@ -9,9 +9,13 @@ from icl_robot.settings.base import parse
 from icl_robot.settings.choice import Choice
 
 if TYPE_CHECKING:
-    from icl_robot.games.zoo_env import GameEnv
+    from icl_robot.games.zoo.env import GameEnv
 
-_BUILT_IN = {"coin": "CoinGame", "juiced": "JuicedGame", "warehouse": "WarehouseGame"}
+_BUILT_IN = {
+    "coin": "icl_robot.games.coin:CoinGame",
+    "juiced": "icl_robot.games.juiced.game:JuicedGame",
+    "warehouse": "icl_robot.games.warehouse.game:WarehouseGame",
+}
 
 
 def make_game(choice: Choice, boards: int = 1) -> Game:
@@ -35,14 +39,12 @@ def make_built_in_game(choice: Choice, boards: int = 1) -> Game:
             f"There is no game {choice.name!r}. {suggest(choice.name, _BUILT_IN)} "
             "A game of your own is named as module:name."
         )
-    kind: type[Game] = getattr(
-        import_module(f"icl_robot.games.{choice.name}"), _BUILT_IN[choice.name]
-    )
+    kind: type[Game] = resolve_name(_BUILT_IN[choice.name])
     return kind(parse(kind.Options, choice.options, f"game {choice.name}", choice.folder), boards)
 
 
 def parallel_env(name: str, render_mode: str | None = None, **options: Any) -> "GameEnv":
     """`coin`, `juiced` or `warehouse` as a PettingZoo environment, with the options of a config."""
-    from icl_robot.games.zoo_env import GameEnv
+    from icl_robot.games.zoo.env import GameEnv
 
     return GameEnv(make_game(Choice(name=name, **options)), render_mode)

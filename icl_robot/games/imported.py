@@ -39,7 +39,7 @@ def import_game(choice: Choice, boards: int) -> Game:
     if isinstance(found, type) and issubclass(found, Game):
         game = found(parse(found.Options, options, source, choice.folder), boards)
     else:
-        from icl_robot.games.zoo_game import ZooGame, ZooOptions
+        from icl_robot.games.zoo.game import ZooGame, ZooOptions
 
         zoo = parse(ZooOptions, options, source)
         make = getattr(found, "parallel_env", found)

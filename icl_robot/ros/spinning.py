@@ -14,7 +14,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
 from icl_robot.errors import UserError
-from icl_robot.ros.base import Shell
+from icl_robot.ros.shell import Shell
 from icl_robot.signals import LAUNCHER_PID
 
 

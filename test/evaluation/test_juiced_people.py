@@ -10,8 +10,8 @@ from icl_robot.evaluation.juiced_people import PEOPLE, ScriptedPerson
 from icl_robot.evaluation.juiced_watch import watch
 from icl_robot.evaluation.play import Conditions, play
 from icl_robot.evaluation.players import Player, PolicyPlayer
-from icl_robot.games import juiced_entities as the
-from icl_robot.games.juiced import JuicedGame, JuicedOptions
+from icl_robot.games.juiced import entities as the
+from icl_robot.games.juiced.game import JuicedGame, JuicedOptions
 from icl_robot.policy.file import Policy
 
 SHIPPED = {"standin": "juice", "memory": "juice_memory", "chain": "juice_chain"}

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from icl_robot.errors import UserError
-from icl_robot.games import juiced_entities as the
 from icl_robot.games.base import NO_ACTION
 from icl_robot.games.catalogue import make_built_in_game
-from icl_robot.games.juiced import JuicedGame, JuicedOptions
-from icl_robot.games.juiced_entities import ACTIONS, HUMAN, LOADS, ROBOT
+from icl_robot.games.juiced import entities as the
+from icl_robot.games.juiced.entities import ACTIONS, HUMAN, LOADS, ROBOT
+from icl_robot.games.juiced.game import JuicedGame, JuicedOptions
 from icl_robot.games.schedule import Schedule, random_speeds
 
 LEVELS = ("standin", "memory", "chain")

@@ -6,7 +6,7 @@ from icl_robot.evaluation.lineup import Lineup
 from icl_robot.evaluation.play import Conditions
 from icl_robot.evaluation.score import score
 from icl_robot.games.catalogue import make_game
-from icl_robot.games.warehouse import ACTIONS
+from icl_robot.games.warehouse.game import ACTIONS
 from icl_robot.settings.choice import Choice
 
 

@@ -8,8 +8,8 @@ import pytest
 from recorded_run import Run, Said, altered, recurrent_policy, where, without
 
 from icl_robot.policy.file import Policy
-from icl_robot.recording.moves import within_rounding
-from icl_robot.recording.topics import ARRAY
+from icl_robot.recording.bag.topics import ARRAY
+from icl_robot.recording.replay.moves import within_rounding
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +42,7 @@ def test_every_move_belief_and_estimate_is_confirmed(coin, bag_of, replay, cli):
 
 
 def test_recurrent_state_carries_across_batches(coin, bag_of, replay, monkeypatch):
-    monkeypatch.setattr("icl_robot.recording.moves.WAITING", 7)
+    monkeypatch.setattr("icl_robot.recording.replay.moves.WAITING", 7)
     assert counted(replay(bag_of(coin)), "moves") == {"confirmed": 240}
 
 

@@ -9,9 +9,9 @@ import pytest
 from recorded_run import Run, Said, Status, altered, where, without
 
 from icl_robot.policy.file import Policy
-from icl_robot.recording.bag import Bag
-from icl_robot.recording.episode import Share, Stamp
-from icl_robot.recording.series import MAX_BINS, Durations, Series
+from icl_robot.recording.bag.episode import Share, Stamp
+from icl_robot.recording.bag.reader import Bag
+from icl_robot.recording.report.series import MAX_BINS, Durations, Series
 from icl_robot.runtime.protocol import Action
 
 HOSTILE = '=1+$\\x$<script>alert("&")</script>'

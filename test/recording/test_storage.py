@@ -9,9 +9,9 @@ from recorded_run import Said, encode, where, write_bag, write_with_rosbags
 from rosbags.highlevel import AnyReader
 
 from icl_robot.errors import UserError
-from icl_robot.recording.bag import Bag
-from icl_robot.recording.topics import TEXT
-from icl_robot.recording.writer import BagWriter
+from icl_robot.recording.bag.reader import Bag
+from icl_robot.recording.bag.topics import TEXT
+from icl_robot.recording.bag.writer import BagWriter
 
 CHATTER = Said("/chatter", (TEXT, b"\0\1\0\0\3\0\0\0hi\0"))
 
@@ -52,7 +52,7 @@ def test_bags_that_rosbags_wrote_are_replayed(coin, tmp_path, replay, storage, c
 
 
 def test_a_long_recording_is_split_and_read_in_order(coin, tmp_path, replay, monkeypatch):
-    monkeypatch.setattr("icl_robot.recording.writer.SYNCS_A_FILE", 1)
+    monkeypatch.setattr("icl_robot.recording.bag.writer.SYNCS_A_FILE", 1)
     write_synced(bag := tmp_path / "long", coin)
     assert len(list(bag.glob("*.mcap"))) == 13
     with AnyReader([bag]) as reader:

@@ -38,7 +38,7 @@ def test_the_robot_serves_slow_people_whom_it_never_trained_with(graph):
     assert [result.end for result in results] == ["ended"] * 10
     assert served[:, 1].tolist() == [1] * 10
 
-    from icl_robot.games.juiced import JuicedGame, JuicedOptions
+    from icl_robot.games.juiced.game import JuicedGame, JuicedOptions
 
     human, robot = JuicedGame(JuicedOptions()).roles
     orders = {each.episode: int(each.values[human.index("order")]) for each in told}

@@ -15,7 +15,7 @@ GAME = {"name": "coin", "rows": 4, "columns": 6, "walls": [[0, 1]], "coins_per_c
 @pytest.fixture
 def floor(graph):
     """A floor in play, drawn by the probe's node onto a room that is turned a quarter."""
-    from icl_robot.ros.markers import Markers
+    from icl_robot.ros.nodes.markers import Markers
 
     settings = FloorSettings(game=GAME)
     floor = Floor(make_game(settings.game), settings)
@@ -75,7 +75,7 @@ def test_beliefs_are_heard_and_drawn_only_while_someone_listens(graph, floor, mo
 
 
 def test_the_rviz_config_shows_what_a_simulation_publishes(graph):
-    from icl_robot.ros import plan
+    from icl_robot.ros.launching import plan
     from icl_robot.settings.scenario import Request
 
     config = yaml.safe_load((share() / "config/floor.rviz").read_text())["Visualization Manager"]

@@ -6,7 +6,7 @@ import pytest
 from made_policies import GAME, ROLE, recurrent_policy
 
 from icl_robot.games.catalogue import make_game
-from icl_robot.ros.plan import NodePlan
+from icl_robot.ros.launching.plan import NodePlan
 from icl_robot.runtime.controller import Controller
 from icl_robot.runtime.protocol import Action, Identity, Lesson, Observation, Result, Status
 from icl_robot.runtime.rerun import rerun

@@ -10,10 +10,10 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from icl_robot.errors import UserError
 from icl_robot.policy.file import Policy
-from icl_robot.recording import topics
-from icl_robot.recording.bag import Bag
-from icl_robot.ros import plan
-from icl_robot.ros.recorder_plan import recorder_node
+from icl_robot.recording.bag import topics
+from icl_robot.recording.bag.reader import Bag
+from icl_robot.ros.launching import plan
+from icl_robot.ros.launching.recorder_plan import recorder_node
 from icl_robot.runtime.protocol import ACKNOWLEDGE, Action, Result
 from icl_robot.settings.scenario import Request
 
@@ -100,7 +100,7 @@ def test_poses_are_recorded_and_a_gap_in_them_is_reported(graph, tmp_path):
     from nav_msgs.msg import Odometry
 
     from icl_robot.ros.messages import NEWEST
-    from icl_robot.ros.taps import DEPTH
+    from icl_robot.ros.nodes.taps import DEPTH
 
     odometry, pose = graph.node.create_publisher(Odometry, "/tb/odom", NEWEST), Odometry()
     pose.twist.twist.linear.x = 0.25

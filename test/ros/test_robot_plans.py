@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from icl_robot.errors import UserError
-from icl_robot.ros import plan
+from icl_robot.ros.launching import plan
 from icl_robot.settings.robots import WatchdogSettings
 from icl_robot.settings.scenario import Request
 from icl_robot.settings.shipped import find_config

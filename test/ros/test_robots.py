@@ -40,13 +40,13 @@ def scenario(folder, **base):
 
 def start(graph, node):
     """In a session of its own, as a launcher does it: Linux shares the processor out by session."""
-    from icl_robot.ros.processes import command
+    from icl_robot.ros.launching.processes import command
 
     return graph.run(*command(node), start_new_session=True)
 
 
 def mock_base(graph, name, **base):
-    from icl_robot.ros.plan import NodePlan
+    from icl_robot.ros.launching.plan import NodePlan
 
     given = {"base": json.dumps(BASE | base)}
     return start(graph, NodePlan("mock_base_node", "base", f"/{name}", given))
@@ -163,7 +163,8 @@ def test_a_rehearsal_moves_on_simulated_time_and_says_that_it_waits_for_it(graph
     from rosgraph_msgs.msg import Clock
     from std_msgs.msg import Float64MultiArray
 
-    from icl_robot.ros import messages, plan
+    from icl_robot.ros import messages
+    from icl_robot.ros.launching import plan
     from icl_robot.runtime.protocol import Observation
     from icl_robot.settings.scenario import Request
 

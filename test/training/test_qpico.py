@@ -6,10 +6,10 @@ import torch
 from torch.nn.functional import conv2d
 
 from icl_robot.errors import UserError
-from icl_robot.games import juiced_entities as the
 from icl_robot.games.base import NO_ACTION
-from icl_robot.games.juiced import JuicedGame, JuicedOptions
-from icl_robot.games.juiced_entities import HUMAN, ROBOT
+from icl_robot.games.juiced import entities as the
+from icl_robot.games.juiced.entities import HUMAN, ROBOT
+from icl_robot.games.juiced.game import JuicedGame, JuicedOptions
 from icl_robot.policy.file import Policy
 from icl_robot.settings.training import TrainingConfig
 from icl_robot.training.qpico.episodes import PLAIN

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from icl_robot.errors import UserError
 from icl_robot.games.base import Game
-from icl_robot.games.warehouse import MOVING, ROLE, STAY
+from icl_robot.games.warehouse.game import MOVING, ROLE, STAY
 from icl_robot.settings.base import Settings
 from icl_robot.training.network import ActorCritic, Heads, dense_layers, multi_hot
 

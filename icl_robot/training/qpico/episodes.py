@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from icl_robot.games.base import NO_ACTION, Ints
-from icl_robot.games.juiced_entities import ACTIONS, HUMAN, INTERACT, ORDERS, ROBOT
+from icl_robot.games.juiced.entities import ACTIONS, HUMAN, INTERACT, ORDERS, ROBOT
 from icl_robot.games.schedule import Schedule
 from icl_robot.training.qpico.habits import Habits
 from icl_robot.training.qpico.ledger import Ledger

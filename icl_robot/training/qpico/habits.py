@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from icl_robot.games.base import Bools, Ints
-from icl_robot.games.juiced import JuicedGame
-from icl_robot.games.juiced_entities import HUMAN, INTERACT, ORDERS, STAY
+from icl_robot.games.juiced.entities import HUMAN, INTERACT, ORDERS, STAY
+from icl_robot.games.juiced.game import JuicedGame
 from icl_robot.training.qpico.networks import OWN_CLOCK, THETA
 
 CHANGE_OF_MIND = 0.07

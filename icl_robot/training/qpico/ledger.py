@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from icl_robot.games import juiced_entities as the
 from icl_robot.games.base import NO_ACTION, Bools, Ints
-from icl_robot.games.juiced import JuicedGame
+from icl_robot.games.juiced import entities as the
+from icl_robot.games.juiced.game import JuicedGame
 
 
 class Terms(NamedTuple):

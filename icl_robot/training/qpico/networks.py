@@ -4,8 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import one_hot
 
-from icl_robot.games.juiced import JuicedGame
-from icl_robot.games.juiced_entities import (
+from icl_robot.games.juiced.entities import (
     ACTIONS,
     FACINGS,
     HUMAN,
@@ -15,6 +14,7 @@ from icl_robot.games.juiced_entities import (
     ROBOT,
     SYMBOLS,
 )
+from icl_robot.games.juiced.game import JuicedGame
 from icl_robot.training.network import dense_layers, multi_hot
 
 CHANNELS = 32

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from icl_robot.games import juiced_entities as the
 from icl_robot.games.base import Bools, Ints
-from icl_robot.games.juiced import JuicedGame
-from icl_robot.games.juiced_entities import HUMAN, ROBOT
+from icl_robot.games.juiced import entities as the
+from icl_robot.games.juiced.entities import HUMAN, ROBOT
+from icl_robot.games.juiced.game import JuicedGame
 
 FALL_OFF = 0.6
 """How much rarer a start is with each step from home, beyond half of the moves made."""

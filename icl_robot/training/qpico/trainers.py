@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import one_hot
 
-from icl_robot.games.juiced_entities import ORDERS
+from icl_robot.games.juiced.entities import ORDERS
 from icl_robot.training.network import precision
 from icl_robot.training.qpico.episodes import Watched
 from icl_robot.training.qpico.networks import BeliefNetwork, QNetwork

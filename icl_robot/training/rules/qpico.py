@@ -11,8 +11,8 @@ from pydantic import Field
 
 from icl_robot.errors import UserError
 from icl_robot.games.catalogue import make_game
-from icl_robot.games.juiced import JuicedGame
-from icl_robot.games.juiced_entities import HUMAN, ORDERS, ROBOT
+from icl_robot.games.juiced.entities import HUMAN, ORDERS, ROBOT
+from icl_robot.games.juiced.game import JuicedGame
 from icl_robot.games.schedule import Schedule, random_speeds
 from icl_robot.policy.card import Card
 from icl_robot.settings.base import Settings

@@ -1,0 +1,1 @@
+"""One module a command, each importing its work only when run."""

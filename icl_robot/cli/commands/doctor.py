@@ -1,0 +1,119 @@
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from icl_robot.cli.output import json_option, print_json
+from icl_robot.cli.real import namespace_option
+
+if TYPE_CHECKING:
+    from icl_robot.settings.robots import WatchdogSettings
+    from icl_robot.settings.scenario import Robot
+
+TIMED_S = 0.5
+
+
+@click.command()
+@click.argument("target", default="coin_icl")
+@click.option("--robot", metavar="NAME", help="Check only this robot of the scenario.")
+@click.option("--offline", is_flag=True, help="Leave out the live graph.")
+@namespace_option
+@json_option
+def command(
+    target: str, robot: str | None, offline: bool, namespace: str | None, as_json: bool
+) -> None:
+    """Check a policy on this computer, and then the live ROS graph. It moves nothing.
+
+    TARGET is a scenario or a policy, by default the shipped coin_icl. With a scenario for real
+    robots, their bases are checked too. The exit status is 1 if anything was found.
+    """
+    from icl_robot.ros.launching.node_plan import absolute
+
+    namespace = absolute(namespace)
+    robots, bodies = _read(target, robot, namespace)
+    findings: list[str] = []
+    distinct = {(each.policy, each.providers, each.rate_hz): each for each in robots}
+    policies = [figures for each in distinct.values() if (figures := _time(each, findings))]
+    nodes = None
+    if not offline:
+        from icl_robot.errors import missing_module
+
+        try:
+            from icl_robot.ros.console.checkup import Checkup
+            from icl_robot.ros.console.visitor import visit
+        except ModuleNotFoundError as error:
+            findings.append(f"The live graph was not checked. {missing_module(error)}")
+        else:
+            with visit("doctor", namespace) as visitor:
+                checkup = Checkup(visitor, bodies)
+                nodes, findings = checkup.nodes(), findings + checkup.findings()
+    if as_json:
+        print_json({"policies": policies, "nodes": nodes, "findings": findings})
+    else:
+        for each in policies:
+            click.echo(
+                "{policy} passes its {test_vectors} test vectors on {provider}. A decision takes "
+                "{median_ms:.3f} ms (99%: {p99_ms:.3f} ms).".format(**each)
+            )
+        if nodes is not None:
+            click.echo(f"Running: {', '.join(nodes) or 'none of our nodes'}.")
+        click.echo("\n".join(f"- {text}" for text in findings) or "Nothing is wrong.")
+    sys.exit(bool(findings))
+
+
+def _read(
+    target: str, name: str | None, namespace: str
+) -> tuple[list["Robot"], dict[str, "WatchdogSettings"]]:
+    from icl_robot.errors import UserError
+    from icl_robot.ros.launching.bodies import bodies
+    from icl_robot.ros.launching.cast import cast
+    from icl_robot.settings.base import parse
+    from icl_robot.settings.scenario import Request, Robot
+    from icl_robot.settings.shipped import share
+
+    shipped = (share() / "models" / f"{target}.onnx").is_file()
+    if shipped or target.endswith(".onnx"):
+        if name:
+            raise UserError(f"--robot needs a scenario, and {target} is a policy. Leave it out.")
+        return [parse(Robot, {"policy": target}, "the command line")], {}
+    request = Request(scenario=target, part="robot")
+    players = cast(request)
+    agents = [players.index(name)] if name else range(len(players.robots))
+    every = bodies(players, request) if players.scenario.room else []
+    homes = {players.home(agent, namespace): every[agent] for agent in agents if every}
+    return [players.robots[agent] for agent in agents], homes
+
+
+def _time(robot: "Robot", findings: list[str]) -> dict[str, Any] | None:
+    """Load the policy as the robot would, which runs its test vectors, and time a decision."""
+    import time
+
+    import numpy as np
+
+    from icl_robot.errors import UserError
+    from icl_robot.policy.file import Policy
+
+    try:
+        policy = Policy.load(robot.policy, robot.providers)
+    except UserError as error:
+        findings.append(str(error))
+        return None
+    vectors, state = policy.card.test_vectors, policy.initial_state()
+    observation = np.array([vectors[0].observation if vectors else np.zeros(policy.role.size)])
+    stamps = [time.perf_counter()]
+    while stamps[-1] - stamps[0] < TIMED_S or len(stamps) < 5:
+        policy.run(observation, state)
+        stamps.append(time.perf_counter())
+    median_ms, p99_ms = (1000 * np.percentile(np.diff(stamps), [50, 99])).tolist()
+    if p99_ms * robot.rate_hz > 1000:
+        findings.append(
+            f"{policy.path} takes up to {p99_ms:.3g} ms, too long for {robot.rate_hz:g} decisions "
+            "a second. Lower rate_hz, or use a smaller network or another execution provider."
+        )
+    return {
+        "policy": str(policy.path),
+        "provider": robot.providers[0],
+        "test_vectors": len(policy.card.test_vectors),
+        "median_ms": median_ms,
+        "p99_ms": p99_ms,
+    }

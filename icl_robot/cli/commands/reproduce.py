@@ -1,0 +1,73 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from icl_robot.cli.commands import reproduce_qpico
+from icl_robot.cli.output import count, device_option, json_option, print_json
+
+
+@click.group()
+def command() -> None:
+    """Rerun a paper's experiment, and draw its figure."""
+
+
+command.add_command(reproduce_qpico.command)
+
+
+@command.command()
+@click.option("--out", type=Path, required=True, metavar="DIR", help="For the runs and the figure.")
+@click.option("--seeds", type=count, default=3, show_default=True, metavar="N")
+@click.option("--steps", type=count, default="20e6", show_default=True, metavar="N")
+@click.option(
+    "--long-steps", type=count, default="200e6", show_default=True, metavar="N",
+    help="How far one ICL run goes on.",
+)  # fmt: skip
+@click.option("--som-minutes", type=click.FloatRange(0), default=60.0, show_default=True)
+@click.option("--workers", type=int, help="Instead of the paper's 16.")
+@click.option("--no-training", is_flag=True, help="Only report on the runs that DIR holds.")
+@device_option
+@json_option
+def figure6(
+    out: Path, som_minutes: float, no_training: bool, device: str, as_json: bool, **plan: Any
+) -> None:
+    """ICL, A3C, TOG and SOM on the Coin Game (Uwano 2023). It resumes where it stopped."""
+    from statistics import fmean
+
+    from icl_robot.cli.progress import training_progress
+    from icl_robot.errors import UserError
+    from icl_robot.training import comparison
+    from icl_robot.training.run import make_learner, train
+
+    for run in [] if no_training else comparison.runs(out, **plan):
+        limit_s = 60 * som_minutes if run.method == "som" else float("inf")
+        with training_progress(run.folder.name, run.config.steps) as report:
+            learner = make_learner(run.config, device)
+            train(learner, run.folder, report, lambda row, s=limit_s: row["seconds"] >= s)  # type: ignore[misc]
+    if not (curves := comparison.read_curves(out)):
+        raise UserError(f"{out} holds no runs yet. Leave out --no-training.")
+
+    ends = {int(rows[-1]["steps"]) for seeds in curves.values() for rows in seeds}
+    marks = sorted({min(*ends, plan["steps"]), plan["steps"], min(max(ends), plan["long_steps"])})
+    rewards = {
+        method: {mark: values for mark in marks if (values := comparison.at_steps(seeds, mark))}
+        for method, seeds in curves.items()
+    }
+    som = curves.get("som")
+    right = comparison.at_steps(som[:1], som[0][-1]["steps"], "estimate_right")[0] if som else None
+    decision_ms = {method: 1e3 * comparison.decision_seconds(method) for method in ("icl", "som")}
+    comparison.draw_figure_6(curves, plan["steps"], figure := out / "figure6.png")
+    if as_json:
+        more = {"som_estimate_right": right, "decision_ms": decision_ms, "figure": str(figure)}
+        print_json({"rewards": rewards} | more)
+        return
+    for method, by_steps in rewards.items():
+        for steps, values in by_steps.items():
+            each = ", ".join(f"{value:.2f}" for value in values)
+            click.echo(f"{method.upper()} at {steps:>12,} steps: {fmean(values):5.2f}  ({each})")
+    if right is not None:
+        click.echo(
+            f"SOM ends {right:.0%} of episodes with the partner's colour right (chance: 50%)."
+        )
+    click.echo("One decision in torch: ICL {icl:.2f} ms, SOM {som:.2f} ms.".format(**decision_ms))
+    click.echo(f"Drew {figure}")

@@ -1,0 +1,96 @@
+"""Shows a run in the terminal, and lets a person play in it."""
+
+import time
+from contextlib import ExitStack
+from functools import partial
+
+from diagnostic_msgs.msg import DiagnosticArray
+from std_msgs.msg import Float64MultiArray, String
+
+from icl_robot.cli.view.keyboard import KEYS_HELP, keys_pressed
+from icl_robot.cli.view.scoreboard import Scoreboard
+from icl_robot.games.catalogue import make_game
+from icl_robot.games.picture import Picture
+from icl_robot.ros import messages
+from icl_robot.ros.messages import LATCHED, STREAM, Outlet
+from icl_robot.ros.nodes.follower import Follower
+from icl_robot.ros.nodes.heartbeat import Heartbeat
+from icl_robot.ros.shell import Parameters, Shell
+from icl_robot.runtime.person import Person
+from icl_robot.runtime.protocol import Extra, FloorInfo, Lesson, Observation, Result
+from icl_robot.settings.nodes import MonitorSettings
+
+
+class Node(Shell):
+    def __init__(self) -> None:
+        super().__init__("monitor")
+        settings = Parameters(self, MonitorSettings).settings
+        self._exits = ExitStack()
+        pressed = self._exits.enter_context(keys_pressed()) if settings.keyboard else None
+        self._board = board = self._exits.enter_context(Scoreboard(settings))
+        self.create_subscription(String, "floor/info", self._on_info, LATCHED)
+        needed = [self.create_subscription(String, "floor/results", self._on_result, STREAM)]
+        for name in settings.robots:
+            if name != settings.keyboard:
+                topic, on_lesson = f"{name}/estimator", partial(self._on_lesson, name)
+                needed.append(self.create_subscription(DiagnosticArray, topic, on_lesson, STREAM))
+        if board.live:
+            self.create_subscription(String, "floor/picture", self._on_picture, 1)
+            for name, outputs in settings.outputs.items():
+                for output in outputs:
+                    on_extra = partial(self._on_extra, name, output)
+                    topic = f"{name}/outputs/{output}"
+                    self.create_subscription(Float64MultiArray, topic, on_extra, 10)
+        if pressed and (seat := settings.keyboard):
+            self._pressed = pressed
+            self._person = Person(make_game(settings.game), settings.robots.index(seat))
+            self._actions = Outlet(self, f"{seat}/action")
+            self.create_subscription(
+                Float64MultiArray, f"{seat}/observation", self._on_turn, STREAM
+            )
+            self._exits.callback(Heartbeat(self, f"{seat}/heartbeat").stop)
+            self.every(0.02, self._on_keys)
+        self._follower = Follower(self, needed)
+        self.every(0.05, self._show)
+
+    def close(self) -> None:
+        self._exits.close()
+
+    def _on_info(self, message: String) -> None:
+        self._board.episodes = messages.from_text(FloorInfo, message).episodes
+
+    def _on_result(self, message: String) -> None:
+        self._board.add_result(messages.from_text(Result, message), time.monotonic())
+        self._report_progress()
+
+    def _on_lesson(self, name: str, message: DiagnosticArray) -> None:
+        self._board.add_lesson(name, Lesson.unpack(message))
+        self._report_progress()
+
+    def _on_picture(self, message: String) -> None:
+        self._board.picture = messages.from_text(Picture, message)
+
+    def _on_extra(self, name: str, output: str, message: Float64MultiArray) -> None:
+        self._board.outputs[name, output] = Extra.unpack(
+            *messages.contents(message)
+        ).values.tolist()
+
+    def _on_turn(self, message: Float64MultiArray) -> None:
+        if reply := self._person.receive(Observation.unpack(*messages.contents(message))):
+            self._actions.send(reply)
+        self._board.prompt = f"{self._person.briefing}\n{KEYS_HELP}"
+
+    def _on_keys(self) -> None:
+        for name in self._pressed():
+            self.done |= name == "quit"
+            self._person.press(name)
+        if action := self._person.decide():
+            self._actions.send(action)
+
+    def _show(self) -> None:
+        self._report_progress()
+        self._board.draw()
+
+    def _report_progress(self) -> None:
+        if (episodes := self._board.flush(time.monotonic())) is not None:
+            self._follower.seen(episodes)

@@ -1,0 +1,1 @@
+"""The warehouse: its rules and its map."""

@@ -1,0 +1,1 @@
+"""The rosbag2 directory: writing it, and reading it as episodes."""

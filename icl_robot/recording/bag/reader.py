@@ -1,0 +1,203 @@
+"""Gathers a bag's messages into episodes, in memory that does not grow with its length."""
+
+import struct
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import zstandard
+from rosbags.serde import SerdeError
+from rosbags.typesys import Stores, get_typestore
+
+from icl_robot.errors import UserError
+from icl_robot.policy.card import Score
+from icl_robot.recording.bag.episode import Episode, Share, Stamp, Start
+from icl_robot.recording.bag.storage import Storage, unpacked
+from icl_robot.recording.bag.topics import classify, printable
+from icl_robot.runtime.protocol import (
+    ACKNOWLEDGE,
+    Action,
+    Extra,
+    FloorInfo,
+    Identity,
+    Lesson,
+    Observation,
+    Result,
+)
+from icl_robot.runtime.responder import REMEMBERED
+from icl_robot.runtime.tally import Tally
+from icl_robot.settings.base import parse_json
+
+_GARBLED = (ValueError, IndexError, AssertionError, struct.error, SerdeError, zstandard.ZstdError)
+
+
+class Bag:
+    """Any rosbag2 bag that holds our topics. Its attributes fill up as `episodes` is read."""
+
+    def __init__(self, path: Path):
+        self._storage = Storage(path)
+        self.path = self._storage.path
+        self.on_status: Callable[[Any, int], None] = lambda status, time_ns: None
+        """Called with each DiagnosticStatus, and the time in nanoseconds."""
+        self.starts: defaultdict[str, deque[Start]] = defaultdict(deque)
+        """For each robot. They are read some episodes ahead, and a reader may take them out."""
+        self.floors: dict[int, tuple[str, FloorInfo]] = {}
+        """The namespace and the description, by the floor's run id."""
+        self.topics: Counter[tuple[str, str]] = Counter()
+        self.repeats: Counter[str] = Counter()
+        self.first_ns = self.last_ns = 0
+        self._tally = Tally()
+        self._rewards: list[float] = []
+        self._unreadable: Counter[str] = Counter()
+        self._complaint = ""
+        self._open: dict[tuple[int, int], Episode] = {}
+        self._closed: dict[tuple[int, int], None] = {}
+        self._runs: dict[int, int] = {}
+        self._newest: dict[int, int] = {}
+        self._last_start: dict[str, Start] = {}
+        self._unfinished, self._first_unfinished = 0, ""
+
+    def episodes(self) -> Iterator[Episode]:
+        """Each is held back for as long as the protocol may still add to it."""
+        decode = get_typestore(Stores.ROS2_JAZZY).deserialize_cdr
+        routes: dict[tuple[str, str], tuple[str, str] | None] = {}
+        for place, (channel, received_ns, sent_ns, data) in enumerate(self._storage.messages()):
+            self.first_ns, self.last_ns = self.first_ns or received_ns, received_ns
+            self.topics[channel] += 1
+            if channel not in routes:
+                routes[channel] = classify(*channel)
+            if not (route := routes[channel]):
+                continue
+            try:
+                message = decode(unpacked(data), channel[1])
+                self._file(*route, message, Stamp(place, received_ns, sent_ns))
+            except _GARBLED as error:
+                self._unreadable[channel[0]] += 1
+                reason = str(error) if isinstance(error, UserError) else "It is not valid CDR."
+                self._complaint = self._complaint or f"The first was on {channel[0]}. {reason}"
+            if len(self._open) > REMEMBERED:
+                yield self._close_oldest()
+        if not self._runs:
+            raise UserError(self._describe_contents())
+        while self._open:
+            yield self._close_oldest()
+
+    def score(self) -> Score:
+        """Of the episodes that the game's rules ended."""
+        self._count_rewards()
+        return self._tally.score()
+
+    def losses(self) -> list[str]:
+        """A sentence for each kind of damage."""
+        found = self._storage.losses[:10]
+        if more := len(self._storage.losses[10:]):
+            found.append(f"There are {more:,} more damaged or missing parts.")
+        if self._unreadable:
+            found.append(f"Unreadable messages: {self._unreadable.total():,}. {self._complaint}")
+        if self._unfinished:
+            count, first = self._unfinished, self._first_unfinished
+            found.append(f"Episodes with no result: {count:,}. The first is {first}.")
+        return list(map(printable, found))
+
+    def _file(self, namespace: str, kind: str, message: Any, stamp: Stamp) -> None:
+        if kind == "observation":
+            seen = Observation.unpack(message.data, message.layout.data_offset)
+            share = self._share(seen.run, seen.episode, namespace, stamp)
+            if seen.number in share.observations:
+                self.repeats["observations"] += 1
+            else:
+                share.observations[seen.number] = seen
+                share.observed[seen.number] = stamp
+                share.final = seen if seen.status.final else share.final
+        elif kind == "action":
+            action = Action.unpack(message.data, message.layout.data_offset)
+            share = self._share(action.run, action.episode, namespace, stamp)
+            if action.action == ACKNOWLEDGE:
+                share.acknowledgement = share.acknowledgement or (action, stamp)
+            elif share.actions.setdefault(action, stamp) is not stamp:
+                self.repeats["actions"] += 1
+        elif kind == "estimator":
+            lesson = Lesson.unpack(message)
+            _check_sizes([lesson.episode], [row.key for row in (lesson.estimate, *lesson.goals)])
+            share = self._share(lesson.run, lesson.episode, namespace, stamp)
+            share.lesson, share.learned = lesson, stamp
+        elif kind == "floor/results":
+            result = parse_json(Result, message.data, "A result")
+            if not 0 <= max(map(abs, result.rewards), default=-1) < 1e100:
+                raise UserError(f"A result has the rewards {list(result.rewards)}.")
+            _check_sizes([result.episode])
+            self._episode(result.run, result.episode, stamp).result = result
+        elif kind == "floor/info":
+            info = parse_json(FloorInfo, message.data, "A floor's description")
+            self.floors[info.run] = namespace, info
+        elif kind == "policy":
+            start = Start(stamp, parse_json(Identity, message.data, "An agent's identity"))
+            _check_sizes([start.identity.seed, start.identity.robot], start.identity.table.keys)
+            # A latched message comes again when a link comes back.
+            last = self._last_start.get(namespace)
+            if not last or (last.stamp.sent_ns, last.identity) != (stamp.sent_ns, start.identity):
+                self.starts[namespace].append(start)
+                self._last_start[namespace] = start
+        elif kind == "diagnostics":
+            for status in message.status:
+                self.on_status(status, stamp.received_ns)
+        else:
+            extra = Extra.unpack(message.data, message.layout.data_offset)
+            outputs = self._share(extra.run, extra.episode, namespace, stamp).outputs
+            outputs.setdefault(kind.removeprefix("outputs/"), {})[extra.number] = extra.values
+
+    def _episode(self, run: int, number: int, stamp: Stamp) -> Episode:
+        if (episode := self._open.get((run, number))) is None:
+            ordinal = self._runs.setdefault(run, len(self._runs) + 1)
+            episode = Episode(ordinal, number, stamp.place, stamp.received_ns)
+            if (run, number) not in self._closed:
+                self._open[run, number] = episode
+        return episode
+
+    def _share(self, run: int, number: int, robot: str, stamp: Stamp) -> Share:
+        shares = self._episode(run, number, stamp).shares
+        return shares.get(robot) or shares.setdefault(robot, Share())
+
+    def _close_oldest(self) -> Episode:
+        run = next(iter(self._open))[0]
+        key = min(key for key in self._open if key[0] == run)
+        episode = self._open.pop(key)
+        self._closed[key] = None
+        if len(self._closed) > 16 * REMEMBERED:
+            del self._closed[next(iter(self._closed))]
+        episode.floor_namespace, episode.floor = self.floors.get(run, ("", None))
+        episode.skipped = max(episode.number - self._newest.get(run, episode.number) - 1, 0)
+        self._newest[run] = episode.number
+        if not episode.result:
+            self._unfinished += 1
+            self._first_unfinished = self._first_unfinished or episode.name
+        elif (reward := episode.reward) is not None:
+            self._rewards.append(reward)
+        if len(self._rewards) >= 1000:
+            self._count_rewards()
+        return episode
+
+    def _count_rewards(self) -> None:
+        if self._rewards:
+            self._tally.add(self._rewards)
+            self._rewards.clear()
+
+    def _describe_contents(self) -> str:
+        lines = [f"  {name} ({kind}): {count:,}" for (name, kind), count in self.topics.items()]
+        shown = sorted(lines)[:40] + [f"  and {len(lines) - 40:,} more"] * (len(lines) > 40)
+        return "\n".join(
+            [
+                f"{self.path} holds no episode. Expected messages on <robot>/observation, "
+                "<robot>/action or floor/results; docs/recording.md says how to record them.",
+                *self.losses(),
+                "Its topics, with their numbers of messages:" if lines else "It has no messages.",
+                *map(printable, shown),
+            ]
+        )
+
+
+def _check_sizes(counts: Sequence[int], keys: Sequence[int] = ()) -> None:
+    """Numbers that travel as text can be of any size."""
+    if min(counts) < 0 or max(counts) >= 2**47 or any(abs(key) >= 2**62 for key in keys):
+        raise UserError("It has an episode, a seed or a key that is out of range.")

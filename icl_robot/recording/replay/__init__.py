@@ -1,0 +1,1 @@
+"""Repeating what a bag holds: every decision, and the pictures."""

@@ -1,0 +1,116 @@
+"""Follows a robot's estimator through a bag, and checks its estimates and its choices of goal."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from numpy.typing import NDArray
+
+from icl_robot.estimator import Table
+from icl_robot.policy.card import GOAL_KEY
+from icl_robot.recording.replay.findings import Finding, Findings
+from icl_robot.runtime.controller import Controller
+from icl_robot.runtime.protocol import Estimate, Lesson, Observation
+
+_UNSEEN = "the robot had learned from episodes that the bag lacks."
+
+
+class Learning:
+    """A mismatch is a difference only if the bag holds all that the robot has learned from.
+
+    Otherwise it is unverifiable, and the replay goes on from the estimates that the robot
+    published. Those give back its next choice of goal, but not a variance below the sigma floor.
+    """
+
+    def __init__(self, controller: Controller, findings: Findings):
+        self._controller, self._findings = controller, findings
+        self._exact = True
+        """Whether our table is the robot's."""
+        self._in_step = True
+        """Whether it is close enough to give the robot's next goal."""
+        self._odd_goal: Finding | None = None
+        """Judged at the next lesson, whose counts show whether the bag has missed anything."""
+
+    def lose_track(self) -> None:
+        self._exact = self._in_step = False
+
+    def check_goal(self, goal: int, values: NDArray[Any], where: Finding) -> None:
+        self.judge_goal()
+        self._controller.reset(where.episode)
+        if (chosen := self._controller.choose_goal(values)) == goal:
+            self._findings.counts["goals"]["confirmed"] += 1
+        else:
+            text = f"the bag has goal {goal}, and the estimator chooses goal {chosen}."
+            self._odd_goal = where._replace(text=text)
+
+    def judge_goal(self) -> None:
+        if (where := self._odd_goal) and self._in_step:
+            self._findings.add("goals", "different", where)
+        elif where:
+            self._findings.add("goals", "unverifiable", where._replace(text=_UNSEEN))
+        self._odd_goal = None
+
+    def learn(
+        self, final: Observation | None, goal: int, lesson: Lesson | None, where: Finding
+    ) -> None:
+        if lesson and lesson.goals and self._controller.policy.card.key == GOAL_KEY:
+            goal = lesson.estimate.key  # so that a wrong goal in the actions stays one difference
+        agreed = False
+        if final:
+            ours = self._controller.update(final.reward, final.values, goal)
+        else:
+            self.lose_track()
+        if final and lesson:
+            agreed = self._compare(ours, final.reward, lesson, where)
+        else:
+            text = "the bag lacks the " + ("robot's estimate." if final else "final observation.")
+            self._findings.add("estimates", "unverifiable", where._replace(text=text))
+        self.judge_goal()
+        if lesson:
+            self._in_step = True
+            if not agreed:
+                self._adopt(lesson, goal)
+
+    def _compare(self, estimate: Estimate, reward: float, lesson: Lesson, where: Finding) -> bool:
+        ours, theirs = [estimate], [lesson.estimate, *lesson.goals]
+        if lesson.goals:
+            ours += self._controller.estimates([row.key for row in lesson.goals])
+        unequal = [pair for pair in zip(ours, theirs, strict=True) if not _close(*pair)]
+        if not unequal and lesson.reward == reward:
+            self._findings.counts["estimates"]["confirmed"] += 1
+            return True
+        if sum(row.count for row in theirs) > sum(row.count for row in ours) + 1e-6:
+            self.lose_track()
+        if self._exact:
+            replayed, recorded = unequal[0] if unequal else (estimate, lesson.estimate)
+            text = (
+                f"the bag has {_tell(recorded)} after a reward of {lesson.reward:g}, and the "
+                f"estimator gives {_tell(replayed)} after {reward:g}."
+            )
+            self._findings.add("estimates", "different", where._replace(text=text))
+        else:
+            self._findings.add("estimates", "unverifiable", where._replace(text=_UNSEEN))
+        return False
+
+    def _adopt(self, lesson: Lesson, goal: int) -> None:
+        self._exact = False
+        table = self._controller.estimator.table()
+        columns = zip(table.counts, table.means, table.variances, strict=True)
+        rows = dict(zip(table.keys, columns, strict=True))
+        for row in (lesson.estimate, *lesson.goals):
+            ours = self._controller.estimates([row.key])[0]
+            if row.count > 0 and all(abs(x) < 1e100 for x in row) and not _close(ours, row):
+                rows[row.key] = row.count, row.mu, row.sigma**2
+        keys = sorted(rows)
+        counts, means, variances = ([rows[key][column] for key in keys] for column in range(3))
+        table = Table(keys=keys, counts=counts, means=means, variances=variances)
+        self._controller.resume(table, goal, lesson.reward)
+
+
+def _close(ours: Iterable[float], theirs: Iterable[float]) -> bool:
+    pairs = zip(ours, theirs, strict=True)
+    return all(math.isclose(a, b, rel_tol=1e-9, abs_tol=1e-9) for a, b in pairs)
+
+
+def _tell(row: Estimate) -> str:
+    return f"mu {row.mu:.6g} and sigma {row.sigma:.6g} for key {row.key}"

@@ -1,0 +1,1 @@
+"""A bag as a page and a table."""

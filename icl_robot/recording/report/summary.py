@@ -1,0 +1,140 @@
+"""What a report shows, gathered in one pass over a bag."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from icl_robot.recording.bag.episode import Episode, Share
+from icl_robot.recording.bag.reader import Bag
+from icl_robot.recording.report.series import Durations, Series
+from icl_robot.runtime.protocol import Identity, Lesson
+
+MAX_WARNINGS = 50
+MAX_NODES = 100
+EXAMPLES = 4
+
+
+@dataclass
+class Output:
+    """A further output of a policy, such as a belief."""
+
+    examples: list[tuple[str, NDArray[Any]]] = field(default_factory=list)
+    """The first episodes by name, each as (moves, elements)."""
+    highest: Series = field(default_factory=Series)
+    """Its greatest element, by the robot's moves so far."""
+
+
+@dataclass
+class Robot:
+    policies: dict[str, Identity] = field(default_factory=dict)
+    moves: int = 0
+    mu: Series = field(default_factory=Series)
+    sigma: Series = field(default_factory=Series)
+    goals: defaultdict[int, Series] = field(default_factory=lambda: defaultdict(Series))
+    lesson: Lesson | None = None
+    latency: Durations = field(default_factory=Durations)
+    outputs: defaultdict[str, Output] = field(default_factory=lambda: defaultdict(Output))
+
+    def labels(self, output: str) -> tuple[str, ...]:
+        return next((each.outputs.get(output, ()) for each in self.policies.values()), ())
+
+
+@dataclass
+class Complaint:
+    """A warning in the diagnostics, with its repeats."""
+
+    node: str
+    text: str
+    first_s: float
+    last_s: float
+
+
+class Summary:
+    def __init__(self, bag: Bag):
+        self.bag = bag
+        self.rewards = Series()
+        self.robots: defaultdict[str, Robot] = defaultdict(Robot)
+        self.ends: Counter[str] = Counter()
+        self.lost = Counter(dict.fromkeys(("episodes", "observations", "actions", "estimates"), 0))
+        self.restarts: list[int] = []
+        """Where on the axis of episodes each floor after the first begins."""
+        self.complaints: dict[tuple[str, str], Complaint] = {}
+        self.figures: dict[str, dict[str, str]] = {}
+        """Each node's last diagnostics."""
+        self._rejected: dict[int, dict[str, int]] = {}
+        self._offsets: dict[int, int] = {}
+        self._next_x = 0
+        bag.on_status = self._add_status
+
+    @property
+    def rejected(self) -> Counter[str]:
+        """Actions that the floors did not apply, by reason."""
+        return sum(map(Counter, self._rejected.values()), Counter())
+
+    def read(self) -> Iterator[Episode]:
+        """Passes each episode on, once it is counted."""
+        for episode in self.bag.episodes():
+            if self._offsets and episode.run not in self._offsets:
+                self.restarts.append(self._next_x)
+            x = self._offsets.setdefault(episode.run, self._next_x) + episode.number
+            self._next_x = max(self._next_x, x + 1)
+            if (reward := episode.reward) is not None:
+                self.rewards.add(x, reward)
+            self.ends[episode.end] += 1
+            if episode.result:
+                self._rejected[episode.run] = episode.result.rejected
+            for name, share in episode.shares.items():
+                self._add_share(self.robots[name], share, episode, x)
+            self._count_losses(episode)
+            yield episode
+
+    def _add_share(self, robot: Robot, share: Share, episode: Episode, x: int) -> None:
+        robot.moves += len(share.actions)
+        for latency_ms in share.latencies_ms():
+            robot.latency.add(latency_ms)
+        if lesson := share.lesson:
+            robot.lesson = lesson
+            robot.mu.add(x, lesson.estimate.mu)
+            robot.sigma.add(x, lesson.estimate.sigma)
+            for row in lesson.goals:
+                if row.count:
+                    robot.goals[row.key].add(x, row.mu)
+        for name, by_number in share.outputs.items():
+            rows = [(a.step, by_number[a.number]) for a in share.actions if a.number in by_number]
+            sizes = {len(values) for _, values in rows}
+            if len(sizes) != 1 or 0 in sizes:
+                continue
+            output, stacked = robot.outputs[name], np.array([values for _, values in rows])
+            for (step, _), highest in zip(rows, stacked.max(axis=1).tolist(), strict=True):
+                output.highest.add(step, highest)
+            if len(output.examples) < EXAMPLES:
+                output.examples.append((episode.name, stacked))
+
+    def _count_losses(self, episode: Episode) -> None:
+        self.lost["episodes"] += episode.skipped
+        for name, robot in self.robots.items():
+            while starts := self.bag.starts[name]:
+                identity = starts.popleft().identity
+                robot.policies[identity.sha256] = identity
+            share = episode.shares.get(name) or Share()
+            unseen = {action.number for action in share.actions} - share.observations.keys()
+            self.lost["observations"] += len(unseen) + bool(episode.result and not share.final)
+            self.lost["actions"] += episode.missing_actions(name)
+            learned = robot.policies and share.actions and episode.reward is not None
+            self.lost["estimates"] += bool(learned and not share.lesson)
+
+    def _add_status(self, status: Any, time_ns: int) -> None:
+        if status.name in self.figures or len(self.figures) < MAX_NODES:
+            self.figures[status.name] = {each.key: each.value for each in status.values}
+        if not status.level:
+            return
+        time_s = (time_ns - self.bag.first_ns) / 1e9
+        key = status.name, status.message.partition(":")[0]
+        if key in self.complaints:
+            self.complaints[key].last_s = time_s
+        elif len(self.complaints) < MAX_WARNINGS:
+            self.complaints[key] = Complaint(status.name, status.message, time_s, time_s)

@@ -1,0 +1,1 @@
+"""One module a node, and the parts that only nodes use."""

@@ -1,0 +1,140 @@
+"""The floor: the game's rules, with each robot's move applied as it arrives."""
+
+import time
+from functools import partial
+
+from std_msgs.msg import Empty, Float64MultiArray, Int64, String
+
+from icl_robot.errors import UserError
+from icl_robot.games.base import Game
+from icl_robot.games.catalogue import make_game
+from icl_robot.ros import messages
+from icl_robot.ros.launching.claims import claim_floor
+from icl_robot.ros.messages import LATCHED, NEWEST, PROMPT, STREAM, Outlet
+from icl_robot.ros.nodes.markers import Markers
+from icl_robot.ros.shell import SILENCE_S, Health, Parameters, Shell
+from icl_robot.runtime.clocked_floor import make_floor
+from icl_robot.runtime.floor import Floor, Letter, Outgoing
+from icl_robot.runtime.protocol import Action, FloorBeat, FloorInfo
+from icl_robot.settings.nodes import HEARTBEAT_HZ, FloorSettings
+
+PICTURE_HZ = 20.0
+
+
+class Node(Shell):
+    settings_type: type[FloorSettings] = FloorSettings
+
+    def __init__(self) -> None:
+        super().__init__("floor")
+        self.settings = settings = Parameters(self, self.settings_type, self._change).settings
+        self._claim = claim_floor(self.get_namespace())
+        game = make_game(settings.game)
+        self.floor = floor = self.make_floor(game)
+        self._refusal: str | None = None
+        self._drawn: tuple[int, int, float] = (-1, -1, 0.0)
+        self._observations = []
+        for robot, seat in enumerate(floor.seats):
+            self._observations.append(Outlet(self, f"{seat.name}/observation"))
+            on_action, on_beat = partial(self._on_action, robot), partial(self._on_beat, robot)
+            self.create_subscription(Float64MultiArray, f"{seat.name}/action", on_action, PROMPT)
+            self.create_subscription(Empty, f"{seat.name}/heartbeat", on_beat, NEWEST)
+        for name in settings.followers:
+            self.create_subscription(Int64, f"floor/seen/{name}", partial(self._on_seen, name), 1)
+        self._results = self.create_publisher(String, "floor/results", STREAM)
+        self._pictures = self.create_publisher(String, "floor/picture", 1)
+        self._heartbeat = Outlet(self, "floor/heartbeat", NEWEST)
+        self.create_subscription(Float64MultiArray, "floor/heartbeat", self._on_floor, NEWEST)
+        info = FloorInfo(
+            run=floor.run,
+            game=game.choice,
+            robots=[seat.name for seat in floor.seats],
+            seed=settings.seed,
+            episodes=settings.episodes,
+            scenario=settings.scenario,
+        )
+        self.create_publisher(String, "floor/info", LATCHED).publish(messages.to_text(info))
+        self.every(1 / max(settings.refresh_hz, 4 * settings.tick_hz * game.joint), self._tick)
+        self.every(1 / HEARTBEAT_HZ, self._beat)
+        self.every(1 / PICTURE_HZ, self._draw)
+        Markers(self, floor, getattr(settings, "room", None))
+
+    def make_floor(self, game: Game) -> Floor:
+        return make_floor(game, self.settings)
+
+    def send(self, outgoing: Outgoing) -> None:
+        for item in outgoing:
+            if isinstance(item, Letter):
+                self._observations[item.robot].send(item.observation)
+            else:
+                self._results.publish(messages.to_text(item))
+
+    def health(self) -> Health:
+        floor, now, problems = self.floor, time.monotonic(), []
+        if (absent := floor.absent(now)) and now - self._started_s > SILENCE_S:
+            problems.append(
+                f"Robots are silent: no heartbeat from {', '.join(absent)}. Start and activate an "
+                f"agent node in each of those namespaces below {self.get_namespace()}."
+            )
+        problems += [
+            f"Going on without the {name}, which is behind." for name in floor.followers.given_up
+        ]
+        problems += [self._refusal] if self._refusal else []
+        self._refusal = None
+        rejected = {f"{reason} actions": count for reason, count in floor.rejected.items()}
+        return Health(problems, {"episode": floor.episode, **rejected})
+
+    def close(self) -> None:
+        self.floor.game.close()
+
+    def _change(self, settings: FloorSettings, names: set[str]) -> None:
+        if names != {"closed_goals"}:
+            raise UserError("Only closed_goals can change while the floor runs.")
+        self.floor.close_goals(settings.closed_goals)
+
+    def _on_action(self, robot: int, message: Float64MultiArray) -> None:
+        try:
+            action = Action.unpack(*messages.contents(message))
+            self.send(self.floor.act(robot, action, time.monotonic()))
+        except UserError as error:
+            self.floor.rejected["unknown"] += 1
+            self._refusal = f"An action of {self.floor.seats[robot].name} was refused: {error}"
+
+    def _on_beat(self, robot: int, _: Empty) -> None:
+        self.floor.hear(robot, time.monotonic())
+
+    def _on_seen(self, name: str, message: Int64) -> None:
+        self.floor.followers.note(name, message.data)
+        if not self.floor.playing:
+            self._tick()
+
+    def _tick(self) -> None:
+        now = time.monotonic()
+        self.send(self.floor.tick(now))
+        self.done = self.floor.finished(now)
+
+    def _own_beat(self) -> FloorBeat:
+        return FloorBeat(self.floor.run, round(1000 * (time.monotonic() - self._started_s)))
+
+    def _beat(self) -> None:
+        self._heartbeat.send(self._own_beat())
+
+    def _on_floor(self, message: Float64MultiArray) -> None:
+        """Of two floors on different machines, the younger gives way."""
+        try:
+            other, own = FloorBeat.unpack(*messages.contents(message)), self._own_beat()
+        except UserError:
+            return
+        if other.run != own.run and other.age_ms > own.age_ms:
+            raise UserError(
+                f"A floor is already running in {self.get_namespace()}, on another machine. Stop "
+                "it, or give this one another namespace or ROS_DOMAIN_ID."
+            )
+
+    def _draw(self) -> None:
+        """When the board has changed, and once a second for whoever has just begun to listen."""
+        floor, now = self.floor, time.monotonic()
+        shown = floor.episode, len(floor.moves)
+        due = shown != self._drawn[:2] or now - self._drawn[2] > 1
+        if due and (floor.playing or floor.episode) and self._pictures.get_subscription_count():
+            self._drawn = (*shown, now)
+            self._pictures.publish(messages.to_text(floor.game.picture()))

@@ -1,0 +1,138 @@
+"""Records a run's topics as a rosbag2 directory. Whatever befalls it, the robots go on."""
+
+import contextlib
+import time
+
+from rclpy.serialization import deserialize_message
+from std_msgs.msg import String
+
+from icl_robot.errors import RunError, UserError
+from icl_robot.recording.bag import topics
+from icl_robot.recording.bag.writer import BagWriter
+from icl_robot.ros import messages
+from icl_robot.ros.nodes.follower import Follower
+from icl_robot.ros.nodes.taps import Taken, Taps
+from icl_robot.ros.shell import Health, Parameters, Shell
+from icl_robot.runtime.protocol import Identity, Result
+from icl_robot.settings.recorder import RecorderSettings
+
+DRAIN_S = 0.02
+SYNC_S = 0.5
+"""With the time that the disk takes, this is what a power cut loses."""
+PARTING_S = 0.2
+"""The other nodes are stopped at the same moment, and their last words belong in the bag."""
+ALL_EPISODES = 2**62
+
+
+class Node(Shell):
+    def __init__(self) -> None:
+        super().__init__("recorder")
+        self._settings = settings = Parameters(self, RecorderSettings).settings
+        self._bag = BagWriter(settings.out)
+        self._bag.facts["scenario"] = settings.scenario
+        self._failure: str | None = None
+        self._follower: Follower | None = None
+        self._written = 0
+        self._reported_lost = 0
+
+        self._taps = taps = Taps(self)
+        wanted = topics.OF_FLOOR | {"/diagnostics": topics.STATUSES}
+        for robot in settings.robots:
+            outputs = {f"outputs/{name}": topics.ARRAY for name in settings.outputs.get(robot, ())}
+            wanted |= {f"{robot}/{end}": kind for end, kind in (topics.OF_ROBOT | outputs).items()}
+        for name, kind in wanted.items():
+            taps.add(name, kind, latched=kind == topics.TEXT and name.endswith(topics.LATCHED))
+        self._awaited = {
+            f"{robot}/{end}": kind
+            for robot in settings.robots
+            for end, kind in topics.OF_BASE.items()
+        }
+        if settings.follow:
+            taps.probe("floor/heartbeat", topics.ARRAY)
+            for robot in settings.robots:
+                taps.probe(f"{robot}/heartbeat", "std_msgs/msg/Empty")
+        self.every(DRAIN_S, self._drain)
+        self.every(SYNC_S, self._sync)
+
+    def health(self) -> Health:
+        problems, lost = [self._failure] if self._failure else [], self._taps.lost
+        if lost.total() > self._reported_lost:
+            counts = ", ".join(f"{count:,} on {topic}" for topic, count in lost.items())
+            problems.append(f"The recording has gaps: messages never arrived, {counts}.")
+            self._reported_lost = lost.total()
+        return Health(problems, {"messages": self._written, "lost messages": lost.total()})
+
+    def close(self) -> None:
+        if not self._failure:
+            self._sync()  # in case the launcher is impatient
+            time.sleep(PARTING_S)
+            self._drain()
+            self._stop()
+        if self._failure:
+            raise RunError(self._failure)
+        self._taps.close()
+
+    def _drain(self) -> None:
+        if self._failure:
+            return
+        batch = self._taps.drain()
+        try:
+            for taken in batch:
+                self._bag.write(taken.topic, taken.data, taken.received_ns, taken.sent_ns)
+        except OSError as error:
+            self._fail(str(error.strerror))
+            return
+        self._written += len(batch)
+        newest = {each.topic.name: each for each in batch if each.topic.message_type == topics.TEXT}
+        for taken in newest.values():
+            with contextlib.suppress(UserError):  # it is in the bag, whose reader will say so
+                self._read(taken)
+        if self._settings.follow and not self._follower and self._taps.matched():
+            self._follower = Follower(self, [])
+
+    def _read(self, taken: Taken) -> None:
+        name, text = taken.topic.name, deserialize_message(taken.data, String)
+        if name.endswith("/policy"):
+            identity = messages.from_text(Identity, text)
+            self._bag.facts[name] = f"{identity.policy} sha256:{identity.sha256}"
+        elif name.endswith("/results") and self._follower:
+            self._follower.seen(messages.from_text(Result, text).episode + 1)
+
+    def _sync(self) -> None:
+        self._drain()
+        if self._failure:
+            return
+        try:
+            self._bag.sync()
+            full = self._bag.full()
+        except OSError as error:
+            self._fail(str(error.strerror))
+            return
+        if full:
+            self._stop()
+            self._fail("The disk is full")
+            return
+        # Subscribing only to what exists keeps a simulation's list of topics true.
+        for name in [name for name in self._awaited if self.count_publishers(name)]:
+            self._taps.add(name, self._awaited.pop(name), reliable=False)
+
+    def _stop(self) -> None:
+        if self._failure:
+            return
+        try:
+            self._bag.close()
+        except (OSError, UserError) as error:
+            self._fail(getattr(error, "strerror", None) or str(error).rstrip("."))
+
+    def _fail(self, reason: str) -> None:
+        if self._failure:
+            return
+        self._failure = (
+            f"The recording has stopped: {reason}. What came before is in {self._bag.folder}. "
+            "Make room on that disk, or record to another."
+        )
+        self._bag.abandon()
+        self._taps.close()
+        if self._settings.follow:
+            self._follower = self._follower or Follower(self, [])
+            self._follower.seen(ALL_EPISODES)

@@ -1,0 +1,42 @@
+"""The floor for real robots: it also answers each watchdog with a grant."""
+
+import time
+from functools import partial
+
+from icl_robot.games.base import Game
+from icl_robot.ros import motion
+from icl_robot.ros.messages import Outlet
+from icl_robot.ros.motion import RECENT, Inlet
+from icl_robot.ros.nodes import floor_node
+from icl_robot.ros.shell import SILENCE_S, Health
+from icl_robot.runtime.robots.floor import RobotFloor
+from icl_robot.runtime.robots.protocol import Report
+from icl_robot.settings.robots import RobotFloorSettings
+
+
+class Node(floor_node.Node):
+    settings_type = RobotFloorSettings
+    settings: RobotFloorSettings
+    floor: RobotFloor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._grants, self._reports = [], []
+        for robot, seat in enumerate(self.floor.seats):
+            self._grants.append(Outlet(self, f"{seat.name}/{motion.GRANT}", RECENT))
+            topic, on_report = f"{seat.name}/{motion.REPORT}", partial(self._on_report, robot)
+            self._reports.append(Inlet(self, topic, Report.unpack, on_report))
+
+    def make_floor(self, game: Game) -> RobotFloor:
+        return RobotFloor(game, self.settings)
+
+    def health(self) -> Health:
+        (problems, figures), now = super().health(), time.monotonic()
+        problems += self.floor.problems(now) if now - self._started_s > SILENCE_S else []
+        return Health(problems + [text for r in self._reports for text in r.refusals()], figures)
+
+    def _on_report(self, robot: int, report: Report, now: float) -> None:
+        moves = len(self.floor.moves)
+        self._grants[robot].send(self.floor.on_report(robot, report, now))
+        if len(self.floor.moves) != moves:
+            self._tick()
