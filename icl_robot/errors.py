@@ -26,7 +26,7 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 _EXTRAS = {
     "train": ("torch", "onnx", "onnxscript"),
     "plots": ("matplotlib", "PIL", "jinja2"),
-    "bags": ("rosbags",),
+    "bags": ("rosbags", "zstandard"),
     "pettingzoo": ("pettingzoo", "gymnasium"),
 }
 

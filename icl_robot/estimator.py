@@ -7,9 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import Field, model_validator
 
+from icl_robot.errors import UserError
 from icl_robot.settings.base import Settings
 
 Floats = NDArray[np.float64]
+MAX_REWARD = 1e100
+"""Its square is still finite."""
+UNSEEN = 2**63 - 1
+"""The key of a last row, which answers for all the keys not seen yet."""
 
 
 class EstimatorSettings(Settings):
@@ -24,7 +29,7 @@ class EstimatorSettings(Settings):
 class Table(Settings):
     """An estimator's content as it is stored: the columns of one row a key."""
 
-    keys: tuple[int, ...] = ()
+    keys: tuple[Annotated[int, Field(ge=-UNSEEN, lt=UNSEEN)], ...] = ()
     counts: tuple[Annotated[float, Field(gt=0)], ...] = ()
     means: tuple[float, ...] = ()
     variances: tuple[Annotated[float, Field(ge=0)], ...] = ()
@@ -51,8 +56,7 @@ class Estimator:
     def __init__(self, settings: EstimatorSettings | None = None, table: Table | None = None):
         self.settings = settings or EstimatorSettings()
         table = table or Table()
-        # A last row that no key reaches answers for all the keys not seen yet.
-        self._keys = np.array([*table.keys, np.iinfo(np.int64).max], np.int64)
+        self._keys = np.array([*table.keys, UNSEEN], np.int64)
         self._rows = np.array(
             [[*table.counts, 0], [*table.means, self.settings.baseline], [*table.variances, 0]],
             np.float64,
@@ -65,8 +69,13 @@ class Estimator:
         1979), because equation 8 as printed subtracts squares and loses sigma under a large mu.
         """
         received = np.asarray(rewards, np.float64).ravel()
-        if not np.isfinite(received).all():
-            raise ValueError("A reward is NaN or infinite; the estimator was left as it was.")
+        if not (np.abs(received) < MAX_REWARD).all():
+            raise UserError(
+                f"A reward is NaN or past {MAX_REWARD:g}; the estimator was left as it was. "
+                "Mend its source."
+            )
+        if np.size(keys) != len(received):
+            raise UserError(f"{len(received)} rewards need a key each, not {np.size(keys)}.")
         distinct, group, visits = np.unique(
             np.asarray(keys, np.int64).ravel(), return_inverse=True, return_counts=True
         )

@@ -1,8 +1,9 @@
 """Scores a lineup, on dealt boards or on a user's, and can write down every move."""
 
 import json
+from collections.abc import Iterator
 from contextlib import closing
-from itertools import islice
+from itertools import islice, repeat
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,11 +15,15 @@ from icl_robot.evaluation.coin_yardsticks import ceiling
 from icl_robot.evaluation.lineup import Lineup
 from icl_robot.evaluation.named import CEILING
 from icl_robot.evaluation.play import Batch, Conditions, batches, play
+from icl_robot.games.base import Game
 from icl_robot.games.coin import CoinGame
 from icl_robot.policy.card import Score
 from icl_robot.runtime.tally import Tally
 
 DEFAULT_EPISODES = 2000
+
+Lines = list[dict[str, object]]
+"""A part of each episode's line in a trace."""
 
 
 def count_episodes(lineup: Lineup, episodes: int | None, boards: Path | None) -> int:
@@ -52,29 +57,43 @@ def score(
     boards: Path | None = None,
     trace: BinaryIO | None = None,
 ) -> Score:
-    tally, source = Tally(), None
-    for game, first in batches(lineup.game, episodes):
-        game.deal(seed, first)
-        starts: list[dict[str, object]] = [{}] * game.boards
-        moves = starts
-        if isinstance(game, CoinGame):
-            if boards:
-                source = source or board_files.read_boards(boards, game.options)
-                board_files.place(game, list(islice(source, game.boards)))
-            starts = board_files.describe(game) if trace else starts
+    tally = Tally()
+    for game, first in _dealt(lineup, episodes, seed, boards):
+        starts = board_files.describe(game) if trace and isinstance(game, CoinGame) else None
         if isinstance(game, CoinGame) and lineup.names == [CEILING]:
-            rewards = ceiling(game)
+            rewards, batch = ceiling(game), None
         else:
             batch = play(game, lineup.players(), seed, first, conditions)
-            rewards, moves = game.rewards().mean(axis=1), _moves(batch) if trace else []
+            rewards = game.rewards().mean(axis=1)
         tally.add(rewards)
         if trace:
-            for start, made, reward in zip(starts, moves, rewards.tolist(), strict=True):
-                trace.write(json.dumps(start | made | {"reward": reward}).encode() + b"\n")
+            _write_trace(trace, starts, _moves(batch) if batch else None, rewards.tolist())
     return tally.score()
 
 
-def _moves(batch: Batch) -> list[dict[str, object]]:
+def _dealt(
+    lineup: Lineup, episodes: int, seed: int, boards: Path | None
+) -> Iterator[tuple[Game, int]]:
+    """Batches that are ready to play, each with the number of its first episode."""
+    source = None
+    for game, first in batches(lineup.game, episodes):
+        game.deal(seed, first)
+        if boards and isinstance(game, CoinGame):
+            source = source or board_files.read_boards(boards, game.options)
+            board_files.place(game, list(islice(source, game.boards)))
+        yield game, first
+
+
+def _write_trace(
+    trace: BinaryIO, starts: Lines | None, moves: Lines | None, rewards: list[float]
+) -> None:
+    for start, made, reward in zip(
+        starts or repeat({}), moves or repeat({}), rewards, strict=False
+    ):
+        trace.write(json.dumps(start | made | {"reward": reward}).encode() + b"\n")
+
+
+def _moves(batch: Batch) -> Lines:
     roles = batch.game.roles
     return [
         {

@@ -36,6 +36,9 @@ class GridGame(Game):
     def target(self, agent: int, actions: Ints) -> Ints:
         """(boards,): where each action would leave the agent, without making it."""
 
+    def deal(self, seed: int, episode: int, positions: Ints | None = None) -> None:
+        self.reset(np.random.default_rng([seed, episode]), positions)
+
     @contextmanager
     def reserving(self, cells: Collection[int]) -> Iterator[None]:
         """These cells are blocked for the length of the block."""

@@ -2,7 +2,11 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from icl_robot.settings.base import Settings
+
+MAX_SIDE = 1024
 
 
 class Thing(Settings):
@@ -17,8 +21,8 @@ class Thing(Settings):
 
 
 class Picture(Settings):
-    rows: int = 0
-    columns: int = 0
+    rows: int = Field(0, ge=0, le=MAX_SIDE)
+    columns: int = Field(0, ge=0, le=MAX_SIDE)
     things: tuple[Thing, ...] = ()
     """Later things cover earlier ones."""
     captions: tuple[str, ...] = ()

@@ -14,11 +14,11 @@ from icl_robot.errors import UserError, suggest
 from icl_robot.games.base import Game, Ints
 from icl_robot.policy.card import FORMAT_VERSION, METADATA_KEY, Card, outcome_keys
 from icl_robot.settings.base import parse
+from icl_robot.settings.nodes import CPU
 from icl_robot.settings.shipped import find_policy
 from icl_robot.settings.yaml_file import read_bytes
 
 MAX_BYTES = 256_000_000
-CPU = ("CPUExecutionProvider",)
 TOLERANCE = 1e-3
 """How far scores may differ between processors, relative to their size."""
 

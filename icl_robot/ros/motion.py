@@ -87,7 +87,7 @@ class Wheels:
 
 
 class Inlet:
-    """Subscribes to protocol messages. One that is garbled is dropped, and remembered."""
+    """Subscribes to protocol messages. One that is garbled goes to `drop` instead of `take`."""
 
     def __init__(
         self,
@@ -95,22 +95,17 @@ class Inlet:
         topic: str,
         unpack: Callable[[Numbers, int], T],
         take: Callable[[T, float], None],
+        drop: Callable[[str, UserError], None] = lambda topic, error: None,
     ):
         self.heard_s = NEVER
-        self._refusals: list[str] = []
 
         def on_message(message: Any) -> None:
             try:
                 content = unpack(*messages.contents(message))
             except UserError as error:
-                self._refusals = [f"A message on {topic} was dropped: {error}"]
+                drop(topic, error)
                 return
             self.heard_s = time.monotonic()
             take(content, self.heard_s)
 
         self.subscription = node.create_subscription(Float64MultiArray, topic, on_message, RECENT)
-
-    def refusals(self) -> list[str]:
-        """Since the last call."""
-        found, self._refusals = self._refusals, []
-        return found

@@ -14,6 +14,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
 from icl_robot.errors import UserError
+from icl_robot.ros.launching.claims import users_domain
 from icl_robot.ros.shell import Shell
 from icl_robot.signals import LAUNCHER_PID
 
@@ -31,6 +32,7 @@ def spin(make_node: Callable[[], Shell], arguments: list[str], stops: list[int])
     if LAUNCHER_PID in os.environ:
         launcher = int(os.environ[LAUNCHER_PID])
         threading.Thread(target=_await_exit, args=(launcher, stops), daemon=True).start()
+    users_domain()  # ROS would crash on a bad one
     try:
         rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:

@@ -1,5 +1,6 @@
 """A policy with its recurrent state and its own estimator: all that one robot decides with."""
 
+import reprlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,8 @@ from icl_robot.policy.sampling import draw, pick
 from icl_robot.runtime.drift import Drift
 from icl_robot.runtime.goals import GoalChooser
 from icl_robot.runtime.protocol import Estimate
+from icl_robot.settings.base import parse
+from icl_robot.settings.nodes import Draws
 
 COUNT_CAP = 20
 """A robot holds training's estimates as firmly as this many visits, so that they still move."""
@@ -45,7 +48,8 @@ class Controller:
         self, policy: Policy | str | Path, seed: int = 0, robot: int = 0, table: Table | None = None
     ):
         self.policy = policy if isinstance(policy, Policy) else Policy.load(policy)
-        self.seed, self.robot = seed, robot
+        checked = parse(Draws, {"seed": seed, "robot": robot}, "Controller")
+        self.seed, self.robot = checked.seed, checked.robot
         self.episode = Episode(-1, self.policy.initial_state())
         self.forget(table)
 
@@ -111,7 +115,13 @@ class Controller:
         return tuple(self.estimates(np.arange(self._goal_count))) if self._goal_count else ()
 
     def _checked(self, observation: ArrayLike) -> NDArray[Any]:
-        values = np.asarray(observation, np.float64).ravel()
+        try:
+            values = np.asarray(observation, np.float64).ravel()
+        except (TypeError, ValueError):
+            raise UserError(
+                f"The observation is {reprlib.repr(observation)}, but should be one array of "
+                "numbers: the fields, flattened and joined. `icl-robot inspect` lists them."
+            ) from None
         self.policy.check_observation(values)
         return values
 

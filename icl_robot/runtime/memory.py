@@ -5,15 +5,12 @@ from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 from typing import Literal
-from urllib.parse import quote
 
 from icl_robot.errors import UserError
 from icl_robot.estimator import Table
-from icl_robot.settings.base import Settings, parse_json
-from icl_robot.settings.storing import write_atomically
+from icl_robot.settings.base import MAX_JSON_BYTES, Settings, parse_json
+from icl_robot.settings.storing import robot_file, write_atomically
 from icl_robot.settings.yaml_file import read_bytes
-
-MAX_BYTES = 100_000_000
 
 
 class Stored(Settings):
@@ -27,7 +24,7 @@ class Memory:
     """One robot's file. A thread writes it, so that a slow disk never delays a move."""
 
     def __init__(self, folder: Path, robot: str, policy_sha256: str, warn: Callable[[str], None]):
-        self.path = folder / f"{quote(robot.strip('/'), safe='') or 'robot'}.estimator.json"
+        self.path = robot_file(folder, robot, "estimator.json")
         self.problem: str | None = None
         """Why the last write failed, if it did."""
         self._blank = Stored(robot=robot, policy_sha256=policy_sha256, table=Table())
@@ -42,7 +39,7 @@ class Memory:
         """The stored table. A file that is damaged or not ours is set aside, never overwritten."""
         if not self.path.exists():
             return None
-        content = read_bytes(self.path, MAX_BYTES)
+        content = read_bytes(self.path, MAX_JSON_BYTES)
         try:
             stored = parse_json(Stored, content, "it")
         except UserError as error:

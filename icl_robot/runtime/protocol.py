@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from icl_robot.errors import UserError
-from icl_robot.estimator import Table
+from icl_robot.estimator import MAX_REWARD, Table
 from icl_robot.policy.card import Score
 from icl_robot.settings.base import Settings
 from icl_robot.settings.choice import Choice
@@ -87,7 +87,7 @@ class Observation(NamedTuple):
             raise UserError(
                 f"An observation has the header {list(data[:8])}. See docs/protocol.md."
             )
-        if not abs(reward := float(data[7])) < 1e100:
+        if not abs(reward := float(data[7])) < MAX_REWARD:
             raise UserError(f"An observation has the reward {reward}. Mend its source.")
         values = np.asarray(data, np.float64)[offset:]
         return cls(layout, run, episode, number, step, Status(status), reward, values)

@@ -12,7 +12,7 @@ from icl_robot.runtime.protocol import Result
 def rerun(game: Game, seed: int, result: Result) -> Iterator[None]:
     """Yields with the game's one board at the episode's start, and after each step."""
     if result.start is not None and isinstance(game, GridGame):
-        game.reset(np.random.default_rng([seed, result.episode]), np.array(result.start))
+        game.deal(seed, result.episode, np.array(result.start))
     else:
         game.deal(seed, result.episode)
     for agent, goal in enumerate(result.goals):

@@ -20,6 +20,7 @@ from pydantic import (
 
 from icl_robot.errors import UserError, suggest
 
+MAX_JSON_BYTES = 100_000_000
 _NUMBERS = (int, float, int | None, float | None)
 
 
@@ -67,6 +68,8 @@ def parse(kind: type[S], values: Any, source: object, folder: Path | None = None
 
 
 def parse_json(kind: type[S], text: str | bytes, source: object) -> S:
+    if len(text) > MAX_JSON_BYTES:
+        raise UserError(f"{source} is over the limit of {MAX_JSON_BYTES:,} bytes. Mend its source.")
     try:
         return kind.model_validate(json.loads(text))
     except ValidationError as error:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field
 
 from icl_robot.settings.base import Seed, Settings, UserPath
 from icl_robot.settings.choice import Choice
@@ -24,6 +24,16 @@ def _check_name(name: str) -> str:
     return name
 
 
+def check_robots(names: tuple[str, ...]) -> tuple[str, ...]:
+    """Each name is a namespace beside the floor's own topics."""
+    for name in names:
+        if name == "floor":
+            raise ValueError("'floor' is where the floor's own topics lie. Rename that robot.")
+        if names.count(name) > 1:
+            raise ValueError(f"{name!r} stands for two robots. Give each a name of its own.")
+    return names
+
+
 def _check_rate(rate_hz: float) -> float:
     if rate_hz and not 0.01 <= rate_hz <= 10_000:
         raise ValueError(
@@ -34,24 +44,31 @@ def _check_rate(rate_hz: float) -> float:
 
 Name = Annotated[str, AfterValidator(_check_name)]
 Rate = Annotated[float, AfterValidator(_check_rate)]
+Providers = Annotated[tuple[str, ...], Field(min_length=1)]
+CPU = ("CPUExecutionProvider",)
+StateFolder = Annotated[UserPath, Field(validate_default=True)]
+STATE_FOLDER = Path("~/.local/state/icl_robot")
 
 
-class AgentSettings(Settings):
-    policy: str
-    """A policy file, or the name of a shipped one."""
-    rate_hz: Rate = 0.0
-    """Decisions a second. 0 answers each observation as it arrives."""
+class Draws(Settings):
     robot: int = Field(0, ge=0, lt=2**16)
     """This robot's index among the agents, which keeps its random draws apart from theirs."""
     seed: Seed = 0
     """With the robot, the episode and the step, it fixes every random draw."""
-    providers: tuple[str, ...] = Field(("CPUExecutionProvider",), min_length=1)
+
+
+class AgentSettings(Draws):
+    policy: str
+    """A policy file, or the name of a shipped one."""
+    rate_hz: Rate = 0.0
+    """Decisions a second. 0 answers each observation as it arrives."""
+    providers: Providers = CPU
     """onnxruntime's execution providers, in order of preference."""
     autostart: bool = True
     """Configure and activate at once, with no lifecycle manager."""
     remember: bool = True
     """Keep the estimator on disk, and start from it. A simulation never does."""
-    state_folder: UserPath = Field(Path("~/.local/state/icl_robot"), validate_default=True)
+    state_folder: StateFolder = STATE_FOLDER
     """Where the estimator is kept, in a file named for the node's namespace."""
 
 
@@ -76,7 +93,7 @@ class FloorRules(Settings):
 
 
 class FloorSettings(FloorRules):
-    robots: tuple[Name, ...] = ()
+    robots: Annotated[tuple[Name, ...], AfterValidator(check_robots)] = ()
     """The namespace of each agent, below the floor's. By default robot_0, robot_1 and so on."""
     people: tuple[Name, ...] = ()
     """Those of the robots who may think for as long as their heartbeat lasts."""
@@ -92,12 +109,6 @@ class FloorSettings(FloorRules):
     """What has not been answered for this long is sent again."""
     scenario: str = ""
     """The scenario's name, for bags."""
-
-    @model_validator(mode="after")
-    def _check_names(self) -> "FloorSettings":
-        if len(set(self.robots)) < len(self.robots):
-            raise ValueError(f"the robots {', '.join(self.robots)} need a name each of their own")
-        return self
 
     def names(self, agents: int) -> tuple[str, ...]:
         return self.robots or tuple(map(default_name, range(agents)))

@@ -2,13 +2,12 @@
 
 import math
 import re
-from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, NonNegativeInt, model_validator
 
-from icl_robot.settings.base import Seed, Settings, UserPath
-from icl_robot.settings.nodes import FloorSettings
+from icl_robot.settings.base import Seed, Settings
+from icl_robot.settings.nodes import STATE_FOLDER, FloorSettings, StateFolder
 
 CONTROL_HZ = 50.0
 """The rate of the watchdog's reports, which the drive and the floor answer."""
@@ -159,7 +158,7 @@ class DriveSettings(Settings):
 class WatchdogSettings(DriveSettings):
     start: Start | None = None
     """Where the robot is stood, if its pose comes from odometry alone."""
-    state_folder: UserPath = Field(Path("~/.local/state/icl_robot"), validate_default=True)
+    state_folder: StateFolder = STATE_FOLDER
     """Where an emergency stop is kept, in a file named for the node's namespace."""
 
     @model_validator(mode="after")

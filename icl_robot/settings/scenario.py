@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from icl_robot.settings.base import Seed, Settings, UserPath, folder_of
-from icl_robot.settings.nodes import FloorRules, Name, Rate
+from icl_robot.settings.nodes import CPU, FloorRules, Name, Providers, Rate
 from icl_robot.settings.robots import Base, Room, Start
 from icl_robot.settings.shipped import find_policy
 
@@ -17,7 +17,7 @@ class Robot(Settings):
     """A policy file, or the name of a shipped one."""
     rate_hz: Rate = 2.0
     """Decisions a second. 0 answers each observation as it arrives."""
-    providers: tuple[str, ...] = Field(("CPUExecutionProvider",), min_length=1)
+    providers: Providers = CPU
     """onnxruntime's execution providers, in order of preference."""
     start: Start | None = None
     """Where it is stood, if its pose comes from odometry alone."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+from urllib.parse import quote
 
 from icl_robot.errors import UserError
 
@@ -38,6 +39,11 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def write_atomically(path: Path, content: bytes) -> None:
     with replacing(path) as file:
         file.write(content)
+
+
+def robot_file(folder: Path, robot: str, ending: str) -> Path:
+    """A robot's own file, named for its namespace."""
+    return folder / f"{quote(robot.strip('/'), safe='') or 'robot'}.{ending}"
 
 
 def sync_folder(folder: Path) -> None:

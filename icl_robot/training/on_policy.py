@@ -127,10 +127,11 @@ class OnPolicyLearner(BaseLearner):
     _SAVED = ("weights", "mean", "square", "count")
 
     def __init__(self, config: TrainingConfig, options: Any, device: torch.device):
+        super().__init__(config, options, device)
         if device.type != "cpu":  # one process drives the device, with all the boards
             boards = config.boards * config.workers
             config = config.model_copy(update={"workers": 1, "boards": boards})
-        super().__init__(config, options, device)
+        self._on_device = config
         torch.manual_seed(config.seed)
         with closing(make_game(config.game)) as game:
             self.team, self._game = Team(config, game, device), game.choice
@@ -148,7 +149,8 @@ class OnPolicyLearner(BaseLearner):
         self._tables: list[list[str]] = []
 
     def start(self) -> None:
-        self.crew = Crew(self.config.workers, self.worker, self.config, self.options, self.shared)
+        config = self._on_device
+        self.crew = Crew(config.workers, self.worker, config, self.options, self.shared)
         if self._tables:
             self.call("restore", self._tables)
 

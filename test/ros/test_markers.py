@@ -22,7 +22,7 @@ def floor(graph):
     for robot in range(2):
         floor.hear(robot, 0)
     floor.tick(0)
-    graph.node.every = graph.node.create_timer
+    graph.node.every, graph.node.listen = graph.node.create_timer, graph.node.create_subscription
     Markers(graph.node, floor, Room(cell_m=0.5, origin_m=(10, 20), heading_deg=90, frame="lab"))
     return floor
 

@@ -6,12 +6,13 @@ import select
 import shutil
 import signal
 import sys
+from functools import partial
 from importlib.util import find_spec
 
 import psutil
 import pytest
 
-from icl_robot.settings.shipped import share
+from icl_robot.settings.shipped import find_config, share
 
 pytestmark = pytest.mark.ros
 
@@ -20,8 +21,11 @@ def test_two_simulations_at_once_do_not_mix_and_touch_no_robots_files(graph, hom
     inherited = graph.environment | {"ROS_STATIC_PEERS": "127.0.0.1"}
     lines = graph.command("sim", "--fast", "--episodes", 12, env=inherited)
     whole = graph.command("sim", "coin_sim", "--fast", "--episodes", 150, "--json")
-    children = graph.wait(lambda: lines.children())
-    assert "ROS_STATIC_PEERS" not in graph.wait(lambda: children[0].environ())
+    # Until it has become a node, a child still shows its parent's environment.
+    nodes = graph.wait(
+        lambda: [each for each in lines.children() if "--ros-args" in each.cmdline()]
+    )
+    assert "ROS_STATIC_PEERS" not in graph.wait(nodes[0].environ)
     assert (graph.exit_status(lines), graph.exit_status(whole)) == (0, 0)
     domains = {int(re.search(r"ROS_DOMAIN_ID=(\d+)", each.err())[1]) for each in (lines, whole)}
     assert len(domains - {graph.domain}) == 2
@@ -33,6 +37,27 @@ def test_two_simulations_at_once_do_not_mix_and_touch_no_robots_files(graph, hom
     assert (result["episodes"], result["cut_short"]) == (150, 0)
     assert result["mean_reward"] > 17
     assert not (home / ".local").exists()
+
+
+def test_garbled_messages_are_dropped_and_the_run_goes_on(graph, tmp_path):
+    from diagnostic_msgs.msg import DiagnosticArray
+    from std_msgs.msg import Float64MultiArray, String
+
+    (scenario := tmp_path / "[old] coins.yaml").write_text(find_config("coin_sim").read_text())
+    sim = graph.command(
+        "sim", scenario.name, "--episodes", 0, "--rates", 50, "--domain", graph.domain, cwd=tmp_path
+    )
+    garbled = {
+        "floor/results": String(data="{"),
+        "robot_0/estimator": DiagnosticArray(),
+        "robot_1/action": Float64MultiArray(),
+    }
+    for topic, message in garbled.items():
+        publisher = graph.node.create_publisher(type(message), f"/sim/{topic}", 1)
+        graph.node.create_timer(0.1, partial(publisher.publish, message))
+    graph.wait(lambda: all(f"on {topic} was dropped" in sim.err() for topic in garbled))
+    played = sim.out().count("episode")
+    graph.wait(lambda: sim.out().count("episode") > played)
 
 
 @pytest.mark.parametrize(

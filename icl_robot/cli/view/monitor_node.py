@@ -15,7 +15,8 @@ from icl_robot.ros import messages
 from icl_robot.ros.messages import LATCHED, STREAM, Outlet
 from icl_robot.ros.nodes.follower import Follower
 from icl_robot.ros.nodes.heartbeat import Heartbeat
-from icl_robot.ros.shell import Parameters, Shell
+from icl_robot.ros.parameters import Parameters
+from icl_robot.ros.shell import Shell
 from icl_robot.runtime.person import Person
 from icl_robot.runtime.protocol import Extra, FloorInfo, Lesson, Observation, Result
 from icl_robot.settings.nodes import MonitorSettings
@@ -28,26 +29,24 @@ class Node(Shell):
         self._exits = ExitStack()
         pressed = self._exits.enter_context(keys_pressed()) if settings.keyboard else None
         self._board = board = self._exits.enter_context(Scoreboard(settings))
-        self.create_subscription(String, "floor/info", self._on_info, LATCHED)
-        needed = [self.create_subscription(String, "floor/results", self._on_result, STREAM)]
+        self.listen(String, "floor/info", self._on_info, LATCHED)
+        needed = [self.listen(String, "floor/results", self._on_result, STREAM)]
         for name in settings.robots:
             if name != settings.keyboard:
                 topic, on_lesson = f"{name}/estimator", partial(self._on_lesson, name)
-                needed.append(self.create_subscription(DiagnosticArray, topic, on_lesson, STREAM))
+                needed.append(self.listen(DiagnosticArray, topic, on_lesson, STREAM))
         if board.live:
-            self.create_subscription(String, "floor/picture", self._on_picture, 1)
+            self.listen(String, "floor/picture", self._on_picture, 1)
             for name, outputs in settings.outputs.items():
                 for output in outputs:
                     on_extra = partial(self._on_extra, name, output)
                     topic = f"{name}/outputs/{output}"
-                    self.create_subscription(Float64MultiArray, topic, on_extra, 10)
+                    self.listen(Float64MultiArray, topic, on_extra, 10)
         if pressed and (seat := settings.keyboard):
             self._pressed = pressed
             self._person = Person(make_game(settings.game), settings.robots.index(seat))
             self._actions = Outlet(self, f"{seat}/action")
-            self.create_subscription(
-                Float64MultiArray, f"{seat}/observation", self._on_turn, STREAM
-            )
+            self.listen(Float64MultiArray, f"{seat}/observation", self._on_turn, STREAM)
             self._exits.callback(Heartbeat(self, f"{seat}/heartbeat").stop)
             self.every(0.02, self._on_keys)
         self._follower = Follower(self, needed)
@@ -71,9 +70,8 @@ class Node(Shell):
         self._board.picture = messages.from_text(Picture, message)
 
     def _on_extra(self, name: str, output: str, message: Float64MultiArray) -> None:
-        self._board.outputs[name, output] = Extra.unpack(
-            *messages.contents(message)
-        ).values.tolist()
+        extra = Extra.unpack(*messages.contents(message))
+        self._board.outputs[name, output] = extra.values.tolist()
 
     def _on_turn(self, message: Float64MultiArray) -> None:
         if reply := self._person.receive(Observation.unpack(*messages.contents(message))):

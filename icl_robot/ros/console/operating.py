@@ -1,6 +1,5 @@
 """What a person does to robots: arm them, stop them, and lift the stop."""
 
-import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from std_msgs.msg import Bool, String
 from icl_robot.errors import RunError, UserError, suggest
 from icl_robot.ros import messages, motion
 from icl_robot.ros.console.visitor import DISCOVERY_S, Visitor, visit
+from icl_robot.ros.launching.claims import users_domain
 from icl_robot.ros.launching.node_plan import absolute
 from icl_robot.ros.messages import LATCHED, Outlet
 from icl_robot.ros.motion import RECENT, Inlet
@@ -110,8 +110,7 @@ class Operator:
         return names
 
     def _where(self) -> str:
-        domain = os.environ.get("ROS_DOMAIN_ID") or 0
-        return f"in {self._node.get_namespace()} with ROS_DOMAIN_ID {domain}"
+        return f"in {self._node.get_namespace()} with ROS_DOMAIN_ID {users_domain()}"
 
     def _listen(self, name: str) -> None:
         if name not in self._outlets:

@@ -10,6 +10,7 @@ import rclpy
 from rclpy.context import Context
 from rclpy.signals import SignalHandlerOptions
 
+from icl_robot.ros.launching.claims import users_domain
 from icl_robot.ros.spinning import make_executor
 
 DISCOVERY_S = 3.5
@@ -32,6 +33,7 @@ class Visitor:
 
 @contextmanager
 def visit(name: str, namespace: str) -> Iterator[Visitor]:
+    users_domain()  # ROS would answer a bad one with a traceback
     context, arguments = Context(), ["--ros-args", "--disable-external-lib-logs"]
     rclpy.init(args=arguments, context=context, signal_handler_options=SignalHandlerOptions.NO)
     try:

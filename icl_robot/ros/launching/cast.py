@@ -81,8 +81,7 @@ def cast(request: Request) -> Cast:
     if request.fast:
         timing |= {"pause_s": 0.0, "tick_hz": 0.0}
     names = [robot.name or default_name(agent) for agent, robot in enumerate(robots)]
-    if len(set(names)) < len(names):
-        raise UserError(f"{request.scenario}: the robots {', '.join(names)} need a name each.")
+    parse(FloorSettings, {"game": game.choice, "robots": names}, request.scenario)
     return Cast(scenario.model_copy(update=timing), game, names, robots, policies)
 
 

@@ -4,6 +4,7 @@ A claim is a name in Linux's abstract socket namespace: any user can see that it
 ends with the process that holds it, however that process ends. Nothing listens on it.
 """
 
+import hashlib
 import os
 import secrets
 import socket
@@ -34,9 +35,17 @@ def _bind(family: int, address: str | tuple[str, int]) -> socket.socket | None:
     return holder
 
 
+def users_domain() -> int:
+    text = os.environ.get("ROS_DOMAIN_ID", "").strip() or "0"
+    if not (text.isdecimal() and int(text) <= 232):
+        raise UserError(f"ROS_DOMAIN_ID is {text!r}. Set it to a number from 0 to 232.")
+    return int(text)
+
+
 def claim_floor(namespace: str, domain: int | None = None) -> socket.socket:
-    domain = int(os.environ.get("ROS_DOMAIN_ID") or 0) if domain is None else domain
-    claim = _bind(socket.AF_UNIX, f"\0icl_robot floor {domain} {namespace}"[:100])
+    domain = users_domain() if domain is None else domain
+    digest = hashlib.sha256(namespace.encode()).hexdigest()  # a name holds only 107 bytes
+    claim = _bind(socket.AF_UNIX, f"\0icl_robot floor {domain} {digest}")
     if claim is None:
         raise UserError(
             f"A floor is already running in {namespace} on ROS domain {domain}. Stop it, or give "
@@ -48,7 +57,7 @@ def claim_floor(namespace: str, domain: int | None = None) -> socket.socket:
 def claim_domain() -> tuple[int, socket.socket]:
     """A ROS domain that is not the user's, and that nothing on this machine is using."""
     for domain in secrets.SystemRandom().sample(DOMAINS, len(DOMAINS)):
-        if str(domain) == os.environ.get("ROS_DOMAIN_ID"):
+        if domain == users_domain():
             continue
         # The first DDS participant of a domain listens on this port.
         if probe := _bind(socket.AF_INET, ("127.0.0.1", 7410 + 250 * domain)):

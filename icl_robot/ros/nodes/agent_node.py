@@ -13,7 +13,8 @@ from icl_robot.policy.file import Policy
 from icl_robot.ros import messages
 from icl_robot.ros.messages import LATCHED, PROMPT, STREAM, Outlet
 from icl_robot.ros.nodes.heartbeat import Heartbeat
-from icl_robot.ros.shell import Health, Parameters, Shell
+from icl_robot.ros.parameters import Parameters
+from icl_robot.ros.shell import Health, Shell
 from icl_robot.runtime.agent import Agent
 from icl_robot.runtime.controller import Controller
 from icl_robot.runtime.memory import Memory

@@ -5,7 +5,8 @@ import time
 from icl_robot.ros import motion
 from icl_robot.ros.messages import Outlet
 from icl_robot.ros.motion import RECENT, Inlet, Wheels
-from icl_robot.ros.shell import Health, Parameters, Shell
+from icl_robot.ros.parameters import Parameters
+from icl_robot.ros.shell import Health, Shell
 from icl_robot.runtime.robots.drive import Drive
 from icl_robot.runtime.robots.protocol import ZERO, Report
 from icl_robot.settings.robots import CONTROL_HZ, DriveSettings
@@ -20,13 +21,12 @@ class Node(Shell):
         self._drive, self._wheels = Drive(settings), Wheels(self, settings.wired)
         self._simulated = self.get_parameter("use_sim_time").value
         self._commands = Outlet(self, motion.COMMAND, RECENT)
-        self._reports = Inlet(self, motion.REPORT, Report.unpack, self._on_report)
+        self._reports = Inlet(self, motion.REPORT, Report.unpack, self._on_report, self.drop)
         self.every(1 / CONTROL_HZ, self._stand_in)
 
     def health(self) -> Health:
         fix = "Start this robot's watchdog, with the same room. Until then the base is sent zeros."
-        silent = self.silent(self._reports.subscription, self._drive.heard_s, fix)
-        return Health([*silent, *self._reports.refusals()], {})
+        return Health(self.silent(self._reports.subscription, self._drive.heard_s, fix), {})
 
     def close(self) -> None:
         self._wheels.halt()

@@ -12,11 +12,13 @@ from icl_robot.ros import messages
 from icl_robot.ros.launching.claims import claim_floor
 from icl_robot.ros.messages import LATCHED, NEWEST, PROMPT, STREAM, Outlet
 from icl_robot.ros.nodes.markers import Markers
-from icl_robot.ros.shell import SILENCE_S, Health, Parameters, Shell
+from icl_robot.ros.parameters import Parameters
+from icl_robot.ros.shell import SILENCE_S, Health, Shell
 from icl_robot.runtime.clocked_floor import make_floor
 from icl_robot.runtime.floor import Floor, Letter, Outgoing
 from icl_robot.runtime.protocol import Action, FloorBeat, FloorInfo
 from icl_robot.settings.nodes import HEARTBEAT_HZ, FloorSettings
+from icl_robot.settings.robots import Room
 
 PICTURE_HZ = 20.0
 
@@ -30,13 +32,12 @@ class Node(Shell):
         self._claim = claim_floor(self.get_namespace())
         game = make_game(settings.game)
         self.floor = floor = self.make_floor(game)
-        self._refusal: str | None = None
         self._drawn: tuple[int, int, float] = (-1, -1, 0.0)
         self._observations = []
         for robot, seat in enumerate(floor.seats):
             self._observations.append(Outlet(self, f"{seat.name}/observation"))
             on_action, on_beat = partial(self._on_action, robot), partial(self._on_beat, robot)
-            self.create_subscription(Float64MultiArray, f"{seat.name}/action", on_action, PROMPT)
+            self.listen(Float64MultiArray, f"{seat.name}/action", on_action, PROMPT)
             self.create_subscription(Empty, f"{seat.name}/heartbeat", on_beat, NEWEST)
         for name in settings.followers:
             self.create_subscription(Int64, f"floor/seen/{name}", partial(self._on_seen, name), 1)
@@ -56,10 +57,14 @@ class Node(Shell):
         self.every(1 / max(settings.refresh_hz, 4 * settings.tick_hz * game.joint), self._tick)
         self.every(1 / HEARTBEAT_HZ, self._beat)
         self.every(1 / PICTURE_HZ, self._draw)
-        Markers(self, floor, getattr(settings, "room", None))
+        Markers(self, floor, self.room())
 
     def make_floor(self, game: Game) -> Floor:
         return make_floor(game, self.settings)
+
+    def room(self) -> Room:
+        """Where RViz draws the grid."""
+        return Room(cell_m=1.0)
 
     def send(self, outgoing: Outgoing) -> None:
         for item in outgoing:
@@ -78,8 +83,6 @@ class Node(Shell):
         problems += [
             f"Going on without the {name}, which is behind." for name in floor.followers.given_up
         ]
-        problems += [self._refusal] if self._refusal else []
-        self._refusal = None
         rejected = {f"{reason} actions": count for reason, count in floor.rejected.items()}
         return Health(problems, {"episode": floor.episode, **rejected})
 
@@ -95,9 +98,9 @@ class Node(Shell):
         try:
             action = Action.unpack(*messages.contents(message))
             self.send(self.floor.act(robot, action, time.monotonic()))
-        except UserError as error:
+        except UserError:
             self.floor.rejected["unknown"] += 1
-            self._refusal = f"An action of {self.floor.seats[robot].name} was refused: {error}"
+            raise
 
     def _on_beat(self, robot: int, _: Empty) -> None:
         self.floor.hear(robot, time.monotonic())

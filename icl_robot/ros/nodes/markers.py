@@ -1,6 +1,5 @@
 """The floor's board for RViz. Nothing is drawn, or subscribed to, while nobody listens."""
 
-import contextlib
 import math
 from array import array
 from collections.abc import Iterator
@@ -14,7 +13,6 @@ from rich.color import Color
 from std_msgs.msg import ColorRGBA, Float64MultiArray, String
 from visualization_msgs.msg import Marker, MarkerArray
 
-from icl_robot.errors import UserError
 from icl_robot.games.picture import Picture, Thing
 from icl_robot.ros import messages
 from icl_robot.ros.messages import LATCHED, NEWEST
@@ -37,10 +35,8 @@ _SHAPES = {
 
 
 class Markers:
-    def __init__(self, node: Shell, floor: Floor, room: Room | None = None):
-        """With no room, cells are a metre wide and the top left one is at the origin of `map`."""
-        self._node, self._floor = node, floor
-        self._room = room or Room(cell_m=1.0)
+    def __init__(self, node: Shell, floor: Floor, room: Room):
+        self._node, self._floor, self._room = node, floor, room
         self._layout = Layout(self._room, rehearsal=False)
         self._map = node.create_publisher(OccupancyGrid, "floor/map", LATCHED)
         self._markers = node.create_publisher(MarkerArray, "floor/markers", 1)
@@ -80,19 +76,17 @@ class Markers:
 
     def _subscribe(self, kind: Any, topic: str, callback: Any, qos: Any) -> None:
         if topic not in self._subscriptions:
-            self._subscriptions[topic] = self._node.create_subscription(kind, topic, callback, qos)
+            self._subscriptions[topic] = self._node.listen(kind, topic, callback, qos)
 
     def _on_identity(self, agent: int, message: String) -> None:
-        with contextlib.suppress(UserError):  # a picture is no reason to stop the floor
-            for name, labels in messages.from_text(Identity, message).outputs.items():
-                if name.isascii() and name.isidentifier() and len(name) <= 64:
-                    topic = f"{self._floor.seats[agent].name}/outputs/{name}"
-                    on_output = partial(self._on_output, agent, name, labels)
-                    self._subscribe(Float64MultiArray, topic, on_output, NEWEST)
+        for name, labels in messages.from_text(Identity, message).outputs.items():
+            if name.isascii() and name.isidentifier() and len(name) <= 64:
+                topic = f"{self._floor.seats[agent].name}/outputs/{name}"
+                on_output = partial(self._on_output, agent, name, labels)
+                self._subscribe(Float64MultiArray, topic, on_output, NEWEST)
 
     def _on_output(self, agent: int, name: str, labels: tuple[str, ...], message: Any) -> None:
-        with contextlib.suppress(UserError):
-            self._outputs[agent, name] = labels, Extra.unpack(*messages.contents(message))
+        self._outputs[agent, name] = labels, Extra.unpack(*messages.contents(message))
 
     def _occupancy(self, picture: Picture) -> OccupancyGrid:
         cells = np.zeros((picture.rows, picture.columns), np.int8)

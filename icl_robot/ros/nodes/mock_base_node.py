@@ -7,7 +7,8 @@ from nav_msgs.msg import Odometry
 
 from icl_robot.ros import motion
 from icl_robot.ros.motion import RECENT
-from icl_robot.ros.shell import Health, Parameters, Shell
+from icl_robot.ros.parameters import Parameters
+from icl_robot.ros.shell import Health, Shell
 from icl_robot.runtime.floor import NEVER
 from icl_robot.runtime.robots.locator import Reading
 from icl_robot.runtime.robots.mock_base import MockBase

@@ -11,7 +11,7 @@ from icl_robot.ros.nodes import floor_node
 from icl_robot.ros.shell import SILENCE_S, Health
 from icl_robot.runtime.robots.floor import RobotFloor
 from icl_robot.runtime.robots.protocol import Report
-from icl_robot.settings.robots import RobotFloorSettings
+from icl_robot.settings.robots import RobotFloorSettings, Room
 
 
 class Node(floor_node.Node):
@@ -21,19 +21,22 @@ class Node(floor_node.Node):
 
     def __init__(self) -> None:
         super().__init__()
-        self._grants, self._reports = [], []
+        self._grants = []
         for robot, seat in enumerate(self.floor.seats):
             self._grants.append(Outlet(self, f"{seat.name}/{motion.GRANT}", RECENT))
             topic, on_report = f"{seat.name}/{motion.REPORT}", partial(self._on_report, robot)
-            self._reports.append(Inlet(self, topic, Report.unpack, on_report))
+            Inlet(self, topic, Report.unpack, on_report, self.drop)
 
     def make_floor(self, game: Game) -> RobotFloor:
         return RobotFloor(game, self.settings)
 
+    def room(self) -> Room:
+        return self.settings.room
+
     def health(self) -> Health:
         (problems, figures), now = super().health(), time.monotonic()
         problems += self.floor.problems(now) if now - self._started_s > SILENCE_S else []
-        return Health(problems + [text for r in self._reports for text in r.refusals()], figures)
+        return Health(problems, figures)
 
     def _on_report(self, robot: int, report: Report, now: float) -> None:
         moves = len(self.floor.moves)

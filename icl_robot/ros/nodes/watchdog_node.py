@@ -13,7 +13,8 @@ from icl_robot.errors import UserError
 from icl_robot.ros import motion
 from icl_robot.ros.messages import Outlet
 from icl_robot.ros.motion import RECENT, Inlet, Wheels
-from icl_robot.ros.shell import SILENCE_S, Health, Parameters, Shell
+from icl_robot.ros.parameters import Parameters
+from icl_robot.ros.shell import SILENCE_S, Health, Shell
 from icl_robot.runtime.floor import NEVER
 from icl_robot.runtime.robots.latch import Latch
 from icl_robot.runtime.robots.protocol import ZERO, Command, Grant, Order, Report
@@ -40,7 +41,7 @@ class Node(Shell):
         self._reports = Outlet(self, motion.REPORT, RECENT)
         self._commands = self._inlet(motion.COMMAND, Command.unpack, watchdog.on_command)
         self._grants = self._inlet(motion.GRANT, Grant.unpack, watchdog.on_grant)
-        self._orders = self._inlet(motion.ORDER, Order.unpack, watchdog.on_order)
+        self._inlet(motion.ORDER, Order.unpack, watchdog.on_order)
         self._inlet(motion.REPORT, Report.unpack, watchdog.on_report)
         self._posed_s = NEVER
         kind = motion.pose_type(base)
@@ -62,9 +63,6 @@ class Node(Shell):
             *self.silent(self._poses, self._posed_s, "Start its source, or mend the topic."),
             *self.silent(self._commands.subscription, self._commands.heard_s, "Start the drive."),
             *self.silent(self._grants.subscription, self._grants.heard_s, "Start the floor."),
-            *self._commands.refusals(),
-            *self._grants.refusals(),
-            *self._orders.refusals(),
             *self._latch_problems,
         ]
         if time.monotonic() - self._started_s > SILENCE_S:
@@ -90,7 +88,7 @@ class Node(Shell):
             take(content, now)
             self._send_change()
 
-        return Inlet(self, topic, unpack, on_content)
+        return Inlet(self, topic, unpack, on_content, self.drop)
 
     def _on_pose(self, message: Any, correction: bool = False) -> None:
         now = time.monotonic()

@@ -56,9 +56,7 @@ class RobotFloor(Floor):
 
     def deal(self) -> None:
         self.start, self.reserved = tuple(map(self._cell, self._robots)), []
-        self.game.reset(
-            np.random.default_rng([self.settings.seed, self.episode]), np.array(self.start)
-        )
+        self.game.deal(self.settings.seed, self.episode, np.array(self.start))
 
     def carry_out(self, robot: int, action: int, now: float) -> None:
         target = self._target(robot, action)

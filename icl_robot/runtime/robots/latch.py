@@ -1,10 +1,9 @@
 """Keeps an emergency stop through restarts and power cuts."""
 
 from pathlib import Path
-from urllib.parse import quote
 
 from icl_robot.errors import UserError
-from icl_robot.settings.storing import sync_folder, write_atomically
+from icl_robot.settings.storing import robot_file, sync_folder, write_atomically
 
 NOTE = b"icl_robot emergency stop, format 1. It holds while this file exists: `icl-robot reset`.\n"
 
@@ -14,7 +13,7 @@ class Latch:
 
     def __init__(self, folder: Path, robot: str):
         """Raises UserError if a stop could not be kept."""
-        self.path = folder / f"{quote(robot.strip('/'), safe='') or 'robot'}.emergency-stop"
+        self.path = robot_file(folder, robot, "emergency-stop")
         # Written now and renamed later, so that a disk that has filled up since loses no stop.
         self._spare = self.path.with_name(f".{self.path.name}.spare")
         write_atomically(self._spare, NOTE)
