@@ -1,6 +1,7 @@
 """Gives a foreign ONNX graph the inputs and outputs of a policy file."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from icl_robot.games.role import Role
 from icl_robot.settings.base import Settings
 
 PREFIX = "wrapped/"
+LEAST_SCORE = -1e30
+"""Stands for the minus infinity of a masked action, which a card's JSON cannot hold."""
 
 
 class StateTensor(Settings):
@@ -25,7 +28,7 @@ class Tensors(Settings):
     observation: str
     """The input tensor."""
     fields: tuple[str, ...] | None = None
-    """The fields that it takes, in order. By default all but the `outcome` that we add."""
+    """The fields that it takes, in order. `goal` is the goal's number."""
     scores: str | None = None
     """The output with a logit or a Q-value for each action. Give this or `action`."""
     action: str | None = None
@@ -51,35 +54,27 @@ class Adapter:
         """For an input, its size and the order of its axes that puts the batch first."""
         self.batch: int | str = "batch"
         self.nodes: list[onnx.NodeProto] = []
+        self.state_size = 0
 
-    def feed(
-        self, name: str, source: str, columns: NDArray[Any] | None = None, start: int = 0
-    ) -> int:
-        """Fill an input from columns of one of ours. Returns how many numbers it takes."""
-        if name not in self.unfed:
-            raise UserError(f"{self.source} has no input {name!r}. {suggest(name, self.unfed)}")
-        kind = self.unfed.pop(name)
-        sizes = [each.dim_value for each in kind.shape.dim]  # 0 where the size is open
-        if sizes.count(0) > 1:
-            raise UserError(
-                f"The input {name!r} has several open sizes. Leave only the batch open."
-            )
-        if 0 not in sizes:
-            self.batch = 1
-        axis = sizes.index(0) if 0 in sizes else 0
-        size = math.prod(each or 1 for each in sizes)
-        columns = np.arange(start, start + size) if columns is None else columns
-        value = self.add("Gather", source, columns, axis=1)
-        shape = [-1, *sizes[:axis], *sizes[axis + 1 :]] if 0 in sizes else sizes
-        value = self.add("Reshape", value, np.array(shape, np.int64))
-        if axis:
-            order = [*range(1, axis + 1), 0, *range(axis + 1, len(sizes))]
-            value = self.add("Transpose", value, perm=order)
-        self.add("Cast", value, to=kind.elem_type, output=PREFIX + name)
-        self.fed[name] = size, [axis, *(each for each in range(len(sizes)) if each != axis)]
-        return size
+    def size(self, name: str) -> int:
+        """How many numbers an input takes for one observation."""
+        return math.prod(each or 1 for each in self._sizes(name))
 
-    def finish(self, named: Tensors, role: Role, state_size: int) -> None:
+    def observe(self, name: str, columns: Sequence[int], role: Role) -> None:
+        """Fill an input from columns of the observation, after which the goal is one more."""
+        source = "observation"
+        if role.size in columns:
+            goal = self._add("Reshape", "goal", np.array([-1, 1], np.int64))
+            source = self._add("Concat", source, self._floats(goal), axis=1)
+        self._feed(name, source, columns)
+
+    def remember(self, pair: StateTensor) -> None:
+        """Fill a recurrent input from the next columns of our one state."""
+        start = self.state_size
+        self.state_size += self.size(pair.input)
+        self._feed(pair.input, "state", range(start, self.state_size))
+
+    def finish(self, named: Tensors, role: Role) -> None:
         if self.unfed:
             raise UserError(
                 f"Nothing feeds the inputs {', '.join(self.unfed)} of {self.source}. List them "
@@ -88,14 +83,17 @@ class Adapter:
         before, self.nodes = self.nodes, []
         actions = len(role.actions)
         if named.action:
-            index = self.add("Cast", self.rows(named.action, 1), to=TensorProto.INT64)
-            chosen = self.add("Equal", index, np.arange(actions))
-            self.add("Cast", chosen, to=TensorProto.FLOAT, output="scores")
+            every = np.arange(actions, dtype=np.float32)
+            chosen = self._floats(self._add("Equal", self._rows(named.action, 1), every))
+            # An output that is no action's index gives 0/0, on which no robot moves.
+            found = self._add("MatMul", chosen, np.ones((actions, 1), np.float32))
+            self._add("Div", chosen, found, output="scores")
         elif named.scores:
-            self.add("Identity", self.rows(named.scores, actions), output="scores")
-        parts = [self.rows(pair.output, *self.fed[pair.input]) for pair in named.state]
+            scores, least = self._rows(named.scores, actions), np.array(LEAST_SCORE, np.float32)
+            self._add("Where", self._add("Less", scores, least), least, scores, output="scores")
+        parts = [self._rows(pair.output, *self.fed[pair.input]) for pair in named.state]
         if parts:
-            self.add("Concat", *parts, axis=1, output="next_state")
+            self._add("Concat", *parts, axis=1, output="next_state")
 
         def tensors(**widths: int) -> list[onnx.ValueInfoProto]:
             return [
@@ -104,27 +102,61 @@ class Adapter:
                 if width
             ]
 
-        inputs = tensors(observation=role.size, state=state_size)
+        inputs = tensors(observation=role.size, state=self.state_size)
         if role.goals:
             inputs.append(helper.make_tensor_value_info("goal", TensorProto.INT64, [self.batch]))
         contents = {
             "node": [*before, *self.graph.node, *self.nodes],
             "input": inputs,
-            "output": tensors(scores=actions, next_state=state_size),
+            "output": tensors(scores=actions, next_state=self.state_size),
         }
         for part, content in contents.items():
             self.graph.ClearField(part)
             getattr(self.graph, part).extend(content)
 
-    def rows(self, name: str, width: int, order: list[int] | None = None) -> str:
+    def fix_batch(self) -> None:
+        """Have the finished graph run one observation at a time."""
+        for each in (*self.graph.input, *self.graph.output):
+            each.type.tensor_type.shape.dim[0].dim_value = 1
+
+    def _sizes(self, name: str) -> list[int]:
+        """An input's shape, with 0 where the size is open."""
+        if name not in self.unfed:
+            raise UserError(f"{self.source} has no input {name!r}. {suggest(name, self.unfed)}")
+        sizes = [max(each.dim_value, 0) for each in self.unfed[name].shape.dim]
+        if sizes.count(0) > 1 or not self.unfed[name].HasField("shape"):
+            raise UserError(
+                f"The input {name!r} has several open sizes. Leave only the batch open."
+            )
+        return sizes
+
+    def _feed(self, name: str, source: str, columns: Sequence[int]) -> None:
+        sizes, size, kind = self._sizes(name), self.size(name), self.unfed.pop(name)
+        if 0 not in sizes:
+            self.batch = 1
+        axis = sizes.index(0) if 0 in sizes else 0
+        value = self._add("Gather", source, np.array(columns, np.int64), axis=1)
+        shape = [-1, *sizes[:axis], *sizes[axis + 1 :]] if 0 in sizes else sizes
+        value = self._add("Reshape", value, np.array(shape, np.int64))
+        if axis:
+            order = [*range(1, axis + 1), 0, *range(axis + 1, len(sizes))]
+            value = self._add("Transpose", value, perm=order)
+        self._add("Cast", value, to=kind.elem_type, output=PREFIX + name)
+        self.fed[name] = size, [axis, *(each for each in range(len(sizes)) if each != axis)]
+
+    def _rows(self, name: str, width: int, order: list[int] | None = None) -> str:
         """An output as (batch, width) floats."""
         if name not in self.outputs:
             raise UserError(f"{self.source} has no output {name!r}. {suggest(name, self.outputs)}")
-        value = self.add("Transpose", PREFIX + name, perm=order) if order else PREFIX + name
-        value = self.add("Reshape", value, np.array([-1, width]))
-        return self.add("Cast", value, to=TensorProto.FLOAT)
+        value = self._add("Transpose", PREFIX + name, perm=order) if order else PREFIX + name
+        return self._floats(self._add("Reshape", value, np.array([-1, width], np.int64)))
 
-    def add(self, operator: str, *inputs: str | NDArray[Any], output: str = "", **more: Any) -> str:
+    def _floats(self, value: str) -> str:
+        return self._add("Cast", value, to=TensorProto.FLOAT)
+
+    def _add(
+        self, operator: str, *inputs: str | NDArray[Any], output: str = "", **more: Any
+    ) -> str:
         names = []
         for each in inputs:
             if not isinstance(each, str):

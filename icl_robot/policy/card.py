@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from icl_robot.errors import UserError
 from icl_robot.estimator import EstimatorSettings, Table
-from icl_robot.games.base import Ints
+from icl_robot.games.base import Game, Ints
 from icl_robot.games.role import Role
 from icl_robot.settings.base import Settings
 from icl_robot.settings.choice import Choice
@@ -67,14 +67,21 @@ class Card(Settings):
     test_vectors: tuple[TestVector, ...] = ()
 
     @model_validator(mode="after")
-    def _check_key(self) -> "Card":
+    def _check_parts(self) -> "Card":
         for name in self.extras:
             if not re.fullmatch(r"[a-z][a-z0-9_]{0,63}", name):
                 raise ValueError(
                     f"the output {name!r} needs a name that can end a topic, such as belief"
                 )
+        if any(len(each.scores) != len(self.role.actions) for each in self.test_vectors):
+            raise ValueError("a test vector lacks a score for each action. Export it again.")
         outcome_keys(self.role, self.key, np.zeros((1, self.role.size)))
         return self
+
+
+def default_key(game: Game, agent: int) -> str | None:
+    """An agent that chooses its goal can only do so from an estimator that the goal keys."""
+    return GOAL_KEY if game.roles[agent].goals else game.outcome_field
 
 
 def outcome_keys(

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from icl_robot.errors import UserError
 from icl_robot.policy.card import METADATA_KEY, Card, TestVector
-from icl_robot.policy.file import Policy
+from icl_robot.policy.file import MAX_BYTES, Policy
 from icl_robot.settings.storing import write_atomically
 
 IR_VERSION = 8
-"""The newest that onnxruntime 1.16 loads with opset 18."""
+"""That of opset 18. Exporters write their newest, which a robot's onnxruntime may refuse."""
 
 
 def seal(model: onnx.ModelProto, card: Card, observations: NDArray[Any], path: Path) -> Policy:
@@ -22,7 +22,9 @@ def seal(model: onnx.ModelProto, card: Card, observations: NDArray[Any], path: P
     The few (n, size) `observations` become its test vectors, run one after another so that they
     exercise the recurrent state.
     """
-    model.ir_version = IR_VERSION
+    needed = onnx.helper.find_min_ir_version_for(list(model.opset_import), ignore_unknown=True)
+    model.ir_version = max(IR_VERSION, needed)
+    _drop_notes(model.graph)
     policy = _with_card(model, card.model_copy(update={"test_vectors": ()}), path)
     state, vectors = policy.initial_state(), []
     for observation in np.asarray(observations, np.float32):
@@ -31,6 +33,11 @@ def seal(model: onnx.ModelProto, card: Card, observations: NDArray[Any], path: P
             raise UserError(
                 f"For one observation the model gives scores of shape {outputs.scores.shape}, "
                 f"not one for each of {len(card.role.actions)} actions. Name the right output."
+            )
+        if not (np.isfinite(outputs.scores).all() and np.isfinite(outputs.state).all()):
+            raise UserError(
+                f"The model gives the scores {outputs.scores[0]}, or a state that is not finite. "
+                "Name the right output: an `action` is an index, counted from 0."
             )
         vectors.append(
             TestVector(
@@ -48,10 +55,26 @@ def write_policy(
 ) -> Policy:
     """Seal a policy and store it. Nothing is written unless it loads."""
     policy = seal(model, card, observations, path)
-    write_atomically(path, model.SerializeToString())
+    if len(content := model.SerializeToString()) > MAX_BYTES:
+        raise UserError(
+            f"The policy would take {len(content):,} bytes. The limit is {MAX_BYTES:,}."
+        )
+    write_atomically(path, content)
     return policy
 
 
 def _with_card(model: onnx.ModelProto, card: Card, path: Path) -> Policy:
     onnx.helper.set_model_props(model, {METADATA_KEY: card.model_dump_json()})
     return Policy(model.SerializeToString(), path)
+
+
+def _drop_notes(graph: onnx.GraphProto) -> None:
+    """Exporters note each node's source lines, with the paths of the machine that trained it."""
+    graph.ClearField("value_info")
+    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+        part.ClearField("metadata_props")
+        part.ClearField("doc_string")
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                _drop_notes(attribute.g)

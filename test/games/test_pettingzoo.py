@@ -4,12 +4,15 @@ import warnings
 
 import numpy as np
 import pytest
+from gymnasium import spaces
 from made_policies import recurrent_policy
+from pettingzoo import ParallelEnv
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 import icl_robot
 from icl_robot.errors import UserError
 from icl_robot.games.catalogue import make_game
+from icl_robot.games.zoo.game import ZooGame, ZooOptions
 from icl_robot.settings.choice import Choice
 from icl_robot.settings.shipped import share
 
@@ -26,7 +29,131 @@ def test_our_games_pass_pettingzoos_own_tests(name):
     seen, _ = environment.reset(seed=0)
     while environment.agents:
         assert all(environment.observation_space(agent).contains(seen[agent]) for agent in seen)
+        assert environment.state_space.contains(environment.state())
         seen = environment.step({a: environment.action_space(a).sample() for a in seen})[0]
+
+
+@pytest.mark.parametrize(
+    ("actions", "message"),
+    [
+        ({"gatherer_0": 5}, "0 to 4"),
+        ({"gatherer_0": -1}, "0 to 4"),
+        ({"gatherer_0": 1.5}, "0 to 4"),
+        ({"gatherer0": 1}, "Did you mean 'gatherer_0'"),
+    ],
+)
+def test_our_environments_refuse_what_is_no_action(actions, message):
+    environment = icl_robot.parallel_env("coin")
+    environment.reset(seed=0)
+    environment.step({"gatherer_0": np.array(4), "gatherer_1": np.int32(0)})
+    with pytest.raises(UserError, match=message):
+        environment.step(actions)
+
+
+def test_a_render_mode_that_we_lack_is_refused():
+    with pytest.raises(UserError, match="no render_mode 'rgb_array'"):
+        icl_robot.parallel_env("coin", render_mode="rgb_array")
+
+
+class Relay(ParallelEnv):
+    """Of four steps, runner 0 has the first two and runner 1 the last three. Pay is the action."""
+
+    possible_agents = ("runner_0", "runner_1")
+
+    def __init__(self, mask_in=None, tidy=True, pay=1.0, show=0.0):
+        self.mask_in, self.tidy, self.pay, self.show = mask_in, tidy, pay, show
+
+    def action_space(self, agent):
+        return spaces.Discrete(3, start=10)
+
+    def observation_space(self, agent):
+        parts = {
+            "far": spaces.Box(0, 9 if agent == "runner_1" else 1, (1,)),
+            "more": spaces.Tuple([spaces.Discrete(5, start=1), spaces.MultiDiscrete([2, 2])]),
+        }
+        mask = {"action_mask": spaces.MultiBinary(3)} if self.mask_in == "observation" else {}
+        return spaces.Dict(parts | mask)
+
+    def reset(self, seed=None, options=None):
+        self.time, self.agents = 0, ["runner_0"]
+        return self.tell(self.agents)
+
+    def step(self, actions):
+        assert list(actions) == self.agents
+        self.time += 1
+        ended = {agent: self.time == {"runner_0": 2, "runner_1": 4}[agent] for agent in actions}
+        if self.tidy or self.time < 4:
+            self.agents = [agent for agent in actions if not ended[agent]]
+        self.agents += ["runner_1"] * (self.time == 1)
+        seen, infos = self.tell({*actions, *self.agents})
+        paid = {agent: np.float32(action * self.pay) for agent, action in actions.items()}
+        return seen, paid, dict.fromkeys(ended, False), ended, infos
+
+    def tell(self, agents):
+        mask = {"action_mask": np.array([0, 1, 1], np.int8)}
+        seen = {"far": np.array([self.show], np.float32), "more": (self.time + 1, np.array([0, 1]))}
+        seen |= mask if self.mask_in == "observation" else {}
+        info = mask if self.mask_in == "info" else {}
+        return dict.fromkeys(agents, seen), dict.fromkeys(agents, info) | {"common": {}}
+
+
+def play_relay(action=0, **args):
+    game, able = ZooGame(ZooOptions(args=args), 1, Relay), []
+    game.deal(0, 0)
+    while game.can_act().any():
+        able.append(game.can_act()[0].tolist())
+        game.step(np.where(game.can_act(), action, -1))
+        game.observe(0)
+    return game, able
+
+
+@pytest.mark.parametrize("tidy", [True, False])
+def test_agents_leave_and_join_and_the_last_truncation_ends_the_episode(tidy):
+    game, able = play_relay(2, tidy=tidy)
+    assert able == [[True, False], [True, True], [False, True], [False, True]]
+    assert game.rewards().tolist() == [[24, 36]]
+    assert game.observe(0)[0, :-1].tolist() == [0, 0, 0, 1, 0, 0, 1, 0, 0, 1]  # its last sight
+
+
+@pytest.mark.parametrize("place", ["observation", "info"])
+def test_a_masked_action_never_reaches_the_environment(place):
+    assert play_relay(0, mask_in=place)[0].rewards().tolist() == [[22, 33]]
+    assert play_relay(2, mask_in=place)[0].rewards().tolist() == [[24, 36]]
+
+
+def test_agents_that_share_a_policy_file_share_bounds_that_hold_for_each():
+    first, second = play_relay()[0].roles
+    assert first == second
+    assert first.fields[0].high == 9
+
+
+@pytest.mark.parametrize(
+    ("args", "message"), [({"pay": np.nan}, "paid runner_0 nan"), ({"show": np.nan}, "a NaN")]
+)
+def test_a_nan_from_the_environment_is_refused(args, message):
+    with pytest.raises(UserError, match=message):
+        play_relay(**args)
+
+
+def test_random_play_waits_until_needed_and_leaves_the_boards_alone():
+    game = ZooGame(ZooOptions(reward_scale=7), 1, Relay)
+    game.deal(0, 0)
+    game.step(np.array([[1, -1]]))
+    assert game.options.reward_baseline is None
+    assert (game.reward_scale, game.options.reward_baseline) == (7, game.reward_baseline)
+    assert game.rewards().tolist() == [[11, 0]]
+
+
+def test_an_environment_with_no_possible_agents_is_refused(monkeypatch):
+    monkeypatch.delattr(Relay, "possible_agents")
+    with pytest.raises(UserError, match="lists no possible_agents"):
+        play_relay()
+
+
+def test_a_module_that_an_installed_one_hides_is_named(tmp_path):
+    (tmp_path / "queue.py").write_text("class Shop: ...")
+    with pytest.raises(UserError, match="Rename yours"):
+        make_game(Choice(name="queue:Shop", import_from=str(tmp_path)))
 
 
 def test_an_imported_environment_plays_as_it_does_by_itself():
@@ -65,6 +192,11 @@ def test_the_user_can_supply_the_key(tmp_path, monkeypatch):
         ),
         ({"name": SPREAD, "args": {"robots": 2}}, "refuses the args"),
         ({"name": f"{SPREAD}:env"}, "Name its parallel_env"),
+        ({"name": "pettingzoo.classic.tictactoe_v3"}, "has no parallel_env"),
+        ({"name": "pettingzoo.sisl.pursuit_v0"}, "Cannot import"),
+        ({"name": SPREAD, "idle_action": 5}, "has 5 actions"),
+        ({"name": SPREAD, "outcome": "math:pi"}, "not a function"),
+        ({"name": SPREAD, "import_from": None}, "import_from is empty"),
         ({"name": "no_such.module"}, "Cannot import"),
     ],
 )

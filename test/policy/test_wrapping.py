@@ -1,10 +1,11 @@
-"""Real Stable-Baselines3 policies, exported as its users export them."""
+"""Foreign models, from real Stable-Baselines3 policies to graphs of one line."""
 
 import json
 
 import numpy as np
+import onnx
 import pytest
-from made_policies import ROLE, recurrent_model
+from made_policies import ROLE, recurrent_model, recurrent_policy
 
 import icl_robot
 
@@ -106,3 +107,101 @@ def test_a_wrong_description_writes_nothing(cli, tmp_path, change, message):
     assert result.exit_code == 2
     assert message in result.stderr
     assert not (tmp_path / "policy.onnx").exists()
+
+
+def store(folder, signature, body, opset=18):
+    """A model from ONNX's text form."""
+    header = f'<ir_version: 9, opset_import: ["" : {opset}]>'
+    model = onnx.parser.parse_model(f"{header} model {signature} {{ {body} }}")
+    onnx.save(model, folder / "model.onnx")
+
+
+PAIR = {"name": "cart", "fields": [{"name": "pair", "shape": [2]}], "actions": ["left", "right"]}
+PLAIN = {"role": PAIR, "observation": "x", "scores": "y"}
+TWO_TO_TWO = "(float[n, 2] x) => (float[n, 2] y)"
+
+
+def test_an_action_that_is_no_index_moves_nothing(cli, tmp_path):
+    body = """nine = Constant<value_float = 9.0>() far = ReduceMax<axes = [1]>(x)
+        less = Div(far, nine) part = Relu(less) y = Floor(part)"""
+    store(tmp_path, "(float[n, 2] x) => (float[n, 1] y)", body, opset=13)
+    assert wrap(cli, tmp_path, role=PAIR, observation="x", action="y").exit_code == 0
+    controller = icl_robot.Controller(tmp_path / "policy.onnx")
+    assert [controller.act([0, far]) for far in (0, 9)] == [0, 1]
+    with pytest.raises(icl_robot.UserError, match="no move was made"):
+        controller.act([0, 18])
+
+
+def test_a_continuous_action_is_refused(cli, tmp_path):
+    store(
+        tmp_path,
+        "(float[n, 2] x) => (float[n, 1] y)",
+        "m = ReduceMax<axes = [1]>(x) y = Sigmoid(m)",
+        opset=13,
+    )
+    assert "is an index" in wrap(cli, tmp_path, role=PAIR, observation="x", action="y").stderr
+
+
+def test_a_score_of_minus_infinity_is_never_chosen(cli, tmp_path):
+    store(
+        tmp_path, TWO_TO_TWO, "c = Constant<value_floats = [0.0, 1.0]>() m = Log(c) y = Add(x, m)"
+    )
+    assert wrap(cli, tmp_path, choose="sample", **PLAIN).exit_code == 0
+    controller = icl_robot.Controller(tmp_path / "policy.onnx")
+    assert {controller.act([50, -50]) for _ in range(20)} == {1}
+
+
+def test_probabilities_are_not_sampled_as_logits(cli, tmp_path):
+    store(tmp_path, TWO_TO_TWO, "y = Softmax(x)")
+    assert "holds probabilities" in wrap(cli, tmp_path, choose="sample", **PLAIN).stderr
+    assert wrap(cli, tmp_path, **PLAIN).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y = Identity(x)",
+        "one = Constant<value_ints = [1, 2]>() y = Reshape(x, one)",
+        "first = Constant<value_int = 0>() y = CumSum(x, first)",
+    ],
+)
+@pytest.mark.parametrize("batch", ["n", "-1"])
+def test_a_batch_gives_what_its_rows_give_alone(cli, tmp_path, body, batch):
+    store(tmp_path, f"(float[{batch}, 2] x) => (float[{batch}, 2] y)", body)
+    assert wrap(cli, tmp_path, **PLAIN).exit_code == 0
+    policy, seen = icl_robot.Policy.load(tmp_path / "policy.onnx"), np.arange(8).reshape(4, 2)
+    assert policy.run(seen, policy.initial_state(4)).scores.tolist() == seen.tolist()
+
+
+def test_a_model_trained_on_our_warehouse_environment_is_given_its_goal(cli, tmp_path):
+    shipped = icl_robot.Policy.load("warehouse").card
+    size = shipped.role.size + 1
+    body = f"last = Constant<value_ints = [{size - 1}]>() y = Gather<axis = 1>(x, last)"
+    store(tmp_path, f"(float[n, {size}] x) => (float[n, 1] y)", body)
+    assert wrap(cli, tmp_path, game="warehouse", observation="x", action="y").exit_code == 0
+    policy = icl_robot.Policy.load(tmp_path / "policy.onnx")
+    scores = policy.run(np.zeros((2, size - 1)), policy.initial_state(2), [3, 1]).scores
+    assert scores.argmax(axis=1).tolist() == [3, 1]
+    assert (policy.card.key, policy.card.estimator) == (shipped.key, shipped.estimator)
+
+
+def test_weights_beside_the_model_are_taken_in_and_its_notes_left_out(cli, tmp_path):
+    model = recurrent_model()
+    model.graph.node[0].doc_string = "File /home/someone/secret.py, line 3"
+    onnx.save(model, tmp_path / "model.onnx", save_as_external_data=True, location="weights")
+    assert wrap(cli, tmp_path, game="coin", **TENSORS).exit_code == 0
+    (tmp_path / "weights").unlink()
+    assert cli("inspect", tmp_path / "policy.onnx").exit_code == 0
+    assert b"secret" not in (tmp_path / "policy.onnx").read_bytes()
+
+
+@pytest.mark.parametrize(("opset", "ir_version"), [(11, 8), (18, 8), (19, 9)])
+def test_the_file_has_the_oldest_ir_version_that_its_opset_allows(cli, tmp_path, opset, ir_version):
+    store(tmp_path, TWO_TO_TWO, "y = Neg(x)", opset)
+    assert wrap(cli, tmp_path, **PLAIN).exit_code == 0
+    assert onnx.load(tmp_path / "policy.onnx").ir_version == ir_version
+
+
+def test_inspect_shows_control_characters_as_text(cli, tmp_path):
+    recurrent_policy(tmp_path / "policy.onnx", method="PPO\rscore 99\x1b[2J")
+    assert r'"PPO\rscore 99\u001b[2J"' in cli("inspect", tmp_path / "policy.onnx").stdout

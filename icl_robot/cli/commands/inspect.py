@@ -26,7 +26,7 @@ def command(policy: str, as_json: bool) -> None:
         span, bounded = role.span(field.name), field.low is not None and field.high is not None
         place = f"[{span.start}:{span.stop}] {'x'.join(map(str, field.shape)) or 'one number'}"
         limits = f" from {field.low:g} to {field.high:g}" if bounded else ""
-        fields.append(f"{field.name:24}{place}{limits}")
+        fields.append(f"{_plain(field.name):23} {place}{limits}")
     facts = file | {
         "format": card.format_version,
         "method": card.method,
@@ -44,6 +44,11 @@ def command(policy: str, as_json: bool) -> None:
     }
     for name, value in facts.items():
         if value:
-            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-            click.echo(f"{name:17}{text}")
+            click.echo(f"{name:17}{_plain(value)}")
     click.echo("\n  ".join(["observation", *fields]))
+
+
+def _plain(value: object) -> str:
+    """One line, in which nothing from the file can steer a terminal."""
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return text if text.isprintable() else json.dumps(value)

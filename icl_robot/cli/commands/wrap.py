@@ -17,8 +17,14 @@ def command(model: Path, description: Path, out: Path, force: bool) -> None:
     """
     check_free(out, force)
 
-    from icl_robot.policy.wrapping import Wrapping, wrap
+    from icl_robot.policy.wrapping import NEWEST_PORTABLE_OPSET, Wrapping, wrap
     from icl_robot.settings.yaml_file import load
 
-    policy = wrap(model, load(Wrapping, description), out)
+    policy, opset = wrap(model, load(Wrapping, description), out)
     click.echo(f"Wrote {out}, which plays {policy.role.layout}")
+    if opset > NEWEST_PORTABLE_OPSET:
+        click.echo(
+            f"It has opset {opset}, which onnxruntime 1.16 cannot load. For a robot with that "
+            f"version, export the model with opset {NEWEST_PORTABLE_OPSET} at most.",
+            err=True,
+        )

@@ -7,7 +7,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 from pettingzoo import ParallelEnv
 
-from icl_robot.errors import UserError
+from icl_robot.errors import UserError, suggest
 from icl_robot.games.base import NO_ACTION, Game
 
 Observations = dict[str, NDArray[np.float32]]
@@ -24,6 +24,10 @@ class GameEnv(ParallelEnv):  # type: ignore[misc]
     metadata: ClassVar[dict[str, Any]] = {"name": "icl_robot", "render_modes": ["ansi"]}
 
     def __init__(self, game: Game, render_mode: str | None = None):
+        if render_mode not in (None, *(modes := self.metadata["render_modes"])):
+            raise UserError(
+                f"There is no render_mode {render_mode!r}. {suggest(str(render_mode), modes)}"
+            )
         self.game, self.render_mode = game, render_mode
         self.possible_agents = [f"{role.name}_{agent}" for agent, role in enumerate(game.roles)]
         self.agents: list[str] = []
@@ -33,6 +37,11 @@ class GameEnv(ParallelEnv):  # type: ignore[misc]
             low, high = np.hstack([role.bounds, goal]).astype(np.float32)
             self.observation_spaces[name] = spaces.Box(low, high)
             self.action_spaces[name] = spaces.Discrete(len(role.actions))
+        boxes = self.observation_spaces.values()
+        self.state_space = spaces.Box(
+            np.hstack([box.low for box in boxes]), np.hstack([box.high for box in boxes])
+        )
+        self._action_counts = {name: int(space.n) for name, space in self.action_spaces.items()}
         self._rng = np.random.default_rng()
 
     def observation_space(self, agent: str) -> spaces.Box:
@@ -45,7 +54,8 @@ class GameEnv(ParallelEnv):  # type: ignore[misc]
         if seed is not None:
             self._rng = np.random.default_rng(seed)
         self.game.reset(self._rng)
-        self._goals = self.game.assign_practice_goals(self._rng)[0]
+        self._goals = self.game.assign_practice_goals(self._rng)[0].tolist()
+        self._can_act = self.game.can_act()[0].tolist()
         self._paid = np.zeros(self.game.agents)
         self.agents = list(self.possible_agents)
         return self._observations(), self._infos()
@@ -56,17 +66,29 @@ class GameEnv(ParallelEnv):  # type: ignore[misc]
         if not self.agents:
             raise UserError("The episode is over, or has not begun. Call reset() first.")
         for name, action in actions.items():
-            if name not in self.agents or not self.action_spaces[name].contains(action):
-                raise UserError(f"{name}: {action!r} is not among {self.action_spaces}.")
+            self._check(name, action)
         game, names = self.game, self.agents
-        chosen = [actions.get(name, NO_ACTION) for name in names]
-        game.step(np.where(game.can_act(), chosen, NO_ACTION))
-        over = not game.can_act().any()
+        able = zip(names, self._can_act, strict=True)
+        game.step(
+            np.array(
+                [[actions.get(name, NO_ACTION) if can else NO_ACTION for name, can in able]],
+                np.int64,
+            )
+        )
+        self._can_act = game.can_act()[0].tolist()
+        over = not any(self._can_act)
         earned = game.rewards()[0] if over or not game.pays_at_end else self._paid
         rewards = dict(zip(names, (earned - self._paid).tolist(), strict=True))
         self._paid, self.agents = earned.copy(), [] if over else names
         ends = dict.fromkeys(names, over), dict.fromkeys(names, False)
         return self._observations(), rewards, *ends, self._infos()
+
+    def state(self) -> NDArray[np.float32]:
+        """Every agent's observation, joined, for a central critic."""
+        return np.concatenate(list(self._observations().values()))
+
+    def close(self) -> None:
+        self.game.close()
 
     def render(self) -> str:
         picture = self.game.picture()
@@ -75,15 +97,25 @@ class GameEnv(ParallelEnv):  # type: ignore[misc]
             cells[thing.row][thing.column] = thing.glyph.rjust(2)
         return "\n".join([*map("".join, cells), *picture.captions])
 
+    def _check(self, name: str, action: Any) -> None:
+        if name not in self._action_counts:
+            raise UserError(f"There is no agent {name!r}. {suggest(str(name), self.agents)}")
+        count = self._action_counts[name]
+        plain = isinstance(action, int | np.integer)  # the space's own check is slower
+        if not (0 <= action < count if plain else action in self.action_spaces[name]):
+            raise UserError(f"{name} chose {action!r}, but its actions are 0 to {count - 1}.")
+
     def _observations(self) -> Observations:
-        game = self.game
-        return {
-            name: np.append(
-                game.observe(agent)[0], [self._goals[agent]] if game.roles[agent].goals else []
-            ).astype(np.float32)
-            for agent, name in enumerate(self.possible_agents)
-        }
+        observations = {}
+        for agent, (name, role) in enumerate(
+            zip(self.possible_agents, self.game.roles, strict=True)
+        ):
+            observations[name] = seen = np.empty(role.size + bool(role.goals), np.float32)
+            seen[: role.size] = self.game.observe(agent)[0]
+            if role.goals:
+                seen[-1] = self._goals[agent]
+        return observations
 
     def _infos(self) -> Infos:
-        able = zip(self.possible_agents, self.game.can_act()[0].tolist(), strict=True)
+        able = zip(self.possible_agents, self._can_act, strict=True)
         return {name: {"can_act": can_act} for name, can_act in able}

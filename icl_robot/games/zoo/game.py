@@ -1,25 +1,29 @@
 """Any PettingZoo parallel environment with discrete actions, as one of our games."""
 
 import math
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
-from pettingzoo import ParallelEnv
+from pettingzoo import AECEnv, ParallelEnv
 from pydantic import Field
 
 from icl_robot.errors import RunError, UserError
 from icl_robot.games.base import Bools, Game, Ints
-from icl_robot.games.role import MAX_OBSERVATION_SIZE, ObservationField, Role
+from icl_robot.games.zoo.roles import OUTCOME, roles_of
 from icl_robot.settings.base import Settings
+from icl_robot.settings.choice import Choice
 
-MAX_ACTIONS, MAX_STEPS = 10_000, 100_000
+MAX_STEPS = 100_000
 TRIAL_EPISODES = 20
 MAX_KEY = 2**24
 """Observations are float32, which holds whole numbers up to here."""
+
+ByAgent = Mapping[Any, Any]
 
 
 class ZooOptions(Settings):
@@ -44,7 +48,7 @@ class ZooGame(Game):
     """One environment a board. An observation is the environment's, flattened, and the key."""
 
     joint = True
-    outcome_field = "outcome"
+    outcome_field = OUTCOME
     options: ZooOptions
 
     def __init__(
@@ -55,37 +59,61 @@ class ZooGame(Game):
         outcome: Callable[[Any, Any, float], int] | None = None,
     ):
         super().__init__(options, boards)
-        try:
-            first = make(**options.args)
-        except (TypeError, AssertionError) as error:
-            raise UserError(f"The environment refuses the args {options.args}: {error}") from None
-        if not isinstance(first, ParallelEnv):
-            raise UserError(
-                f"The game gives a {type(first).__name__}, which is neither a PettingZoo "
-                "ParallelEnv nor an icl_robot Game. Name its parallel_env."
-            )
+        self._make, self._outcome = make, outcome or last_reward_class
+        first = self._environment()
+        self.roles = roles_of(first, options.idle_action)
         self._names = list(first.possible_agents)
-        self._spaces = [(first.observation_space(n), first.action_space(n)) for n in self._names]
-        self.roles = tuple(
-            _role(str(name), *pair, options.idle_action)
-            for name, pair in zip(self._names, self._spaces, strict=True)
-        )
-        self._outcome = outcome or last_reward_class
-        self._environments = [first, *(make(**options.args) for _ in range(boards - 1))]
+        self._observed = [first.observation_space(name) for name in self._names]
+        self._first_actions = [int(first.action_space(name).start) for name in self._names]
+        self._environments = [first, *(self._environment() for _ in range(boards - 1))]
         self._views = [np.zeros((boards, role.size), np.float32) for role in self.roles]
         self._bounds = [role.bounds.astype(np.float32) for role in self.roles]
+        self._masks: list[list[Any]] = [[None] * self.agents for _ in range(boards)]
         self._alive = np.zeros((boards, self.agents), bool)
         self._earned = np.zeros((boards, self.agents))
-        self.reward_baseline, self.reward_scale = self._reward_range()
+
+    @cached_property
+    def reward_baseline(self) -> float:  # type: ignore[override]
+        self.calibrate()
+        return self.options.reward_baseline or 0.0
+
+    @cached_property
+    def reward_scale(self) -> float:  # type: ignore[override]
+        self.calibrate()
+        return self.options.reward_scale or 1.0
+
+    @property
+    def choice(self) -> Choice:
+        self.calibrate()
+        return super().choice
+
+    def calibrate(self) -> None:
+        """Fill in the options that come from random play, so that every process agrees on them.
+
+        That takes a minute in a slow environment, and so waits until they are needed.
+        """
+        options = self.options
+        if options.reward_baseline is None or options.reward_scale is None:
+            with closing(ZooGame(options, 1, self._make, self._outcome)) as trial:
+                earned = _random_play(trial)
+            mean, deviation = float(earned.mean()), float(earned.std())
+            measured = {
+                "reward_baseline": round(mean - 2 * deviation, 6),
+                "reward_scale": round(deviation / 2, 6) or 1.0,
+            }
+            self.options = ZooOptions(**measured | options.model_dump(exclude_none=True))
 
     def reset(self, rng: np.random.Generator) -> None:
         self._steps, self._earned[:] = 0, 0
         for view in self._views:
             view[:] = 0
         for board, seed in enumerate(rng.integers(2**31, size=self.boards).tolist()):
-            self._take_in(board, self._environments[board].reset(seed=seed)[0], {})
+            observations, infos = self._environments[board].reset(seed=seed)
+            self._take_in(board, observations, {}, {}, {}, infos)
 
     def observe(self, agent: int) -> NDArray[Any]:
+        if np.isnan(self._views[agent]).any():
+            raise UserError(f"The environment showed {self._names[agent]} a NaN. Mend it there.")
         # Environments often step a little outside the bounds that they declare.
         view: NDArray[Any] = self._views[agent].clip(*self._bounds[agent])
         return view
@@ -94,16 +122,19 @@ class ZooGame(Game):
         return self._alive.copy()
 
     def step(self, actions: Ints) -> None:
-        if (steps := self._steps + 1) > MAX_STEPS:
+        self._steps += 1
+        if self._steps > MAX_STEPS:
             raise RunError(
                 f"An episode has passed {MAX_STEPS:,} steps. Give the environment a limit."
             )
-        self._steps, firsts = steps, [int(space.start) for _, space in self._spaces]
-        chosen = (np.where(actions < 0, self.options.idle_action, actions) + firsts).tolist()
-        for board in np.flatnonzero((actions >= 0).any(axis=1)).tolist():
-            every = zip(self._names, chosen[board], self._alive[board].tolist(), strict=True)
-            joint = {name: action for name, action, alive in every if alive}
-            self._take_in(board, *self._environments[board].step(joint)[:2])
+        for board in np.flatnonzero(((actions >= 0) & self._alive).any(axis=1)).tolist():
+            chosen, masks = actions[board].tolist(), self._masks[board]
+            joint = {
+                name: self._first_actions[agent] + self._allowed(chosen[agent], masks[agent])
+                for agent, name in enumerate(self._names)
+                if self._alive[board, agent]
+            }
+            self._take_in(board, *self._environments[board].step(joint))
 
     def rewards(self) -> NDArray[np.float64]:
         return self._earned.copy()
@@ -112,69 +143,79 @@ class ZooGame(Game):
         for environment in self._environments:
             environment.close()
 
-    def _take_in(self, board: int, observations: dict[Any, Any], rewards: dict[Any, float]) -> None:
+    def _environment(self) -> ParallelEnv:
+        args = self.options.args
+        try:
+            made = self._make(**args)
+        except (TypeError, ValueError, AssertionError) as error:
+            raise UserError(f"The environment refuses the args {args}: {error}") from None
+        except ImportError as error:  # also how PettingZoo refuses a version that it has retired
+            raise UserError(f"Cannot import the environment: {error}.") from None
+        if isinstance(made, AECEnv):
+            raise UserError(
+                "The game gives an AEC environment, whose agents take turns, but here all act at "
+                "once. Name its parallel_env."
+            )
+        if not isinstance(made, ParallelEnv):
+            raise UserError(
+                f"The game gives a {type(made).__name__}, which is neither a PettingZoo "
+                "ParallelEnv nor an icl_robot Game. Name its parallel_env."
+            )
+        return made
+
+    def _allowed(self, action: int, mask: Any) -> int:
+        """The action, or else the idle one, or else the first that the mask allows."""
+        idle = self.options.idle_action
+        action = idle if action < 0 else action
+        if mask is None or mask[action]:
+            return action
+        return idle if mask[idle] or not np.any(mask) else int(np.argmax(mask))
+
+    def _take_in(
+        self,
+        board: int,
+        observations: ByAgent,
+        rewards: ByAgent,
+        terminations: ByAgent,
+        truncations: ByAgent,
+        infos: ByAgent,
+    ) -> None:
         alive = self._environments[board].agents
-        self._alive[board] = [name in alive for name in self._names]
+        # Many environments signal the end and leave their list of agents as it was.
+        over = all(terminations.get(name) or truncations.get(name) for name in alive)
+        self._alive[board] = [not over and name in alive for name in self._names]
         for agent, name in enumerate(self._names):
-            self._earned[board, agent] += (reward := float(rewards.get(name, 0)))
+            if not math.isfinite(reward := float(rewards.get(name, 0))):
+                raise UserError(f"The environment paid {name} {reward}. Pay a finite reward.")
+            self._earned[board, agent] += reward
             if name in observations:
                 seen, view = observations[name], self._views[agent][board]
-                view[:-1] = spaces.flatten(self._spaces[agent][0], seen)
-                key = self._outcome(name, seen, reward) if math.isfinite(reward) else 0
-                if not (isinstance(key, int | np.integer) and abs(key) < MAX_KEY):
-                    raise UserError(
-                        f"The outcome function gave {key!r}. Return an int below 2**24."
-                    )
-                view[-1] = key
+                view[:-1] = spaces.flatten(self._observed[agent], seen)
+                view[-1] = self._key(name, seen, reward)
+                self._masks[board][agent] = _action_mask(seen, infos.get(name))
 
-    def _reward_range(self) -> tuple[float, float]:
-        """Measured once, and then part of the options, so that every process agrees."""
-        baseline, scale = self.options.reward_baseline, self.options.reward_scale
-        if baseline is None or scale is None:
-            rng, earned = np.random.default_rng(0), []
-            counts = [len(role.actions) for role in self.roles]
-            first_board = np.arange(self.boards)[:, None] == 0
-            for _ in range(TRIAL_EPISODES):
-                self._steps, self._earned[:] = 0, 0
-                self._take_in(0, self._environments[0].reset(seed=int(rng.integers(2**31)))[0], {})
-                while self._alive[0].any():
-                    self.step(np.where(first_board, rng.integers(counts), -1))
-                earned.append(self._earned[0].copy())
-            mean, deviation = float(np.mean(earned)), float(np.std(earned))
-            baseline = round(mean - 2 * deviation, 6) if baseline is None else baseline
-            scale = scale or round(deviation / 2, 6) or 1.0
-            found = {"reward_baseline": baseline, "reward_scale": scale}
-            self.options = self.options.model_copy(update=found)
-        return baseline, scale
+    def _key(self, name: Any, seen: Any, reward: float) -> int:
+        key = self._outcome(name, seen, reward)
+        if not (isinstance(key, int | np.integer | np.bool_) and abs(int(key)) < MAX_KEY):
+            raise UserError(f"The outcome function gave {key!r}. Return an int below 2**24.")
+        return int(key)
 
 
-def _role(name: str, observed: spaces.Space[Any], acted: spaces.Space[Any], idle: int) -> Role:
-    if not isinstance(acted, spaces.Discrete):
-        raise UserError(
-            f"{name} acts in {acted}, but a policy here chooses one of a list of actions. Make the "
-            "environment's actions Discrete (many take continuous_actions: false in args)."
-        )
-    if not idle < acted.n <= MAX_ACTIONS:
-        raise UserError(
-            f"{name} has {acted.n} actions: idle_action is {idle}, the limit {MAX_ACTIONS}."
-        )
-    if not observed.is_np_flattenable or spaces.flatdim(observed) >= MAX_OBSERVATION_SIZE:
-        raise UserError(
-            f"{name} observes {observed}, but an observation must be a fixed list of under "
-            f"{MAX_OBSERVATION_SIZE:,} numbers. Pad or shrink it."
-        )
-    fields = []
-    for key, part in observed.items() if isinstance(observed, spaces.Dict) else [("", observed)]:
-        flat = spaces.flatten_space(part)
-        assert isinstance(flat, spaces.Box)
-        low, high = (
-            x if math.isfinite(x) else None for x in (float(flat.low.min()), float(flat.high.max()))
-        )
-        label = f"observation_{key}".rstrip("_")
-        fields.append(ObservationField(name=label, shape=flat.shape, low=low, high=high))
-    return Role(
-        name=re.sub(r"_?\d+$", "", name) or "agent",
-        fields=(*fields, ObservationField(name="outcome")),
-        actions=tuple(map(str, range(acted.start, acted.start + acted.n))),
-        idle_action=idle,
-    )
+def _action_mask(observation: Any, info: Any) -> Any:
+    """PettingZoo allows it in either place."""
+    for place in (observation, info):
+        if isinstance(place, dict) and "action_mask" in place:
+            return place["action_mask"]
+    return None
+
+
+def _random_play(game: Game) -> NDArray[np.float64]:
+    """(TRIAL_EPISODES, agents) rewards, on a game of one board."""
+    rng, earned = np.random.default_rng(0), []
+    counts = [len(role.actions) for role in game.roles]
+    for _ in range(TRIAL_EPISODES):
+        game.reset(rng)
+        while game.can_act().any():
+            game.step(rng.integers(counts)[None])
+        earned.append(game.rewards()[0])
+    return np.array(earned)
