@@ -73,9 +73,13 @@ def play(
         actions = np.full(acting.shape, NO_ACTION)
         for agent in np.flatnonzero(acting.any(axis=0)).tolist():
             boards = np.flatnonzero(acting[:, agent])
-            seen = past[0][agent] if past else game.observe(agent)
+            seen = (
+                past[0][agent][boards]
+                if past
+                else game.observe_at(boards, np.full_like(boards, agent))
+            )
             draws = draw(seed, agent, episodes[boards], moves[agent, boards])
-            chosen = players[agent].act(Turn(boards, seen[boards], goals[boards, agent], draws))
+            chosen = players[agent].act(Turn(boards, seen, goals[boards, agent], draws))
             lost = rng.random(len(boards)) < conditions.loss
             actions[boards, agent] = np.where(lost, game.roles[agent].idle_action, chosen)
             moves[agent, boards] += np.uint64(1)

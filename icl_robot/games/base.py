@@ -75,6 +75,14 @@ class Game(ABC):
     def rewards(self) -> NDArray[np.float64]:
         """(boards, agents): what the episode has earned so far, which is paid when it ends."""
 
+    def observe_at(self, boards: Ints, agents: Ints) -> NDArray[Any]:
+        """(n, size), as a copy: what each of n agents of one role sees on its board.
+
+        `agents` is sorted. A game with many agents overrides this, to skip the other boards.
+        """
+        views = (self.observe(each)[boards[agents == each]] for each in np.unique(agents).tolist())
+        return np.concatenate(list(views))
+
     def aim(self, agent: int, goals: Ints) -> None:
         """Take note of the goal that an agent has chosen on each board, before it moves."""
         raise NotImplementedError(f"{self.name} declares goals, so it must implement aim()")

@@ -147,6 +147,9 @@ class CoinGame(GridGame):
         view: NDArray[Any] = self._views[agent]
         return view
 
+    def observe_at(self, boards: Ints, agents: Ints) -> NDArray[Any]:
+        return self._views.reshape(2 * self.boards, -1).take(agents * self.boards + boards, axis=0)
+
     def can_act(self) -> Bools:
         return self._field["moves_left"].T > 0
 

@@ -2,7 +2,9 @@
 
 import math
 import zlib
+from collections import Counter
 from functools import cached_property
+from itertools import accumulate, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,6 +46,9 @@ class Role(Settings):
             raise ValueError(
                 f"an observation has {self.size:,} values; the limit is {MAX_OBSERVATION_SIZE:,}"
             )
+        names = [field.name for field in self.fields]
+        if twice := [name for name, count in Counter(names).items() if count > 1]:
+            raise ValueError(f"two fields are named {twice[0]!r}. Rename one.")
         if self.idle_action >= len(self.actions):
             raise ValueError(f"idle_action {self.idle_action} is not among the actions")
         return self
@@ -79,15 +84,17 @@ class Role(Settings):
         ]
         return np.repeat(np.array(limits).T, [each.size for each in self.fields], axis=1)
 
+    @cached_property
+    def _spans(self) -> dict[str, slice]:
+        edges = pairwise(accumulate((field.size for field in self.fields), initial=0))
+        return {field.name: slice(*edge) for field, edge in zip(self.fields, edges, strict=True)}
+
     def span(self, name: str) -> slice:
         """Where a field lies in an observation."""
-        start = 0
-        for field in self.fields:
-            if field.name == name:
-                return slice(start, start + field.size)
-            start += field.size
-        names = (field.name for field in self.fields)
-        raise UserError(f"The {self.name} observes no field {name!r}. {suggest(name, names)}")
+        if name not in self._spans:
+            hint = suggest(name, self._spans)
+            raise UserError(f"The {self.name} observes no field {name!r}. {hint}")
+        return self._spans[name]
 
     def index(self, name: str) -> int:
         """Where a field of one number lies in an observation."""

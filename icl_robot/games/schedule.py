@@ -17,6 +17,7 @@ class Schedule:
         self._periods = 1 / np.broadcast_to(np.asarray(speeds, np.float64), (boards, agents)).T
         self._due = self._periods.copy()
         self._together = together
+        self._ranks = np.arange(agents, 0, -1, dtype=np.int16)[:, None]
 
     def next(self, can_act: Bools) -> Bools:
         """(boards, agents): who acts now, of those who can."""
@@ -24,10 +25,7 @@ class Schedule:
         now = due.min(axis=0)
         acting: Bools = can_act.T & (due <= now + 1e-9)
         if not self._together:
-            taken = acting[0].copy()
-            for row in acting[1:]:
-                row &= ~taken
-                taken |= row
+            acting &= self._ranks == (acting * self._ranks).max(axis=0)
         # An agent that has to wait saves up no moves.
         self._due = np.maximum(self._due, now) + acting * self._periods
         return acting.T

@@ -108,7 +108,7 @@ def decision_seconds(method: str, episodes: int = 30) -> float:
         states = [torch.zeros(1, network.state_size)] * 2
         for agent in takewhile(lambda agent: game.can_act()[0, agent], cycle(range(2))):
             started = time.perf_counter()
-            seen = torch.from_numpy(network.read(game, agent))
+            seen = torch.from_numpy(network.read(game, np.array([0]), np.array([agent])))
             logits, _, states[agent] = network(network.features(seen, seen)[None], states[agent])
             actions = np.where(np.arange(2) == agent, int(logits.argmax()), NO_ACTION)[None]
             network.watch(game, actions)

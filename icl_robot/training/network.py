@@ -41,8 +41,8 @@ class ActorCritic(nn.Module, ABC):
     def begin(self, game: Game) -> None:
         """A new episode has started on every board."""
 
-    def read(self, game: Game, agent: int) -> NDArray[Any]:
-        return game.observe(agent)
+    def read(self, game: Game, boards: Ints, agents: Ints) -> NDArray[Any]:
+        return game.observe_at(boards, agents)
 
     def watch(self, game: Game, actions: Ints) -> None:
         """These (boards, agents) actions are about to be applied."""

@@ -60,7 +60,7 @@ class _Actor:
         note: int,
     ):
         """The first `stale` boards are those on which its agents' views are out of date."""
-        self.network, self.agents, self.game = network, agents, game
+        self.network, self.agents, self.game = network, np.array(agents), game
         self.device = next(network.parameters()).device
         self.goals = goals[:, agents].T.ravel()
         self.state = torch.zeros(len(self.goals), network.state_size, device=self.device)
@@ -69,19 +69,16 @@ class _Actor:
         self.records: list[tuple[Tensor, ...]] = []
         network.begin(game)
         self.stale, self.note = stale, note
-        self.old_views = {agent: network.read(game, agent)[:stale].copy() for agent in agents}
+        slots, boards = np.divmod(np.arange(len(self.moves)), game.boards)
+        self.views = network.read(game, boards, self.agents[slots]) if stale else None
+        """Each column's observation, as its last move left it."""
 
     def look_again(self, acted: NDArray[np.bool_]) -> None:
-        for agent, view in self.old_views.items():
-            (boards,) = np.nonzero(acted[: self.stale, agent])
+        if self.views is not None:
+            slots, boards = np.nonzero(acted[: self.stale].T[self.agents])
             if len(boards):
-                view[boards] = self.network.read(self.game, agent)[boards]
-
-    def _see(self, agent: int, acting: NDArray[np.bool_]) -> NDArray[Any]:
-        seen = self.network.read(self.game, agent)[acting]
-        old = self.old_views[agent][acting[: self.stale]]
-        seen[: len(old)] = old
-        return seen
+                seen = self.network.read(self.game, boards, self.agents[slots])
+                self.views[slots * self.game.boards + boards] = seen
 
     def act(self, acting: NDArray[np.bool_], actions: Ints, rng: np.random.Generator) -> None:
         game, network = self.game, self.network
@@ -89,9 +86,10 @@ class _Actor:
         if not len(columns):
             return
         slots, boards = np.divmod(columns, game.boards)
-        agents = np.array(self.agents)[slots]
-        movers = {agent: acting[:, agent] for agent in self.agents if acting[:, agent].any()}
-        seen = np.concatenate([self._see(agent, where) for agent, where in movers.items()])
+        agents = self.agents[slots]
+        seen = network.read(game, boards, agents)
+        if self.views is not None:
+            seen[boards < self.stale] = self.views[columns[boards < self.stale]]
         features = network.features(self._tensor(seen), self._tensor(self.goals[columns]))
         logits, values = self._think(features, columns)
         # With actions first, these few-element reductions run across boards and are vectorised.
@@ -131,7 +129,7 @@ class _Actor:
             laid_out, zip(*self.records, strict=True)
         )
         rewards = self.game.rewards()[:, self.agents].T.ravel()
-        final = np.concatenate([self.game.observe(agent) for agent in self.agents])
+        final = np.concatenate([self.game.observe(agent) for agent in self.agents.tolist()])
         return Episodes(
             features, logits, actions, values, moved, earned, noted, rewards, final, self.goals
         )

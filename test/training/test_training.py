@@ -154,6 +154,15 @@ def test_the_offsets_network_plays_a_mirrored_board_the_mirrored_way(mirror, act
     assert torch.allclose(scores[0][off_diagonal], mirrored[off_diagonal], atol=1e-7)
 
 
+def test_on_a_large_board_offsets_learns_and_exports_without_its_dense_input(tmp_path):
+    large = {"name": "coin", "rows": 12, "columns": 12, "coins_per_colour": 8}
+    trained = learner(game=large, rule={"name": "ppo", "learning_rate": 3e-3}, steps=100_000)
+    assert isinstance(trained.team.networks[0].spread, torch.nn.Module)
+    train(trained, tmp_path / "run")
+    policy = export(trained, {"policy": tmp_path / "policy.onnx"})["policy"]
+    assert policy.card.score.mean_reward > RunFolder(tmp_path / "run").rows()[0]["reward"] + 2
+
+
 def test_route_lengths_are_the_shortest_of_all_orders():
     points = np.random.default_rng(0).integers(8, size=(7, 2))
     apart = torch.tensor(abs(points[:, None] - points).sum(2))

@@ -101,7 +101,10 @@ class WarehouseGame(GridGame):
         self.distances = routes[:, 1:-1, 1:-1].reshape(MAX_DOCKS, -1)
         """(MAX_DOCKS, cells)"""
         windows = np.lib.stride_tricks.sliding_window_view(routes, (3, 3), axis=(1, 2))
-        self._routes = windows.transpose(1, 2, 0, 3, 4).reshape(len(symbols), -1)
+        self._views = np.full((len(symbols), ROLE.size), len(self.docks), np.int16)
+        """For each cell, the fields of an observation that never change there."""
+        around = windows.transpose(1, 2, 0, 3, 4)
+        self._views[:, ROLE.span("routes")] = around.reshape(len(symbols), -1)
         self._moves = options.moves or min(4 * int(routes[routes < NO_ROUTE].max()), MAX_MOVES)
 
         # The grid has a margin of shelves, so that sight needs no check for the edge.
@@ -143,42 +146,29 @@ class WarehouseGame(GridGame):
         self._closed[list(goals)] = True
 
     def observe(self, agent: int) -> NDArray[Any]:
-        here = self.positions[:, agent]
-        sight = self._grid[self._every[:, None], self._inside[here, None] + self._in_sight]
-        numbers = [
-            np.full(self.boards, len(self.docks)),
-            self._held_up[:, agent],
-            self._left[:, agent],
-        ]
-        return np.hstack([sight, self._routes[here], np.array(numbers, np.int16).T])
+        return self.observe_at(self._every, agent)
+
+    def observe_at(self, boards: Ints, agents: Ints | int) -> NDArray[Any]:
+        here = self.positions[boards, agents]
+        seen: NDArray[Any] = self._views.take(here, axis=0)
+        cells = (boards * len(self._empty) + self._inside[here])[:, None] + self._in_sight
+        seen[:, : len(self._in_sight)] = self._grid.take(cells)
+        seen[:, -2], seen[:, -1] = self._held_up[boards, agents], self._left[boards, agents]
+        return seen
 
     def can_act(self) -> Bools:
         return ~self._parked
 
     def target(self, agent: int, actions: Ints) -> Ints:
-        here = self.positions[:, agent]
-        there = self._neighbours[here, actions]
-        blocked = (self._grid[self._every, self._inside[there]] != FREE) | self.reserved[there]
-        cells: Ints = np.where(blocked, here, there)
-        return cells
+        return self._target(self._every, self.positions[:, agent], actions)
 
     def step(self, actions: Ints) -> None:
-        for agent in np.flatnonzero((actions >= 0).any(axis=0)).tolist():
-            (boards,) = np.nonzero(actions[:, agent] >= 0)
-            here, goal = self.positions[boards, agent], self._goals[boards, agent]
-            there, dock = self.target(agent, actions[:, agent])[boards], self.docks[goal]
-            self.positions[boards, agent] = there
-            self._left[boards, agent] -= 1
-            way, nearest = self.distances[goal, there], self._nearest[boards, agent]
-            self._held_up[boards, agent] = (self._held_up[boards, agent] + 1) * (way >= nearest)
-            self._nearest[boards, agent] = np.minimum(way, nearest)
-            taken = (way <= SIGHT) & (self._grid[boards, self._inside[dock]] == PARKED)
-            parked = (way == 0) | taken | (self._left[boards, agent] == 0)
-            self._parked[boards, agent] = parked
-            self._paid[boards, agent] = (way == 0) & ~self._closed[goal]
-            self._grid[boards, self._inside[here]] = FREE
-            moving = MOVING + np.where(there == here, STAY, actions[boards, agent])
-            self._grid[boards, self._inside[there]] = np.where(parked, PARKED, moving)
+        """First the first mover of every board, whichever robot that is; then every second one."""
+        boards, agents = np.nonzero(actions >= 0)
+        turns = np.arange(len(boards)) - np.searchsorted(boards, boards)
+        for turn in range(turns.max(initial=-1) + 1):
+            movers = boards[turns == turn], agents[turns == turn]
+            self._move(*movers, actions[movers])
 
     def rewards(self) -> NDArray[np.float64]:
         return self._paid.copy()
@@ -206,3 +196,26 @@ class WarehouseGame(GridGame):
         return Picture(
             rows=self.rows, columns=self.columns, things=tuple(things), captions=captions
         )
+
+    def _target(self, boards: Ints, here: Ints, actions: Ints) -> Ints:
+        there = self._neighbours[here, actions]
+        blocked = (self._grid[boards, self._inside[there]] != FREE) | self.reserved[there]
+        cells: Ints = np.where(blocked, here, there)
+        return cells
+
+    def _move(self, boards: Ints, agents: Ints, actions: Ints) -> None:
+        """One robot on each of these boards."""
+        movers = boards, agents
+        here, goal = self.positions[movers], self._goals[movers]
+        there, dock = self._target(boards, here, actions), self.docks[goal]
+        self.positions[movers] = there
+        self._left[movers] = left = self._left[movers] - 1
+        way, nearest = self.distances[goal, there], self._nearest[movers]
+        self._held_up[movers] = (self._held_up[movers] + 1) * (way >= nearest)
+        self._nearest[movers] = np.minimum(way, nearest)
+        taken = (way <= SIGHT) & (self._grid[boards, self._inside[dock]] == PARKED)
+        self._parked[movers] = parked = (way == 0) | taken | (left == 0)
+        self._paid[movers] = (way == 0) & ~self._closed[goal]
+        self._grid[boards, self._inside[here]] = FREE
+        moving = MOVING + np.where(there == here, STAY, actions)
+        self._grid[boards, self._inside[there]] = np.where(parked, PARKED, moving)

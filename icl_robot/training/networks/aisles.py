@@ -39,11 +39,12 @@ class Network(ActorCritic):
         way, held_up = around[:, 4:5], self.field(observations, "held_up").float()
         rough = (torch.cat([way, held_up], 1) * 1.5 + 0.25).sqrt().floor()
         levels = [self.field(observations, "sight").float(), around - way + 2, rough]
-        return torch.cat(levels, 1).clamp(0, LEVELS - 1).long() + self.starts
+        return torch.cat(levels, 1).clamp(0, LEVELS - 1).to(torch.uint8)
 
     def forward(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        logits, values = self.heads.split(self.body(multi_hot(features, LEVELS * len(self.starts))))
+        inputs = multi_hot(features.long() + self.starts, LEVELS * len(self.starts))
+        logits, values = self.heads.split(self.body(inputs))
         # The longer a robot is held up the more it tries everything, so no deadlock is for good.
-        waited = (features[..., -1:] - self.starts[-1]).float()
+        waited = features.float()[..., -1:]
         bound = 8 / (1 + (waited - 1).relu())
         return bound * (logits / bound).tanh(), values, state

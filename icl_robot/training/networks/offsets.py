@@ -4,19 +4,40 @@ The board is first mirrored so that the robot stands in its top left eighth, and
 put in one order. Whatever is learned for one position then holds for all 48 that are alike.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import torch
 from pydantic import Field
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.functional import embedding_bag
 
 from icl_robot.games.base import Game
 from icl_robot.settings.base import Settings
 from icl_robot.training.coin_network import CoinNetwork
 from icl_robot.training.network import Heads, dense_layers, multi_hot
 
+MOST_DENSE_INPUTS = 1024
+"""Up to here, one product with all the inputs is faster than picking out those that are on."""
+
 
 class Options(Settings):
     width: int = Field(128, ge=1, le=4096)
     layers: int = Field(3, ge=1, le=16)
+
+
+class _SummedRows(nn.Module):
+    """A dense layer and a ReLU on the inputs that are on, at no cost for those that are off."""
+
+    def __init__(self, inputs: int, width: int):
+        super().__init__()
+        self.rows = nn.Parameter(torch.empty(inputs, width))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        there = (inputs > 0).float()
+        if torch.compiler.is_exporting():  # a bag of embeddings would be exported as a loop
+            return (there[:, None] @ self.rows[inputs])[:, 0].relu()
+        return embedding_bag(inputs, self.rows, mode="sum", per_sample_weights=there).relu()
 
 
 class Network(CoinNetwork):
@@ -54,8 +75,13 @@ class Network(CoinNetwork):
         self.inputs = -(-int(starts[-1]) // 32) * 32  # whole vector registers
         repeats = torch.tensor([coins] * 3 + [1] * 10)
         self.register_buffer("starts", starts[:-1].repeat_interleave(repeats), persistent=False)
-        self.body = dense_layers(self.inputs, *[options.width] * options.layers)
-        torch.nn.init.normal_(self.body.get_parameter("0.weight"), std=0.1)
+        layers = [options.width] * options.layers
+        if self.inputs <= MOST_DENSE_INPUTS:
+            self.spread: Callable[[Tensor], Tensor] = partial(multi_hot, size=self.inputs)
+            self.body = dense_layers(self.inputs, *layers)
+        else:
+            self.spread, self.body = _SummedRows(self.inputs, options.width), dense_layers(*layers)
+        nn.init.normal_(next(self.parameters()), std=0.1)
         self.heads = Heads(options.width, len(self.role.actions))
 
     def features(self, observations: Tensor, goals: Tensor) -> Tensor:
@@ -80,6 +106,6 @@ class Network(CoinNetwork):
 
     def forward(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         inputs, actions = features.flatten(0, 1).split([len(self.starts), 5], dim=1)
-        logits, values = self.heads.split(self.body(multi_hot(inputs, self.inputs)))
+        logits, values = self.heads.split(self.body(self.spread(inputs)))
         shape = features.shape[:2]
         return logits.gather(1, actions).unflatten(0, shape), values.unflatten(0, shape), state

@@ -39,9 +39,10 @@ class Network(paper.Network):
         """Each agent's logits for its partner's colour."""
         self.other_states = torch.zeros(2, game.boards, self.state_size, device=device)
 
-    def read(self, game: Game, agent: int) -> NDArray[Any]:
-        seen = game.observe(agent)
-        return np.hstack([seen, self._guess(seen, agent).astype(seen.dtype)])
+    def read(self, game: Game, boards: Ints, agents: Ints) -> NDArray[Any]:
+        seen = game.observe_at(boards, agents)
+        guess = self._guess(seen, self.estimates[agents, boards])
+        return np.hstack([seen, guess.astype(seen.dtype)])
 
     def watch(self, game: Game, actions: Ints) -> None:
         for mover in range(2):
@@ -52,14 +53,15 @@ class Network(paper.Network):
     def metrics(self, game: Game) -> dict[str, float]:
         colour = self.role.span("colour")
         right = [
-            self._guess(game.observe(agent), agent) == game.observe(1 - agent)[:, colour]
+            self._guess(game.observe(agent), self.estimates[agent])
+            == game.observe(1 - agent)[:, colour]
             for agent in range(2)
         ]
         return {"estimate_right": float(np.mean(right))}
 
-    def _guess(self, seen: NDArray[Any], agent: int) -> Ints:
+    def _guess(self, seen: NDArray[Any], estimates: Tensor) -> Ints:
         """(boards, 1): the likelier of the two colours that are not the agent's own."""
-        logits = self.estimates[agent].cpu().numpy()
+        logits = estimates.cpu().numpy()
         own = seen[:, self.role.span("colour")] == np.arange(3)
         guess: Ints = np.where(own, -np.inf, logits).argmax(axis=1)[:, None]
         return guess

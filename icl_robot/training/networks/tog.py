@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from icl_robot.games.base import Game
+from icl_robot.games.base import Game, Ints
 from icl_robot.training.networks import paper
 
 Options = paper.Options
@@ -15,6 +15,6 @@ class Network(paper.Network):
     colours = 2
     torch_only = "TOG is told its partner's private colour, which no robot can observe"
 
-    def read(self, game: Game, agent: int) -> NDArray[Any]:
-        colour = game.observe(1 - agent)[:, self.role.span("colour")]
-        return np.hstack([game.observe(agent), colour])
+    def read(self, game: Game, boards: Ints, agents: Ints) -> NDArray[Any]:
+        colour = game.observe_at(boards, 1 - agents)[:, self.role.span("colour")]
+        return np.hstack([game.observe_at(boards, agents), colour])
