@@ -2,6 +2,7 @@
 
 import pkgutil
 import sys
+from importlib import import_module
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
@@ -52,7 +53,7 @@ class _Importer:
             if str(self.folder) not in sys.path:
                 sys.path.append(str(self.folder))
         try:
-            found = pkgutil.resolve_name(name)
+            found = _resolve(name)
             found = getattr(found, member, found)
         except (ImportError, AttributeError, ValueError) as error:
             taken = getattr(sys.modules.get(top), "__spec__", None)
@@ -69,3 +70,13 @@ class _Importer:
             lacks = f", and has no {member} (agents that take turns cannot play)" if member else ""
             raise UserError(f"{name} is not a function or a class{lacks}. Name one as module:name.")
         return found
+
+
+def _resolve(name: str) -> Any:
+    try:
+        return pkgutil.resolve_name(name)
+    except AttributeError:
+        if ":" in name:
+            raise
+        # pkgutil hides why a submodule failed, such as a dependency that is missing.
+        return import_module(name)

@@ -156,6 +156,13 @@ def test_a_module_that_an_installed_one_hides_is_named(tmp_path):
         make_game(Choice(name="queue:Shop", import_from=str(tmp_path)))
 
 
+def test_a_dependency_that_the_environment_lacks_is_named(tmp_path):
+    (tmp_path / "my_worlds").mkdir()
+    (tmp_path / "my_worlds/yard.py").write_text("import absent_physics")
+    with pytest.raises(UserError, match="No module named 'absent_physics'"):
+        make_game(Choice(name="my_worlds.yard", import_from=str(tmp_path)))
+
+
 def test_an_imported_environment_plays_as_it_does_by_itself():
     from mpe2 import simple_spread_v4
 
