@@ -5,23 +5,26 @@ Every decision in it is replayed like any other.
 """
 
 import argparse
-import json
-import os
 import struct
-import subprocess
-import sys
 import tempfile
-import time
 from multiprocessing import Process
 from pathlib import Path
 
 from mcap.reader import make_reader
+from timing import timed
 
+from icl_robot.recording.bag.metadata import Topic
 from icl_robot.recording.bag.reader import Bag
-from icl_robot.recording.bag.writer import BagWriter, Topic
+from icl_robot.recording.bag.writer import BagWriter
 
-RECORDED = 500
-COMMAND = [sys.executable, "-m", "icl_robot"]
+CASES = {
+    # The simulation, how many episodes of it are recorded, and how many are read.
+    "coin": (["coin_sim"], 250, 10_000),
+    "juice": (["juice_sim"], 100, 10_000),
+    "warehouse": (["warehouse_sim"], 100, 2000),
+    "fleet": (["warehouse_sim", "--robots", 16], 20, 200),
+    "rehearsal": (["coin_rehearsal"], 1, 100),
+}
 
 
 def lengthen(source, folder, copies):
@@ -45,36 +48,32 @@ def lengthen(source, folder, copies):
     writer.close()
 
 
-def measure(*words):
-    started_s = time.perf_counter()
-    process = subprocess.Popen([*COMMAND, *map(str, words), "--json"], stdout=subprocess.PIPE)
-    found = json.loads(process.stdout.read())
-    _, _, used = os.wait4(process.pid, 0)
+def measure(name, *words):
+    run = timed(*words, "--json")
     print(
-        f"{words[0]}: {found['episodes']:,} episodes in {time.perf_counter() - started_s:.1f} s "
-        f"({used.ru_utime + used.ru_stime:.1f} CPU s), {used.ru_maxrss / 1024:.0f} MB at most",
-        found.get("verdict", ""),
+        f"{name}, {words[0]}: {run.json['episodes']:,} episodes in {run.seconds:.1f} s "
+        f"({run.cpu_seconds:.1f} CPU s), {run.megabytes:.0f} MB at most",
+        run.json.get("verdict", ""),
         flush=True,
     )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("scenario", nargs="?", default="coin_sim")
-    parser.add_argument("--episodes", type=int, nargs="+", default=[10_000])
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES)[:4])
+    parser.add_argument("--times", type=int, default=1, help="Make the bags this much longer.")
     given = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        source = Path(folder, "source")
-        sim = ["sim", given.scenario, "--fast", "--episodes", str(RECORDED), "--record", source]
-        subprocess.run([*COMMAND, *sim], check=True, capture_output=True)
-        for episodes in given.episodes:
+    for name in given.cases:
+        sim, recorded, read = CASES[name]
+        with tempfile.TemporaryDirectory() as folder:
+            source, bag = Path(folder, "source"), Path(folder, "long")
+            timed("sim", *sim, "--fast", "--episodes", recorded, "--record", source)
             # In a process of its own: a child's peak memory starts from its parent's.
-            bag = Path(folder, str(episodes))
-            writing = Process(target=lengthen, args=(source, bag, episodes // RECORDED))
+            writing = Process(target=lengthen, args=(source, bag, given.times * read // recorded))
             writing.start()
             writing.join()
-            measure("replay", bag)
-            measure("report", bag, "--table", bag / "episodes.csv")
+            measure(name, "replay", bag)
+            measure(name, "report", bag, "--table", bag / "episodes.csv")
 
 
 if __name__ == "__main__":

@@ -2,10 +2,12 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 import time
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import NamedTuple
 
 COMMAND = str(Path(sys.executable).with_name("icl-robot"))
@@ -13,6 +15,8 @@ COMMAND = str(Path(sys.executable).with_name("icl-robot"))
 
 class Timed(NamedTuple):
     seconds: float
+    cpu_seconds: float
+    """Of all its processes."""
     megabytes: float
     output: str
 
@@ -22,10 +26,15 @@ class Timed(NamedTuple):
 
 
 def timed(*words):
-    started, pipes = time.perf_counter(), {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen([COMMAND, *map(str, words)], text=True, **pipes) as process:
+    started, command = time.perf_counter(), [COMMAND, *map(str, words)]
+    with (
+        TemporaryFile("w+") as errors,
+        subprocess.Popen(command, text=True, stdout=subprocess.PIPE, stderr=errors) as process,
+    ):
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"icl-robot {words} failed")
-    return Timed(time.perf_counter() - started, usage.ru_maxrss / 1e3, output)
+        if status:
+            errors.seek(0)
+            sys.exit(f"{shlex.join(command)} failed.\n{output}{errors.read()}")
+    cpu_seconds = usage.ru_utime + usage.ru_stime
+    return Timed(time.perf_counter() - started, cpu_seconds, usage.ru_maxrss / 1e3, output)

@@ -12,8 +12,9 @@ from rosbags.typesys import Stores, get_typestore
 from icl_robot.games.catalogue import make_game
 from icl_robot.policy.card import Card
 from icl_robot.policy.writing import write_policy
+from icl_robot.recording.bag.metadata import Topic
 from icl_robot.recording.bag.topics import ARRAY, STATUSES, TEXT
-from icl_robot.recording.bag.writer import BagWriter, Topic
+from icl_robot.recording.bag.writer import BagWriter
 from icl_robot.runtime.agent import Agent
 from icl_robot.runtime.clocked_floor import make_floor
 from icl_robot.runtime.controller import Controller
@@ -114,6 +115,10 @@ class Run:
         self.said.append(Said(f"/sim/robot_{robot}/{ending}", content))
 
 
+def whole_episodes(bag):
+    return [episode.number for episode in bag.episodes() if episode.result]
+
+
 def encode(content):
     """The type and the CDR of a message. A pair of those is passed as it is."""
     types = STORE.types
@@ -150,6 +155,19 @@ def write_bag(folder, said, after_each=lambda writer, item: None):
         after_each(writer, item)
     writer.close()
     return folder
+
+
+def write_synced(folder, said):
+    """Syncs after each result. Returns the file, and its size at each sync."""
+    file, sizes = folder / f"{folder.name}_0.mcap", []
+
+    def sync(writer, item):
+        if item.topic.endswith("results"):
+            writer.sync()
+            sizes.append(file.stat().st_size)
+
+    write_bag(folder, said, sync)
+    return file, sizes
 
 
 def write_with_rosbags(folder, said, storage="MCAP", compression=None):

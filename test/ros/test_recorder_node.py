@@ -1,10 +1,12 @@
 import json
+import os
 import re
 import resource
 from collections import Counter
 
 import pytest
 import yaml
+from recorded_run import Run, where
 from rosbags.highlevel import AnyReader
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
@@ -53,6 +55,10 @@ def test_a_simulation_is_recorded_whole_for_an_independent_reader(graph, tmp_pat
                 actions.add((int(connection.topic.split("/")[2][-1]), action))
         (info,) = reader.topics["/sim/floor/info"].connections
         assert info.ext.offered_qos_profiles[0].durability.name == "TRANSIENT_LOCAL"
+        if os.environ.get("ROS_DISTRO") != "humble":
+            assert all(
+                c.digest == reader.typestore.hash_rihs01(c.msgtype) for c in reader.connections
+            )
     assert [each.episode for each in results] == list(range(30))
     applied = Counter((each.episode, *move) for each in results for move in each.moves)
     sent = Counter((a.episode, robot, a.action) for robot, a in actions if a.action != ACKNOWLEDGE)
@@ -93,6 +99,30 @@ def test_the_robots_go_on_when_the_disk_takes_no_more(graph, tmp_path):
     assert graph.exit_status(recorder) == 1
     assert "Traceback" not in recorder.err()
     assert whole_episodes(bag)[0] == 0
+
+
+def test_garbled_results_do_not_stop_the_recorder(graph, tmp_path):
+    from std_msgs.msg import Empty, Float64MultiArray, Int64, String
+
+    from icl_robot.ros.messages import STREAM
+
+    beats = {"/floor/heartbeat": Float64MultiArray, "/tb/heartbeat": Empty}
+    hearts = {graph.node.create_publisher(kind, name, 1): kind() for name, kind in beats.items()}
+    results = graph.node.create_publisher(String, "/floor/results", STREAM)
+    seen = graph.listen(Int64, "/floor/seen/recorder", lambda each: each.data)
+    recorder = graph.start(recorder_node(tmp_path / "bag", "/", ["tb"], {}, "", follow=True))
+    graph.wait(lambda: [heart.publish(beat) for heart, beat in hearts.items()] and seen)
+    said = Run([Policy.load("coin_icl")] * 2).play(1).said
+    result = said[where(said, "results")[0]].content
+    huge = result.model_copy(update={"episode": 10**30}).model_dump_json()
+    for garbled in (b"\0\1\0\0\3\0\0\0\xff\xfe\0", b"\0\1\0\0\xff\0\0\0a", String(data=huge)):
+        results.publish(garbled)
+        later = len(seen) + 3
+        graph.wait(lambda later=later: len(seen) > later)
+    results.publish(String(data=result.model_dump_json()))
+    graph.wait(lambda: seen[-1] == 1)
+    recorder.terminate()
+    assert graph.exit_status(recorder) == 0
 
 
 def test_poses_are_recorded_and_a_gap_in_them_is_reported(graph, tmp_path):

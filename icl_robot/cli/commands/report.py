@@ -27,7 +27,6 @@ def command(bag: Path, out: Path | None, table: Path | None, as_json: bool) -> N
     if out is None:
         out = opened.path / "report.html" if opened.path.is_dir() else Path(f"{opened.path}.html")
     summary = write_report(opened, out, table)
-    score = opened.score()
     if as_json:
         latency_ms = {
             name: {"median": robot.latency.quantile_ms(0.5), "p99": robot.latency.quantile_ms(0.99)}
@@ -44,12 +43,9 @@ def command(bag: Path, out: Path | None, table: Path | None, as_json: bool) -> N
             "page": str(out),
             "table": table and str(table),
         }
-        print_json(score.model_dump() | found)
+        print_json(opened.score().model_dump() | found)
         return
-    lines = [
-        f"{score if score.episodes else 'No episode was played to its end'}.",
-        *opened.losses(),
-    ]
+    lines = [opened.describe_score(), *opened.losses()]
     if missing := ", ".join(f"{kind} {count:,}" for kind, count in summary.lost.items() if count):
         lines.append(f"Missing from the bag: {missing}.")
     lines.append(f"Wrote {out}" + f" and {table}" * bool(table) + ".")

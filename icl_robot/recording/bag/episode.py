@@ -1,6 +1,7 @@
 """All that a bag holds of one episode, without the protocol's repeats."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -85,7 +86,7 @@ class Episode:
     skipped: int = 0
     """Episodes just before this one of which the bag holds nothing, the run's first ones aside."""
 
-    @property
+    @cached_property
     def robots(self) -> list[str]:
         """The namespace of each agent."""
         if not self.floor:
@@ -95,6 +96,10 @@ class Episode:
     @property
     def name(self) -> str:
         return f"episode {self.number}" + f" of run {self.run}" * (self.run > 1)
+
+    def involves(self, robot: str) -> bool:
+        """A bag may also hold the robots of other floors."""
+        return robot in self.shares or not self.floor or robot in self.robots
 
     def missing_actions(self, robot: str) -> int:
         """Moves that the floor has counted, and that no action in the bag made."""

@@ -11,9 +11,11 @@ from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_typestore
 
 from icl_robot.errors import UserError
+from icl_robot.estimator import MAX_REWARD
 from icl_robot.policy.card import Score
 from icl_robot.recording.bag.episode import Episode, Share, Stamp, Start
-from icl_robot.recording.bag.storage import Storage, unpacked
+from icl_robot.recording.bag.formats import unpacked
+from icl_robot.recording.bag.storage import Storage
 from icl_robot.recording.bag.topics import classify, printable
 from icl_robot.runtime.protocol import (
     ACKNOWLEDGE,
@@ -52,9 +54,10 @@ class Bag:
         self._unreadable: Counter[str] = Counter()
         self._complaint = ""
         self._open: dict[tuple[int, int], Episode] = {}
-        self._closed: dict[tuple[int, int], None] = {}
         self._runs: dict[int, int] = {}
         self._newest: dict[int, int] = {}
+        """The last episode given out, by run. None of them, or before them, opens again."""
+        self._late_results = 0
         self._last_start: dict[str, Start] = {}
         self._unfinished, self._first_unfinished = 0, ""
 
@@ -88,6 +91,10 @@ class Bag:
         self._count_rewards()
         return self._tally.score()
 
+    def describe_score(self) -> str:
+        score = self.score()
+        return f"{score if score.episodes else 'No episode was played to its end'}."
+
     def losses(self) -> list[str]:
         """A sentence for each kind of damage."""
         found = self._storage.losses[:10]
@@ -95,6 +102,11 @@ class Bag:
             found.append(f"There are {more:,} more damaged or missing parts.")
         if self._unreadable:
             found.append(f"Unreadable messages: {self._unreadable.total():,}. {self._complaint}")
+        if self._late_results:
+            found.append(
+                f"Results left out, as they came again or out of order: {self._late_results:,}. "
+                "Is there a copy of a file in the bag?"
+            )
         if self._unfinished:
             count, first = self._unfinished, self._first_unfinished
             found.append(f"Episodes with no result: {count:,}. The first is {first}.")
@@ -124,9 +136,10 @@ class Bag:
             share.lesson, share.learned = lesson, stamp
         elif kind == "floor/results":
             result = parse_json(Result, message.data, "A result")
-            if not 0 <= max(map(abs, result.rewards), default=-1) < 1e100:
+            if not 0 <= max(map(abs, result.rewards), default=-1) < MAX_REWARD:
                 raise UserError(f"A result has the rewards {list(result.rewards)}.")
             _check_sizes([result.episode])
+            self._late_results += result.episode <= self._newest.get(result.run, -1)
             self._episode(result.run, result.episode, stamp).result = result
         elif kind == "floor/info":
             info = parse_json(FloorInfo, message.data, "A floor's description")
@@ -151,7 +164,7 @@ class Bag:
         if (episode := self._open.get((run, number))) is None:
             ordinal = self._runs.setdefault(run, len(self._runs) + 1)
             episode = Episode(ordinal, number, stamp.place, stamp.received_ns)
-            if (run, number) not in self._closed:
+            if number > self._newest.get(run, -1):
                 self._open[run, number] = episode
         return episode
 
@@ -163,9 +176,6 @@ class Bag:
         run = next(iter(self._open))[0]
         key = min(key for key in self._open if key[0] == run)
         episode = self._open.pop(key)
-        self._closed[key] = None
-        if len(self._closed) > 16 * REMEMBERED:
-            del self._closed[next(iter(self._closed))]
         episode.floor_namespace, episode.floor = self.floors.get(run, ("", None))
         episode.skipped = max(episode.number - self._newest.get(run, episode.number) - 1, 0)
         self._newest[run] = episode.number

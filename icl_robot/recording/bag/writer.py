@@ -3,62 +3,20 @@
 import contextlib
 import os
 import shutil
-from collections import Counter
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import yaml
 from mcap.writer import Writer
 
 from icl_robot import __version__
 from icl_robot.errors import UserError
+from icl_robot.recording.bag.metadata import ROOT, Span, Topic, as_yaml, information
 from icl_robot.settings.storing import sync_folder, write_atomically
 
 SYNCS_A_FILE = 7200
 """The index of a file stays in memory until it is closed, and gains an entry with each sync."""
 RESERVE_BYTES = 16_000_000
 """Left free: enough to close the bag properly, and for the robots to store their estimators."""
-_FOR_EVER = {"sec": 9223372036, "nsec": 854775807}
-
-
-class Topic(NamedTuple):
-    name: str
-    message_type: str
-    definition: str
-    """The type's fields, and those of the types in it, in the `ros2msg` encoding."""
-    latched: bool = False
-    reliable: bool = True
-
-    def qos(self) -> list[dict[str, Any]]:
-        """What `ros2 bag play` is to offer."""
-        profile = {
-            "history": "keep_last",
-            "depth": 1 if self.latched else 1000,
-            "reliability": "reliable" if self.reliable else "best_effort",
-            "durability": "transient_local" if self.latched else "volatile",
-            "deadline": dict(_FOR_EVER),
-            "lifespan": dict(_FOR_EVER),
-            "liveliness": "automatic",
-            "liveliness_lease_duration": dict(_FOR_EVER),
-            "avoid_ros_namespace_conventions": False,
-        }
-        return [profile]
-
-
-@dataclass
-class _Span:
-    counts: Counter[Topic] = field(default_factory=Counter)
-    first_ns: int = 2**63 - 1
-    last_ns: int = 0
-
-    def describe(self) -> dict[str, Any]:
-        first_ns = min(self.first_ns, self.last_ns)
-        return {
-            "starting_time": {"nanoseconds_since_epoch": first_ns},
-            "duration": {"nanoseconds": self.last_ns - first_ns},
-            "message_count": self.counts.total(),
-        }
 
 
 def check_unused(folder: Path) -> None:
@@ -80,12 +38,12 @@ def check_unused(folder: Path) -> None:
 class BagWriter:
     """After an OSError from any method, call `abandon` and nothing else."""
 
-    def __init__(self, folder: Path):
+    def __init__(self, folder: Path, facts: dict[str, str] | None = None):
         check_unused(folder)
         self.folder = folder.resolve()
-        self.facts: dict[str, str] = {}
-        """For `custom_data` in metadata.yaml."""
-        self._files: dict[str, _Span] = {}
+        self.facts = {"icl_robot": __version__, **(facts or {})}
+        """For the metadata's `custom_data`. More may be added."""
+        self._files: dict[str, Span] = {}
         self._mcap: Any
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
@@ -98,12 +56,7 @@ class BagWriter:
         if (channel := self._channels.get(topic.name)) is None:
             channel = self._channels[topic.name] = self._register(topic)
         self._mcap.add_message(channel, received_ns, data, sent_ns)
-        span = self._span
-        span.counts[topic] += 1
-        span.first_ns, span.last_ns = (
-            min(span.first_ns, received_ns),
-            max(span.last_ns, received_ns),
-        )
+        self._span.add(topic, received_ns)
 
     def sync(self) -> None:
         """Once this returns, all that was written survives a power cut."""
@@ -120,7 +73,8 @@ class BagWriter:
     def close(self) -> None:
         """Write the index and metadata.yaml. If that fails, the bag reads as one cut off."""
         self._finish()
-        write_atomically(self.folder / "metadata.yaml", self._metadata().encode())
+        document = {ROOT: information(self._files, self.facts)}
+        write_atomically(self.folder / "metadata.yaml", as_yaml(document).encode())
 
     def abandon(self) -> None:
         """Let go of the file after a failed write, past which nothing in it could be found."""
@@ -130,12 +84,15 @@ class BagWriter:
     def _open(self) -> None:
         name = f"{self.folder.name}_{len(self._files)}.mcap"
         self._file = (self.folder / name).open("xb")
-        self._span = self._files[name] = _Span()
+        self._span = self._files[name] = Span()
         self._syncs = 0
         self._channels: dict[str, int] = {}
         self._schemas: dict[str, int] = {}
         self._mcap = Writer(self._file)
         self._mcap.start("ros2", f"icl_robot {__version__}")
+        # rosbag2 learns from this how to parse the file's QoS profiles, as when it reindexes.
+        own = as_yaml(information({name: self._span}, self.facts))
+        self._mcap.add_metadata("rosbag2", {"serialized_metadata": own})
         self._mcap.flush()
         sync_folder(self.folder)
 
@@ -150,40 +107,5 @@ class BagWriter:
         if kind not in self._schemas:
             definition = topic.definition.encode()
             self._schemas[kind] = self._mcap.register_schema(kind, "ros2msg", definition)
-        qos = {"offered_qos_profiles": yaml.safe_dump(topic.qos())}
-        return int(self._mcap.register_channel(topic.name, "cdr", self._schemas[kind], qos))
-
-    def _metadata(self) -> str:
-        spans = self._files.values()
-        whole = _Span(
-            sum((span.counts for span in spans), Counter()),
-            min(span.first_ns for span in spans),
-            max(span.last_ns for span in spans),
-        )
-        topics = [
-            {
-                "topic_metadata": {
-                    "name": topic.name,
-                    "type": topic.message_type,
-                    "serialization_format": "cdr",
-                    "offered_qos_profiles": topic.qos(),
-                    "type_description_hash": "",
-                },
-                "message_count": count,
-            }
-            for topic, count in sorted(whole.counts.items())
-        ]
-        information = {
-            "version": 9,
-            "storage_identifier": "mcap",
-            **whole.describe(),
-            "topics_with_message_count": topics,
-            "compression_format": "",
-            "compression_mode": "",
-            "relative_file_paths": list(self._files),
-            "files": [{"path": name, **span.describe()} for name, span in self._files.items()],
-            "custom_data": {"icl_robot": __version__, **self.facts},
-            "ros_distro": os.environ.get("ROS_DISTRO", ""),
-        }
-        document = {"rosbag2_bagfile_information": information}
-        return yaml.safe_dump(document, sort_keys=False, allow_unicode=True)
+        about = {"offered_qos_profiles": topic.qos(), "topic_type_hash": topic.type_hash}
+        return int(self._mcap.register_channel(topic.name, "cdr", self._schemas[kind], about))

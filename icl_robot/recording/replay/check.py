@@ -1,40 +1,35 @@
 """Repeats every decision in a bag, and says which do not come out as they were recorded."""
 
-from collections import deque
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from icl_robot.errors import UserError
 from icl_robot.policy.file import Policy
-from icl_robot.recording.bag.episode import Episode, Share, Stamp, Start
+from icl_robot.recording.bag.episode import Episode
 from icl_robot.recording.bag.reader import Bag
 from icl_robot.recording.replay.findings import Finding, Findings
-from icl_robot.recording.replay.learning import Learning
-from icl_robot.recording.replay.moves import Move, Moves, Player
+from icl_robot.recording.replay.moves import Moves
 from icl_robot.recording.replay.policies import Policies
-from icl_robot.runtime.controller import Controller
-from icl_robot.runtime.protocol import Action, Lesson, Observation, Status
-from icl_robot.runtime.responder import REMEMBERED
+from icl_robot.recording.replay.robot import Robot
 
 
 class Replay:
     """Reads the whole bag. A given policy that a robot did not run is compared with what it did."""
 
     def __init__(self, bag: Bag, given: Sequence[Policy] = ()):
-        self.findings = Findings()
-        self.players: dict[Player, None] = {}
-        self.policies = Policies(bag.path, given)
-        self.moves = Moves(self.findings)
-        robots: dict[str, _Robot] = {}
+        self.bag, self.findings = bag, Findings()
+        policies, moves = Policies(bag.path, given), Moves(self.findings)
+        robots: dict[str, Robot] = {}
         for episode in bag.episodes():
             for name in episode.shares.keys() - robots.keys():
-                robots[name] = _Robot(name, bag.starts[name], self)
+                robots[name] = Robot(name, bag.starts[name], policies, moves, self.findings)
             self._note_gaps(episode)
-            for name in sorted(robots):
+            for name in sorted(filter(episode.involves, robots)):
                 robots[name].follow(episode)
         for robot in robots.values():
             robot.finish()
-        self.moves.check()
+        moves.check()
+        self.players = list(moves.players)
+        self.compared = not all(player.own for player in self.players)
         self.people = sorted(name for name, robot in robots.items() if robot.unaided_moves)
         """Robots that moved and named no policy, as a person at the keyboard does."""
         for policy in given:
@@ -55,155 +50,3 @@ class Replay:
             text = "the bag lacks it" + f" and the {count - 1:,} after it" * (count > 1) + "."
             where = Finding(episode.place, episode.run, episode.number - count, "", None, text)
             self.findings.add("episodes", "unverifiable", where, count)
-
-
-class _Ending(NamedTuple):
-    stamp: Stamp
-    final: Observation | None
-    goal: int
-    lesson: Lesson | None
-    where: Finding
-
-
-class _Robot:
-    """Puts one robot's starts, moves and lessons back in the order that it made them."""
-
-    def __init__(self, name: str, starts: deque[Start], replay: Replay):
-        self.unaided_moves = 0
-        self._name, self._starts, self._replay = name, starts, replay
-        self._findings = replay.findings
-        self._player: Player | None = None
-        self._learning: Learning | None = None
-        self._layout: int | None = None
-        self._endings: list[_Ending] = []
-        self._first_episode: int | None = None
-        self._goal: int | None = None
-        self._gap = self._restarted = False
-
-    def follow(self, episode: Episode) -> None:
-        share = episode.shares.get(self._name) or Share()
-        if self._first_episode is None:
-            self._first_episode = episode.number
-        self._layout = next((each.layout for each in share.observations.values()), self._layout)
-        self._gap |= bool(episode.skipped) or self._name not in episode.shares
-        where = Finding(episode.place, episode.run, episode.number, self._name, None, "")
-        if not (self._player or self._starts):
-            if share.lesson:
-                text = "the bag does not say which policy it ran."
-                count = max(len(share.actions), 1)
-                self._findings.add("moves", "unverifiable", where._replace(text=text), count)
-            else:
-                self.unaided_moves += len(share.actions)
-            return
-        if missing := episode.missing_actions(self._name):
-            text = f"the bag lacks {missing:,} of its actions."
-            self._findings.add("moves", "unverifiable", where._replace(text=text), missing)
-        self._goal = None
-        made: dict[int, Move] = {}
-        for action, stamp in share.actions.items():
-            self._catch_up(stamp)
-            self._move(share, action, stamp.place, made, where)
-        self._end(episode, share, where)
-
-    def finish(self) -> None:
-        """The bag may stop between an acknowledgement and its lesson."""
-        self._endings = [each for each in self._endings if each.lesson]
-        self._learn(2**63)
-        if self._learning:
-            self._learning.judge_goal()
-
-    def _move(
-        self, share: Share, action: Action, place: int, made: dict[int, Move], where: Finding
-    ) -> None:
-        assert self._player
-        policy, before = self._player.policy, made.get(action.step - 1)
-        observation = share.observations.get(action.number)
-        lacks_state = policy.card.state_size and action.step and not before
-        if observation is None or lacks_state:
-            lacking = "an earlier move, and so its state" if observation else "its observation"
-            where = where._replace(place=place, step=action.step, text=f"the bag lacks {lacking}.")
-            self._findings.add("moves", "unverifiable", where)
-            return
-        if fault := _fault(policy, observation, action):
-            where = where._replace(place=place, step=action.step, text=fault)
-            self._findings.add("moves", "different", where)
-            return
-        if self._learning and policy.role.goals and action.goal != self._goal:
-            at = where._replace(place=place, step=action.step)
-            if self._goal is None or self._restarted:
-                self._learning.check_goal(action.goal, observation.values, at)
-            else:
-                text = f"the goal changes from {self._goal} to {action.goal} in mid-episode."
-                self._findings.add("goals", "different", at._replace(text=text))
-        self._goal, self._restarted = action.goal, False
-        outputs = {
-            name: values[action.number]
-            for name, values in share.outputs.items()
-            if action.number in values
-        }
-        before = before if policy.card.state_size else None
-        made[action.step] = Move(where.run, place, action, observation.values, outputs, before)
-        self._replay.moves.add(self._player, made[action.step])
-
-    def _end(self, episode: Episode, share: Share, where: Finding) -> None:
-        final, result = share.final, episode.result
-        ended = final.status is Status.ENDED if final else result and result.end == "ended"
-        answer, stamp = share.acknowledgement or (
-            next(reversed(share.actions), None),
-            share.learned,
-        )
-        if stamp and (share.lesson or (ended and share.actions)):
-            goal, where = answer.goal if answer else 0, where._replace(place=stamp.place)
-            self._endings.append(_Ending(stamp, final, goal, share.lesson, where))
-        elif ended and share.actions:
-            self._gap = True
-        if len(self._endings) > REMEMBERED:
-            self._learn(self._endings[0].stamp.place + 1)
-
-    def _catch_up(self, stamp: Stamp) -> None:
-        if self._endings:
-            self._learn(stamp.place)
-        self._start(stamp)
-
-    def _learn(self, before_place: int) -> None:
-        self._endings.sort(key=lambda each: each.stamp.place)
-        while self._endings and self._endings[0].stamp.place < before_place:
-            stamp, final, goal, lesson, where = self._endings.pop(0)
-            self._start(stamp)
-            if self._player and self._learning:
-                if final and _fault(self._player.policy, final):
-                    final = None
-                self._learning.learn(final, goal, lesson, where)
-
-    def _start(self, stamp: Stamp) -> None:
-        while self._starts and (not self._player or self._starts[0].stamp.precedes(stamp)):
-            identity = self._starts.popleft().identity
-            policy = self._replay.policies.for_robot(self._name, identity, self._layout)
-            own = policy.sha256 == identity.sha256
-            self._gap |= not self._player and bool(self._first_episode)
-            self._player = Player(self._name, policy, identity.seed, identity.robot, own)
-            self._replay.players[self._player] = None
-            if self._learning:
-                self._learning.lose_track()  # this start may have been recorded a little late
-                self._learning.judge_goal()
-            controller = Controller(policy, identity.seed, identity.robot, identity.table)
-            self._learning = Learning(controller, self._findings) if own else None
-            self._restarted = True
-        if self._gap and self._learning:
-            self._learning.lose_track()
-        self._gap = False
-
-
-def _fault(policy: Policy, observation: Observation, action: Action | None = None) -> str | None:
-    """Why no agent with this policy would have answered so."""
-    if observation.layout != policy.role.layout_id:
-        return f"its observation is not of the layout that {policy.path.name} reads."
-    try:
-        policy.check_observation(observation.values)
-    except UserError as error:
-        return f"the policy refuses its observation. {error}"
-    if action and (action.step, Status.MOVE) != (observation.step, observation.status):
-        return "the observation that it answers asks for no such move."
-    if action and not 0 <= action.goal < max(len(policy.role.goals), 1):
-        return f"the policy has no goal {action.goal}."
-    return None

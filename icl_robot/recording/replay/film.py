@@ -64,7 +64,7 @@ def frames(episode: Episode) -> Iterator[Frame]:
         raise misfit
     try:
         pictures = [game.picture() for _ in rerun(game, floor.seed, result)]
-    except (IndexError, ValueError):
+    except (IndexError, ValueError, OverflowError):
         raise misfit from None
     if not np.allclose(game.rewards()[0], result.rewards):
         raise misfit

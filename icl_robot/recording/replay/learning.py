@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from icl_robot.estimator import Table
+from icl_robot.estimator import MAX_REWARD, Table
 from icl_robot.policy.card import GOAL_KEY
 from icl_robot.recording.replay.findings import Finding, Findings
 from icl_robot.runtime.controller import Controller
@@ -99,7 +99,7 @@ class Learning:
         rows = dict(zip(table.keys, columns, strict=True))
         for row in (lesson.estimate, *lesson.goals):
             ours = self._controller.estimates([row.key])[0]
-            if row.count > 0 and all(abs(x) < 1e100 for x in row) and not _close(ours, row):
+            if row.count > 0 and all(abs(x) < MAX_REWARD for x in row) and not _close(ours, row):
                 rows[row.key] = row.count, row.mu, row.sigma**2
         keys = sorted(rows)
         counts, means, variances = ([rows[key][column] for key in keys] for column in range(3))

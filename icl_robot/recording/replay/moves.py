@@ -14,6 +14,7 @@ from icl_robot.runtime.protocol import Action
 
 WAITING = 4096
 BATCH = 128
+SHOWN = 20
 
 
 class Player(NamedTuple):
@@ -44,6 +45,8 @@ class Move:
 
 class Moves:
     def __init__(self, findings: Findings):
+        self.players: dict[Player, None] = {}
+        """All that have taken part, in order."""
         self._findings = findings
         self._waiting: defaultdict[tuple[int, Player], list[Move]] = defaultdict(list)
         self._count = 0
@@ -100,9 +103,14 @@ class Moves:
             if len(ours) == len(theirs) and all(abs(a - b) <= _slack(a) for a, b in pairs):
                 self._findings.counts["outputs"]["confirmed"] += 1
             else:
-                recorded, given = (np.round(each, 4).tolist() for each in (theirs, ours))
+                recorded, given = (_abridged(each) for each in (theirs, ours))
                 text = f"the bag has the {name} {recorded}, and the policy gives {given}."
                 self._findings.add("outputs", "different", move.finding(player, text))
+
+
+def _abridged(values: list[float]) -> str:
+    more = f" and {len(values) - SHOWN:,} more" * (len(values) > SHOWN)
+    return f"{[round(value, 4) for value in values[:SHOWN]]}{more}"
 
 
 def _slack(value: Any) -> Any:

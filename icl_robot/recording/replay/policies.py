@@ -14,13 +14,13 @@ from icl_robot.settings.yaml_file import read_bytes
 
 class Policies:
     def __init__(self, bag: Path, given: Sequence[Policy]):
-        self.given = given
+        self._given = given
         self._bag = bag
         self._found = {policy.sha256: policy for policy in given}
 
     def for_robot(self, robot: str, identity: Identity, layout: int | None) -> Policy:
         """A given policy that fits the robot, its own for preference; or else its own."""
-        fitting = [policy for policy in self.given if policy.role.layout_id == layout]
+        fitting = [policy for policy in self._given if policy.role.layout_id == layout]
         if fitting and all(policy.sha256 != identity.sha256 for policy in fitting):
             return fitting[0]
         if identity.sha256 not in self._found:
@@ -37,9 +37,9 @@ class Policies:
                     content = read_bytes(path, MAX_BYTES)
             if hashlib.sha256(content).hexdigest() == identity.sha256:
                 return Policy(content, path)
-        unfit = " No policy that you gave is made for its observations." * bool(self.given)
+        unfit = " No policy that you gave is made for its observations." * bool(self._given)
         raise UserError(
-            f"{robot} ran {identity.policy!r}, with the SHA-256 {identity.sha256[:12]!r}, and no "
-            f"file with that content is there, beside the bag, or among the shipped ones.{unfit} "
-            "Give that file with --policy."
+            f"{robot} ran {identity.policy[-500:]!r}, with the SHA-256 {identity.sha256[:12]!r}, "
+            "and no file with that content is there, beside the bag, or among the shipped "
+            f"ones.{unfit} Give that file with --policy."
         )

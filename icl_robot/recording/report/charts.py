@@ -18,6 +18,8 @@ from icl_robot.recording.report.summary import Output, Robot, Summary
 
 BLUE, ORANGE, GREY = "#1f6feb", "#d9770d", "#59636e"
 MAX_LINES = 10
+MAX_ROBOTS = 32
+"""That get charts of their own."""
 _STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "icl_robot",
@@ -58,7 +60,9 @@ def rewards(summary: Summary) -> str:
 
 def estimator(robot: Robot, fleet: Collection[Robot]) -> str:
     """On scales that the whole fleet shares."""
-    figure, panels = _panels(3 if robot.goals else 2, 9.6, 2.2)
+    # Fitting the margins to the labels would double the time that each robot's chart takes.
+    margins = {"left": 0.065, "right": 0.96, "bottom": 0.2, "top": 0.88, "wspace": 0.24}
+    figure, panels = _panels(3 if robot.goals else 2, 9.6, 2.2, gridspec_kw=margins)
     for axes, name, colour in zip(panels, ("mu", "sigma"), (BLUE, ORANGE), strict=False):
         x, mean, low, high = getattr(robot, name).columns()
         axes.fill_between(x, low, high, color=colour, alpha=0.13, linewidth=0)
@@ -112,7 +116,7 @@ def latency(robots: Mapping[str, Robot]) -> str:
 
 
 def _panels(count: int, width: float, height: float, **options: Any) -> tuple[Figure, list[Any]]:
-    figure = Figure((width, height), layout="constrained")
+    figure = Figure((width, height), layout=None if "gridspec_kw" in options else "constrained")
     panels = list(figure.subplots(1, count, squeeze=False, **options)[0])
     for axes in panels:
         axes.xaxis.set_major_locator(_whole_numbers(12 // count + 1))

@@ -29,6 +29,7 @@ def page(summary: Summary, rows: Sequence[Row]) -> str:
             started=utc(bag.first_ns)[:19].replace("T", " "),
             floors=[floor for _, floor in bag.floors.values()],
             robots=robots,
+            charted=dict(list(robots.items())[: charts.MAX_ROBOTS]),
             timed={name: robot for name, robot in robots.items() if robot.latency},
             rows=rows,
             charts=charts,

@@ -6,6 +6,8 @@ from collections import Counter
 import numpy as np
 from numpy.typing import NDArray
 
+from icl_robot.estimator import MAX_REWARD
+
 MAX_BINS = 120
 STEPS_A_DECADE = 50
 
@@ -21,7 +23,7 @@ class Series:
         return bool(self._bins)
 
     def add(self, x: int, value: float) -> None:
-        if not abs(value) < 1e100:
+        if not abs(value) < MAX_REWARD:
             return
         self._merge(x // self.width, (1, x, value, value, value))
         while len(self._bins) > MAX_BINS:

@@ -120,6 +120,8 @@ class Summary:
             while starts := self.bag.starts[name]:
                 identity = starts.popleft().identity
                 robot.policies[identity.sha256] = identity
+            if not episode.involves(name):
+                continue
             share = episode.shares.get(name) or Share()
             unseen = {action.number for action in share.actions} - share.observations.keys()
             self.lost["observations"] += len(unseen) + bool(episode.result and not share.final)

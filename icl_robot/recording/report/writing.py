@@ -1,14 +1,15 @@
 """Writes a bag's page and its table of episodes."""
 
+from io import TextIOWrapper
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import TemporaryFile, gettempdir
 
 from icl_robot.errors import UserError
 from icl_robot.recording.bag.reader import Bag
 from icl_robot.recording.report.page import page
 from icl_robot.recording.report.summary import Summary
 from icl_robot.recording.report.table import Row, Table, row_of
-from icl_robot.settings.storing import write_atomically
+from icl_robot.settings.storing import replacing, write_atomically
 
 ROWS_ON_PAGE = 200
 
@@ -28,12 +29,13 @@ def write_report(bag: Bag, page_path: Path, table_path: Path | None = None) -> S
             write_atomically(page_path, page(summary, rows).encode(errors="replace"))
             if table_path:
                 as_json = table_path.suffix.lower() == ".json"
-                table_path.parent.mkdir(parents=True, exist_ok=True)
-                with table_path.open("w", encoding="utf-8", newline="") as file:
-                    (table.write_json if as_json else table.write_csv)(file)
+                with replacing(table_path) as file:
+                    text = TextIOWrapper(file, "utf-8", newline="", write_through=True)
+                    (table.write_json if as_json else table.write_csv)(text)
+                    text.detach()
     except OSError as error:
         raise UserError(
-            f"Cannot write {error.filename or table_path}: {error.strerror}. Make room there or "
-            "choose another path."
+            f"Cannot keep the table's rows in {gettempdir()}: {error.strerror}. Make room there, "
+            "or set TMPDIR."
         ) from None
     return summary

@@ -1,6 +1,7 @@
 """Records a run's topics as a rosbag2 directory. Whatever befalls it, the robots go on."""
 
 import contextlib
+import os
 import time
 
 from rclpy.serialization import deserialize_message
@@ -11,12 +12,15 @@ from icl_robot.recording.bag import topics
 from icl_robot.recording.bag.writer import BagWriter
 from icl_robot.ros import messages
 from icl_robot.ros.nodes.follower import Follower
-from icl_robot.ros.nodes.taps import Taken, Taps
+from icl_robot.ros.nodes.taps import Taps
 from icl_robot.ros.shell import Health, Parameters, Shell
+from icl_robot.runtime.followers import LEAD
 from icl_robot.runtime.protocol import Identity, Result
 from icl_robot.settings.recorder import RecorderSettings
 
-DRAIN_S = 0.02
+DRAIN_S = LEAD / 400
+"""Each waking costs as much as dozens of messages. This holds up no floor under 200 episodes a
+second."""
 SYNC_S = 0.5
 """With the time that the disk takes, this is what a power cut loses."""
 PARTING_S = 0.2
@@ -26,10 +30,13 @@ ALL_EPISODES = 2**62
 
 class Node(Shell):
     def __init__(self) -> None:
+        # The middleware's threads inherit this. They get their fair share of the processor, but
+        # do not take it from a robot for each message that it sends.
+        with contextlib.suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
         super().__init__("recorder")
         self._settings = settings = Parameters(self, RecorderSettings).settings
-        self._bag = BagWriter(settings.out)
-        self._bag.facts["scenario"] = settings.scenario
+        self._bag = BagWriter(settings.out, {"scenario": settings.scenario})
         self._failure: str | None = None
         self._follower: Follower | None = None
         self._written = 0
@@ -75,28 +82,30 @@ class Node(Shell):
     def _drain(self) -> None:
         if self._failure:
             return
-        batch = self._taps.drain()
+        batch, newest_texts = self._taps.drain(), {}
         try:
-            for taken in batch:
-                self._bag.write(taken.topic, taken.data, taken.received_ns, taken.sent_ns)
+            for received_ns, sent_ns, topic, data in batch:
+                self._bag.write(topic, data, received_ns, sent_ns)
+                if topic.message_type == topics.TEXT:
+                    newest_texts[topic.name] = data
         except OSError as error:
             self._fail(str(error.strerror))
             return
         self._written += len(batch)
-        newest = {each.topic.name: each for each in batch if each.topic.message_type == topics.TEXT}
-        for taken in newest.values():
-            with contextlib.suppress(UserError):  # it is in the bag, whose reader will say so
-                self._read(taken)
+        for name, data in newest_texts.items():
+            # A garbled one is in the bag, whose reader will say so. rclpy raises RuntimeErrors.
+            with contextlib.suppress(ValueError, RuntimeError):
+                self._read(name, deserialize_message(data, String))
         if self._settings.follow and not self._follower and self._taps.matched():
             self._follower = Follower(self, [])
 
-    def _read(self, taken: Taken) -> None:
-        name, text = taken.topic.name, deserialize_message(taken.data, String)
+    def _read(self, name: str, text: String) -> None:
         if name.endswith("/policy"):
             identity = messages.from_text(Identity, text)
             self._bag.facts[name] = f"{identity.policy} sha256:{identity.sha256}"
         elif name.endswith("/results") and self._follower:
-            self._follower.seen(messages.from_text(Result, text).episode + 1)
+            episodes = messages.from_text(Result, text).episode + 1
+            self._follower.seen(min(max(episodes, 0), ALL_EPISODES))
 
     def _sync(self) -> None:
         self._drain()

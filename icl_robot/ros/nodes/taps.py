@@ -6,23 +6,21 @@ message does, and on Humble it would drop the times of sending and receiving.
 
 import time
 from collections import Counter
-from typing import Any, NamedTuple
+from operator import itemgetter
+from typing import Any
 
 import rclpy
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
-from icl_robot.recording.bag.writer import Topic
+from icl_robot.recording.bag.metadata import Topic
 from icl_robot.ros.definitions import definition, message_class
 
 DEPTH = 4000
 """Messages of a topic that wait while the disk stalls. Fast DDS allows 5000."""
 
 
-class Taken(NamedTuple):
-    received_ns: int
-    sent_ns: int
-    topic: Topic
-    data: bytes
+Taken = tuple[int, int, Topic, bytes]
+"""When it was received and sent in nanoseconds, its topic, and the message."""
 
 
 class Taps:
@@ -38,16 +36,16 @@ class Taps:
             start_parameter_services=False,
         )
         self._subscriptions: dict[Topic, Any] = {}
-        self._numbers: dict[Topic, int] = {}
+        self._numbers: dict[str, int | None] = {}
         self._probes: list[Any] = []
 
     def add(
         self, name: str, message_type: str, latched: bool = False, reliable: bool = True
-    ) -> Topic:
+    ) -> None:
         name = self._owner.resolve_topic_name(name)
         topic = Topic(name, message_type, definition(message_type), latched, reliable)
-        self._subscriptions[topic] = self._subscribe(topic, DEPTH)
-        return topic
+        subscription = self._subscribe(topic, DEPTH)
+        self._subscriptions[topic._replace(type_hash=self._type_hash(name))] = subscription
 
     def probe(self, name: str, message_type: str) -> None:
         """Listen once on a topic that its process keeps publishing. See `matched`."""
@@ -60,7 +58,9 @@ class Taps:
         Seeing a publisher does not mean that it has seen us, and until it has, its messages are
         lost. But a process learns of our subscriptions in the order that we made them.
         """
-        for probe in [each for each in self._probes if _take(each)]:
+        for probe in [
+            each for each in self._probes if each.handle.take_message(each.msg_type, True)
+        ]:
             self._probes.remove(probe)
             self._node.destroy_subscription(probe)
         return not self._probes
@@ -69,15 +69,21 @@ class Taps:
         """What has arrived, in that order."""
         batch = []
         for topic, subscription in self._subscriptions.items():
+            take, kind = subscription.handle.take_message, subscription.msg_type
+            last = self._numbers.get(topic.name)
             for _ in range(DEPTH):
-                if not (taken := _take(subscription)):
+                if not (taken := take(kind, True)):
                     break
                 data, info = taken
                 received_ns = info["received_timestamp"] or time.time_ns()
-                batch.append(Taken(received_ns, info["source_timestamp"], topic, data))
-                if number := info.get("publication_sequence_number"):
-                    self._count(topic, number)
-        return sorted(batch, key=lambda each: each.received_ns)
+                batch.append((received_ns, info["source_timestamp"], topic, data))
+                number = info.get("publication_sequence_number")
+                # Each publisher has numbers of its own.
+                if number and last and number > last + 1 and self._has_one_publisher(topic):
+                    self.lost[topic.name] += number - last - 1
+                last = number
+            self._numbers[topic.name] = last
+        return sorted(batch, key=itemgetter(0))
 
     def close(self) -> None:
         self._subscriptions, self._probes = {}, []
@@ -92,13 +98,12 @@ class Taps:
         kind = message_class(topic.message_type)
         return self._node.create_subscription(kind, topic.name, lambda _: None, qos, raw=True)
 
-    def _count(self, topic: Topic, number: int) -> None:
-        missed = number - self._numbers.get(topic, number) - 1
-        self._numbers[topic] = number
-        # Each publisher has numbers of its own.
-        if missed > 0 and self._node.count_publishers(topic.name) == 1:
-            self.lost[topic.name] += missed
+    def _has_one_publisher(self, topic: Topic) -> bool:
+        return bool(self._node.count_publishers(topic.name) == 1)
 
-
-def _take(subscription: Any) -> Any:
-    return subscription.handle.take_message(subscription.msg_type, True)
+    def _type_hash(self, name: str) -> str:
+        """Of our own subscription. Humble has no hashes."""
+        endpoints = self._node.get_subscriptions_info_by_topic(name)
+        ours = (each for each in endpoints if each.node_name == self._node.get_name())
+        found = str(getattr(next(ours, None), "topic_type_hash", ""))
+        return found if found.startswith("RIHS") else ""

@@ -1,18 +1,14 @@
 import base64
 import csv
+import errno
 import json
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
-import numpy as np
 import pytest
 from recorded_run import Run, Said, Status, altered, where, without
 
 from icl_robot.policy.file import Policy
-from icl_robot.recording.bag.episode import Share, Stamp
-from icl_robot.recording.bag.reader import Bag
-from icl_robot.recording.report.series import MAX_BINS, Durations, Series
-from icl_robot.runtime.protocol import Action
 
 HOSTILE = '=1+$\\x$<script>alert("&")</script>'
 
@@ -100,33 +96,28 @@ def test_no_output_can_replace_a_file_of_the_bag(coin, bag_of, cli):
         assert (result.exit_code, "should be a file" in result.stderr) == (2, True)
 
 
-def test_episodes_are_given_out_long_before_the_bag_is_read(coin, bag_of):
-    result = coin[where(coin, "results")[0]]
-    said = [altered([result], 0, episode=number)[0] for number in range(3000)]
-    bag = Bag(bag_of(said))
-    assert max(bag.topics.total() - episode.number for episode in bag.episodes()) < 100
+def test_a_robot_that_a_later_floor_lacks_has_lost_nothing(bag_of, cli):
+    policy = Policy.load("warehouse")
+    three, two = (Run([policy] * n, {"name": "warehouse", "robots": n}).play(2) for n in (3, 2))
+    found = json.loads(cli("report", bag_of(three.said + two.said), "--json").stdout)
+    assert (found["episodes"], set(found["missing"].values())) == (4, {0})
 
 
-def test_latency_needs_no_agreement_between_clocks():
-    hour_ns, ms = 3600 * 10**9, 10**6
-    share = Share(
-        observed={1: Stamp(0, 9 * ms, 0), 2: Stamp(2, 21 * ms, 20 * ms)},
-        actions={
-            Action(0, 0, 1, 0, 0, 0): Stamp(1, 4 * ms, hour_ns + 3 * ms),
-            Action(0, 0, 2, 1, 0, 0): Stamp(3, 40 * ms, hour_ns + 25 * ms),
-        },
-    )
-    assert share.latencies_ms() == [3, 5]
+def test_only_the_first_robots_of_a_crowd_get_charts(coin, bag_of, cli, monkeypatch):
+    monkeypatch.setattr("icl_robot.recording.report.charts.MAX_ROBOTS", 1)
+    cli("report", bag := bag_of(coin))
+    page = Page(bag / "report.html")
+    assert [name for name in page.charts if "robot_" in name] == ["Mu and sigma of sim/robot_0"]
+    assert "Only the first 1 have charts" in page.text
 
 
-def test_long_series_keep_their_means_extremes_and_quantiles():
-    values, series, durations = np.random.default_rng(0).lognormal(size=6400), Series(), Durations()
-    for x, value in enumerate(values.tolist()):
-        series.add(x, value)
-        durations.add(value)
-    _, mean, low, high = series.columns()
-    bins = values.reshape(-1, series.width)
-    assert len(mean) <= MAX_BINS
-    np.testing.assert_allclose([mean, low, high], [bins.mean(1), bins.min(1), bins.max(1)])
-    for share in (0.5, 0.99):
-        assert durations.quantile_ms(share) == pytest.approx(np.quantile(values, share), rel=0.025)
+def test_a_failed_write_leaves_the_old_table(coin, bag_of, cli, tmp_path, monkeypatch):
+    def fill_the_disk(table, file):
+        file.write("run,")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("icl_robot.recording.report.table.Table.write_csv", fill_the_disk)
+    (table := tmp_path / "t.csv").write_text("old")
+    result = cli("report", bag_of(coin), "--table", table)
+    assert (result.exit_code, table.read_text()) == (2, "old")
+    assert f"Cannot write {table}: No space" in result.stderr

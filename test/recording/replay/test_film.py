@@ -34,7 +34,10 @@ def test_a_later_run_is_chosen_by_its_number(recurrent, bag_of, cli):
     assert "Episode 2 of run 2" in cli("replay", bag, "--episode", 2, "--run", 2).stdout
 
 
-@pytest.mark.parametrize("change", [{"rewards": (99.0, 99.0)}, {"moves": ((5, 9),)}, {"goals": ()}])
+@pytest.mark.parametrize(
+    "change",
+    [{"rewards": (99.0, 99.0)}, {"moves": ((5, 9),)}, {"moves": ((0, 10**30),)}, {"goals": ()}],
+)
 def test_a_result_that_the_game_does_not_give_is_not_drawn(coin, bag_of, cli, change):
     result = cli("replay", bag_of(altered(coin, where(coin, "results")[0], **change)), "--play")
     assert (result.exit_code, "does not come out as" in result.stderr) == (2, True)

@@ -5,32 +5,26 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from recorded_run import Said, encode, where, write_bag, write_with_rosbags
+from mcap.reader import make_reader
+from recorded_run import (
+    Said,
+    altered,
+    encode,
+    where,
+    whole_episodes,
+    write_bag,
+    write_synced,
+    write_with_rosbags,
+)
 from rosbags.highlevel import AnyReader
 
 from icl_robot.errors import UserError
+from icl_robot.recording.bag.formats import MAX_MESSAGE_BYTES
 from icl_robot.recording.bag.reader import Bag
+from icl_robot.recording.bag.storage import Storage
 from icl_robot.recording.bag.topics import TEXT
-from icl_robot.recording.bag.writer import BagWriter
 
 CHATTER = Said("/chatter", (TEXT, b"\0\1\0\0\3\0\0\0hi\0"))
-
-
-def whole_episodes(bag):
-    return [episode.number for episode in bag.episodes() if episode.result]
-
-
-def write_synced(folder, said):
-    """Syncs after each result. Returns the file, and its size at each sync."""
-    file, sizes = folder / f"{folder.name}_0.mcap", []
-
-    def sync(writer, item):
-        if item.topic.endswith("results"):
-            writer.sync()
-            sizes.append(file.stat().st_size)
-
-    write_bag(folder, said, sync)
-    return file, sizes
 
 
 @pytest.mark.parametrize(
@@ -143,20 +137,37 @@ def test_a_path_that_is_no_bag_gets_the_fix(coin, tmp_path, cli):
     assert f"Did you mean {tmp_path / 'bag'}?" in cli("replay", tmp_path).stderr
 
 
-def test_a_sync_reaches_the_disk_after_the_messages(coin, tmp_path, monkeypatch):
-    synced, fsync = [], os.fsync
-    monkeypatch.setattr(os, "fsync", lambda file: (synced.append(os.fstat(file)), fsync(file)))
-    file, sizes = write_synced(tmp_path / "bag", coin)
-    assert [each.st_size for each in synced if each.st_ino == file.stat().st_ino][:-1] == sizes
-    assert {tmp_path.stat().st_ino, file.parent.stat().st_ino} <= {each.st_ino for each in synced}
+def test_parts_are_read_in_order_wherever_their_number_stands(coin, tmp_path, monkeypatch):
+    monkeypatch.setattr("icl_robot.recording.bag.writer.SYNCS_A_FILE", 1)
+    write_synced(bag := tmp_path / "bag", coin)
+    for part in range(13):
+        (bag / f"bag_{part}.mcap").rename(bag / f"{part}_bag_2026_01_01-12_00_00.mcap")
+    assert [data for *_, data in Storage(bag).messages()] == [encode(x.content)[1] for x in coin]
 
 
-def test_nothing_is_ever_overwritten(coin, bag_of):
-    bag = bag_of(coin[:9])
-    before = {file: file.read_bytes() for file in bag.iterdir()}
-    for path in (bag, bag / "metadata.yaml"):
-        with pytest.raises(UserError, match="already exists"):
-            BagWriter(path)
-    with pytest.raises(UserError, match="Cannot record to"):
-        BagWriter(bag / "metadata.yaml" / "inside")
-    assert before == {file: file.read_bytes() for file in bag.iterdir()}
+def test_a_recovered_copy_beside_a_file_counts_no_episode_twice(coin, bag_of):
+    result = coin[where(coin, "results")[0]]
+    folder = bag_of([altered([result], 0, episode=number)[0] for number in range(1500)])
+    shutil.copy(folder / "bag0_0.mcap", folder / "recovered.mcap")
+    assert whole_episodes(bag := Bag(folder)) == list(range(1500))
+    assert "Is there a copy of a file" in bag.losses()[0]
+
+
+@pytest.mark.parametrize("compression", [None, "MESSAGE"])
+def test_a_message_past_the_limit_is_passed_over(coin, tmp_path, compression):
+    index = where(coin, "observation", episode=3)[0]
+    huge = altered(coin, index, values=np.zeros(MAX_MESSAGE_BYTES // 8))
+    bag = Bag(write_with_rosbags(tmp_path / "bag", huge, compression=compression))
+    assert whole_episodes(bag) == list(range(12))
+    assert "over the limit of 16,777,216 bytes" in bag.losses()[0]
+
+
+def test_a_chunk_that_understates_its_size_is_not_inflated(coin, bag_of, monkeypatch):
+    (file,) = bag_of(coin).glob("*.mcap")
+    with file.open("r+b") as stream:
+        (chunk,) = make_reader(stream).get_summary().chunk_indexes
+        stream.seek(chunk.chunk_start_offset + 25)  # past the opcode, the length and two times
+        stream.write((1).to_bytes(8, "little"))
+    monkeypatch.setattr("icl_robot.recording.bag.formats.MAX_RECORD_BYTES", 2 * chunk.chunk_length)
+    with pytest.raises(UserError, match="damaged chunk"):
+        whole_episodes(Bag(file))

@@ -173,6 +173,20 @@ def test_agents_and_floors_may_restart_in_a_bag(game, warehouse, recurrent, bag_
     assert found["losses"] == ["Episodes with no result: 1. The first is episode 10."]
 
 
+def test_two_floors_in_one_bag_leave_no_gap_in_each_other(bag_of, replay):
+    policies = [Policy.load("coin_icl")] * 2
+    ours, theirs = (Run(policies).play(4).said for _ in range(2))
+    ours = altered(ours, where(ours, "robot_0/observation", episode=3)[-1], reward=-99.0)
+    theirs = [Said(topic.replace("/sim", "/lab"), content) for topic, content in theirs]
+    found = replay(bag_of([item for pair in zip(ours, theirs, strict=True) for item in pair]))
+    assert counted(found, "estimates") == {"confirmed": 15, "different": 1}
+
+
+def test_a_long_output_is_abridged_in_a_finding(coin, bag_of, replay):
+    found = replay(bag_of(altered(coin, where(coin, "belief")[0], values=np.ones(10_000))))
+    assert "1.0] and 9,980 more, and the policy" in found["first_different"][0]["text"]
+
+
 def test_the_order_between_topics_does_not_matter(docking, bag_of, replay):
     delays = {topic: 40 * (index % 7) for index, topic in enumerate(sorted(dict(docking)))}
     order = sorted(range(len(docking)), key=lambda index: index + delays[docking[index].topic])

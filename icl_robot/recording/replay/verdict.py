@@ -1,0 +1,61 @@
+"""A replay's outcome, as JSON and in words."""
+
+from typing import Any, get_args
+
+from icl_robot.recording.replay.check import Replay
+from icl_robot.recording.replay.findings import Verdict
+
+
+def as_json(replay: Replay) -> dict[str, Any]:
+    bag, findings = replay.bag, replay.findings
+    firsts = {
+        f"first_{verdict}": [
+            {name: value for name, value in each._asdict().items() if name != "place"}
+            for each in first
+        ]
+        for verdict, first in findings.first.items()
+    }
+    return {
+        "verdict": findings.verdict,
+        **bag.score().model_dump(),
+        "checked": {
+            subject: {verdict: counts[verdict] for verdict in get_args(Verdict)}
+            for subject, counts in findings.counts.items()
+        },
+        **firsts,
+        "policies": [
+            {"robot": each.robot, "path": str(each.policy.path), "sha256": each.policy.sha256}
+            for each in replay.players
+        ],
+        "people": replay.people,
+        "losses": bag.losses(),
+        "compared": replay.compared,
+    }
+
+
+def in_words(replay: Replay) -> str:
+    bag, findings, compared = replay.bag, replay.findings, replay.compared
+    lines = [f"{bag.path}: {bag.describe_score()}"]
+    for player in replay.players:
+        path, role = player.policy.path, "ran" if player.own else "is compared with"
+        lines.append(f"{player.robot} {role} {path} ({player.policy.sha256[:12]}).")
+    lines += [
+        f"{name} named no policy, as a person does, and is left out." for name in replay.people
+    ]
+    lines += bag.losses()
+    for subject, counts in sorted(findings.counts.items(), key=lambda item: item[0] != "moves"):
+        words = {"confirmed": "the same"} if compared else {}
+        parts = (f"{n:,} {words.get(v, v.replace('_', ' '))}" for v, n in counts.items() if n)
+        lines.append(f"  {subject:11}{', '.join(parts)}")
+    different, unverifiable = findings.first["different"], findings.first["unverifiable"]
+    if unverifiable:
+        lines.append(f"A gap leaves part of it unverifiable. The first: {unverifiable[0]}")
+    if compared and different:
+        lines += ["It would first have acted differently here:", *(f"  {x}" for x in different)]
+    elif different:
+        lines.append(f"The first difference: {different[0]}")
+    elif not unverifiable:
+        lines.append(
+            "It would have acted the same." if compared else "Every decision is confirmed."
+        )
+    return "\n".join(lines)
