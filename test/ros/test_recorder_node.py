@@ -125,6 +125,33 @@ def test_garbled_results_do_not_stop_the_recorder(graph, tmp_path):
     assert graph.exit_status(recorder) == 0
 
 
+def test_messages_that_were_sent_again_after_a_stall_keep_their_order(graph, tmp_path):
+    from diagnostic_msgs.msg import DiagnosticArray
+    from rclpy.duration import Duration
+    from std_msgs.msg import Float64MultiArray
+
+    from icl_robot.ros.messages import STREAM
+
+    actions = graph.node.create_publisher(Float64MultiArray, "/tb/action", STREAM)
+    figures = graph.listen(DiagnosticArray, "/diagnostics", lambda each: each.status[0].values)
+    recorder = graph.start(recorder_node(tmp_path / "bag", "/", ["tb"], {}, "", follow=False))
+    graph.wait(lambda: figures and actions.get_subscription_count())
+    recorder.suspend()
+    for number in range(900):
+        if number == 800:  # more than the middleware's queue holds
+            recorder.resume()
+        actions.publish(Float64MultiArray(data=[float(number)]))
+        if number >= 800:
+            os.sched_yield()
+    graph.wait(lambda: actions.wait_for_all_acked(Duration(seconds=0.1)))
+    recorder.terminate()
+    assert graph.exit_status(recorder) == 0
+    with AnyReader([tmp_path / "bag"]) as reader:
+        taken = reader.messages(reader.topics["/tb/action"].connections)
+        numbers = [reader.deserialize(data, each.msgtype).data[0] for each, _, data in taken]
+    assert numbers == list(range(900))
+
+
 def test_poses_are_recorded_and_a_gap_in_them_is_reported(graph, tmp_path):
     from diagnostic_msgs.msg import DiagnosticArray
     from nav_msgs.msg import Odometry

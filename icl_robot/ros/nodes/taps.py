@@ -36,7 +36,8 @@ class Taps:
             start_parameter_services=False,
         )
         self._subscriptions: dict[Topic, Any] = {}
-        self._numbers: dict[str, int | None] = {}
+        self._latest: dict[str, tuple[int | None, int]] = {}
+        """The number of each topic's last message, and when it was received."""
         self._probes: list[Any] = []
 
     def add(
@@ -66,23 +67,28 @@ class Taps:
         return not self._probes
 
     def drain(self) -> list[Taken]:
-        """What has arrived, in that order."""
-        batch = []
+        """What has arrived, in that order.
+
+        A message that overtook a lost one is held back until that has been sent again, but keeps
+        its time of arrival. It is given the other's, so that each topic stays in its own order.
+        """
+        batch, now_ns = [], time.time_ns()
         for topic, subscription in self._subscriptions.items():
             take, kind = subscription.handle.take_message, subscription.msg_type
-            last = self._numbers.get(topic.name)
+            last, received_ns = self._latest.get(topic.name, (None, 0))
+            received_ns = min(received_ns, now_ns)  # the clock may have been set back
             for _ in range(DEPTH):
                 if not (taken := take(kind, True)):
                     break
                 data, info = taken
-                received_ns = info["received_timestamp"] or time.time_ns()
+                received_ns = max(info["received_timestamp"] or time.time_ns(), received_ns)
                 batch.append((received_ns, info["source_timestamp"], topic, data))
                 number = info.get("publication_sequence_number")
                 # Each publisher has numbers of its own.
                 if number and last and number > last + 1 and self._has_one_publisher(topic):
                     self.lost[topic.name] += number - last - 1
                 last = number
-            self._numbers[topic.name] = last
+            self._latest[topic.name] = last, received_ns
         return sorted(batch, key=itemgetter(0))
 
     def close(self) -> None:
