@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import fmean, stdev
 
 from icl_robot.evaluation.juiced_people import PEOPLE
-from icl_robot.training.qpico.figure3 import METHODS, Run
+from icl_robot.training.papers.figure3 import METHODS, Run
 
 SEEDS = 5
 T_95 = 2.776

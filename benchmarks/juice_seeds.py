@@ -9,7 +9,7 @@ import argparse
 import time
 from pathlib import Path
 
-from icl_robot.training.qpico.figure3 import Run
+from icl_robot.training.papers.figure3 import Run
 
 TARGET = 1.95
 

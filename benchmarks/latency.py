@@ -94,7 +94,7 @@ if __name__ == "__main__":
     if sys.argv[1:] == ["plain"]:
         plain_node()
     from icl_robot.ros.launching import claims, processes
-    from icl_robot.ros.launching.plan import NodePlan
+    from icl_robot.ros.launching.node_plan import NodePlan
 
     domain, claim = claims.claim_domain()
     claims.isolate(domain)

@@ -20,7 +20,7 @@ from icl_robot.recording.bag.reader import Bag
 from icl_robot.recording.replay.check import Replay
 from icl_robot.ros import messages
 from icl_robot.ros.launching import plan
-from icl_robot.ros.launching.recorder_plan import recorder_node
+from icl_robot.ros.launching.nodes import recorder_node
 from icl_robot.runtime.protocol import Result
 from icl_robot.settings.scenario import Request
 

@@ -8,13 +8,17 @@ import json
 import os
 import subprocess
 import sys
+import time
+from functools import partial
 from pathlib import Path
 
 from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch.conditions import IfCondition
 from launch.logging import launch_config
 from launch_ros.actions import Node
 
+SETTLED_AT_S = time.monotonic() + 10
 ARGUMENTS = {
     "scenario": "A scenario file, or the name of a shipped one.",
     "episodes": "Exit after this many; 0 plays on for ever. By default the scenario's.",
@@ -45,20 +49,28 @@ def environment(discovery_range: str, simulation: bool) -> dict[str, str]:
     # Sourcing ROS sets SUBNET for everyone, so that value is nobody's choice.
     chosen = discovery_range.upper() or ("LOCALHOST" if inherited == "SUBNET" else inherited)
     added["ROS_AUTOMATIC_DISCOVERY_RANGE"] = chosen
-    if os.environ.get("ROS_DISTRO") == "humble" and chosen == "LOCALHOST":
-        added["ROS_LOCALHOST_ONLY"] = "1"
+    if chosen == "LOCALHOST":  # which these two would reach past
+        added |= {"ROS_STATIC_PEERS": "", "ROS_DISCOVERY_SERVER": ""}
+        if os.environ.get("ROS_DISTRO") == "humble":
+            added["ROS_LOCALHOST_ONLY"] = "1"
     return added
 
 
-def stop_all(event, context):
-    if event.returncode and not context.is_shutdown:
-        raise RuntimeError(f"{event.process_name} failed with status {event.returncode}")
-    return None if context.is_shutdown else [Shutdown(reason=f"{event.process_name} has finished")]
-
-
-def stop_all_if_refused(event, context):
-    """A node that has refused its settings would refuse them at each respawn."""
-    return stop_all(event, context) if event.returncode == 2 else None
+def on_exit(node, event, context):
+    failure = RuntimeError(f"{event.process_name} failed with status {event.returncode}")
+    if node["respawn"]:
+        # One that refused its settings, or failed at the start, would do so at each respawn.
+        early = event.returncode > 0 and time.monotonic() < SETTLED_AT_S
+        if (event.returncode == 2 or early) and not context.is_shutdown:
+            raise failure
+    elif node["ends_run"]:
+        if event.returncode and not context.is_shutdown:
+            raise failure
+        if not context.is_shutdown:
+            return [Shutdown(reason=f"{event.process_name} has finished")]
+    elif event.returncode == 2 or (event.returncode and context.is_shutdown):
+        raise failure  # a recorder that lost data lets the run go on, and says so as it ends
+    return None
 
 
 def parameter_file(node) -> str:
@@ -87,7 +99,7 @@ def nodes(context):
         )
     if planned.returncode:
         raise RuntimeError(planned.stderr.strip())
-    more = [{"use_sim_time": given["use_sim_time"].lower() == "true"}]
+    more = [{"use_sim_time": IfCondition(given["use_sim_time"]).evaluate(context)}]
     if given["params_file"]:
         if not (params_file := Path(given["params_file"]).expanduser()).is_file():
             raise RuntimeError(f"There is no params_file {params_file}. Check the path.")
@@ -107,7 +119,7 @@ def nodes(context):
             output="screen",
             respawn=node["respawn"],
             respawn_delay=0.2,
-            on_exit=stop_all if node["ends_run"] else stop_all_if_refused,
+            on_exit=partial(on_exit, node),
         )
         for node in json.loads(planned.stdout)
     ]

@@ -12,32 +12,53 @@ GAME.deal(0, 0)
 ROLE = GAME.roles[0]
 
 
-def recurrent_model():
-    """Its scores are a running sum over the episode, so any slip in the state changes its moves."""
-    weights = np.random.default_rng(0).normal(size=(ROLE.size, 5)).astype(np.float32) / 100
-    nodes = [
-        helper.make_node("MatMul", ["observation", "weights"], ["step"]),
-        helper.make_node("Add", ["step", "state"], ["next_state"]),
-        helper.make_node("Sin", ["next_state"], ["scores"]),
-    ]
+def model_of(steps, weights, state_size, **extras):
+    """`steps` are (operator, inputs, output), and `extras` the widths of further outputs."""
 
     def tensors(**widths):
-        return [
-            helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", width])
-            for name, width in widths.items()
-        ]
+        describe = helper.make_tensor_value_info
+        return [describe(name, TensorProto.FLOAT, ["batch", n]) for name, n in widths.items()]
 
     graph = helper.make_graph(
-        nodes,
+        [helper.make_node(kind, inputs, [output]) for kind, inputs, output in steps],
         "recurrent",
-        tensors(observation=ROLE.size, state=5),
-        tensors(scores=5, next_state=5),
-        [numpy_helper.from_array(weights, "weights")],
+        tensors(observation=ROLE.size, state=state_size),
+        tensors(scores=5, next_state=state_size, **extras),
+        [numpy_helper.from_array(value, name) for name, value in weights.items()],
     )
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=8)
 
 
-def recurrent_policy(path, **changes):
+def recurrent_model():
+    """Its scores are a running sum over the episode, so any slip in the state changes its moves."""
+    weights = np.random.default_rng(0).normal(size=(ROLE.size, 5)).astype(np.float32) / 100
+    steps = [
+        ("MatMul", ["observation", "weights"], "step"),
+        ("Add", ["step", "state"], "next_state"),
+        ("Sin", ["next_state"], "scores"),
+    ]
+    return model_of(steps, {"weights": weights}, 5)
+
+
+def recurrent_policy(path, model=None, **changes):
     facts = {"game": GAME.choice, "role": ROLE, "choose": "sample", "key": "outcome"}
-    card = Card(state_size=5, **facts | changes)
-    return write_policy(recurrent_model(), card, GAME.observe(0), path)
+    card = Card(**facts | {"state_size": 5} | changes)
+    return write_policy(model or recurrent_model(), card, GAME.observe(0), path)
+
+
+def believing_policy(path, seed=0, choose="sample"):
+    """Random weights, with moves and a belief that depend on its state."""
+    rng = np.random.default_rng(seed)
+    shapes = {"read": (ROLE.size, 8), "keep": (8, 8), "act": (8, 5), "guess": (8, 2)}
+    weights = {name: rng.normal(size=shape).astype(np.float32) for name, shape in shapes.items()}
+    weights["read"] /= 300
+    steps = [
+        ("MatMul", ["observation", "read"], "seen"),
+        ("Gemm", ["state", "keep", "seen"], "sum"),
+        ("Tanh", ["sum"], "next_state"),
+        ("MatMul", ["next_state", "act"], "scores"),
+        ("MatMul", ["next_state", "guess"], "odds"),
+        ("Softmax", ["odds"], "belief"),
+    ]
+    model, extras = model_of(steps, weights, 8, belief=2), {"belief": ("apple", "orange")}
+    return recurrent_policy(path, model, choose=choose, state_size=8, extras=extras)

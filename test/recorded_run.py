@@ -1,17 +1,13 @@
 """Plays the real floor and agents in one process, and writes what they say into bags."""
 
 from collections import deque
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
 from rosbags import rosbag2
 from rosbags.typesys import Stores, get_typestore
 
 from icl_robot.games.catalogue import make_game
-from icl_robot.policy.card import Card
-from icl_robot.policy.writing import write_policy
 from icl_robot.recording.bag.metadata import Topic
 from icl_robot.recording.bag.topics import ARRAY, STATUSES, TEXT
 from icl_robot.recording.bag.writer import BagWriter
@@ -182,42 +178,6 @@ def write_with_rosbags(folder, said, storage="MCAP", compression=None):
                 connections[topic] = writer.add_connection(topic, kind, typestore=STORE)
             writer.write(connections[topic], START_NS + index * GAP_NS, data)
     return folder
-
-
-def recurrent_policy(path: Path, seed=0, choose="sample"):
-    """A Coin Game policy with random weights, whose moves and belief depend on its state."""
-    game, rng = make_game(Choice(name="coin")), np.random.default_rng(seed)
-    role = game.roles[0]
-    shapes = {"read": (role.size, 8), "keep": (8, 8), "act": (8, 5), "guess": (8, 2)}
-    weights = {name: rng.normal(size=shape).astype(np.float32) for name, shape in shapes.items()}
-    weights["read"] /= 300
-    steps = [
-        ("MatMul", ["observation", "read"], "seen"),
-        ("Gemm", ["state", "keep", "seen"], "sum"),
-        ("Tanh", ["sum"], "next_state"),
-        ("MatMul", ["next_state", "act"], "scores"),
-        ("MatMul", ["next_state", "guess"], "odds"),
-        ("Softmax", ["odds"], "belief"),
-    ]
-
-    def tensors(**widths):
-        describe = helper.make_tensor_value_info
-        return [describe(name, TensorProto.FLOAT, ["batch", n]) for name, n in widths.items()]
-
-    graph = helper.make_graph(
-        [helper.make_node(kind, inputs, [output]) for kind, inputs, output in steps],
-        "recurrent",
-        tensors(observation=role.size, state=8),
-        tensors(scores=5, next_state=8, belief=2),
-        [numpy_helper.from_array(value, name) for name, value in weights.items()],
-    )
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)])
-    extras = {"belief": ("apple", "orange")}
-    card = Card(
-        game=game.choice, role=role, choose=choose, state_size=8, extras=extras, key="outcome"
-    )
-    game.deal(0, 0)
-    return write_policy(model, card, game.observe(0), path)
 
 
 def where(said, ending, **fields):

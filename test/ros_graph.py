@@ -14,7 +14,7 @@ from rclpy.signals import SignalHandlerOptions
 
 from icl_robot.ros import messages
 from icl_robot.ros.launching import claims, processes
-from icl_robot.ros.launching.plan import NodePlan
+from icl_robot.ros.launching.node_plan import NodePlan
 from icl_robot.ros.spinning import make_executor
 
 PATIENCE_S = 60

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from icl_robot.ros.launching.plan import NodePlan
+from icl_robot.ros.launching.node_plan import NodePlan
 from icl_robot.settings.shipped import share
 
 EXAMPLES = share() / "examples"
@@ -26,7 +26,10 @@ def test_a_game_of_ones_own_trains_evaluates_and_runs_on_our_floor_and_ones_own(
         tmp_path / "runs/rendezvous",
     )
     config, policy = examples / "rendezvous.yaml", run / "policy.onnx"
-    assert cli("train", config, "--out", run).exit_code == 0
+    with (examples / "rendezvous.py").open("a") as game:
+        game.write("print('A greeting, which is no part of any JSON.')\n")
+    assert json.loads(cli("train", config, "--out", run, "--json").stdout)["policies"]
+    assert str(tmp_path).encode() not in policy.read_bytes()
     for player, least, most in ((policy, 0.95, 1), ("random", 0, 0.3)):
         result = json.loads(cli("evaluate", player, "--config", config, "--json").stdout)
         assert least <= result["mean_reward"] <= most

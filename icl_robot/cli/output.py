@@ -1,43 +1,23 @@
-"""What the commands share: options such as `--json`, and consoles that keep names plain text."""
+"""What commands print with: one JSON object, or a console that keeps names plain text."""
 
 import json
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import click
-
-from icl_robot.errors import UserError
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-json_option = click.option(
-    "--json", "as_json", is_flag=True, help="Print one JSON object and nothing else."
-)
-device_option = click.option(
-    "--device", type=click.Choice(["cpu", "cuda"]), default="cpu", show_default=True
-)
-force_option = click.option("--force", is_flag=True, help="Replace FILE if it exists.")
-
-
-def check_free(path: Path, force: bool) -> None:
-    if path.exists() and not force:
-        raise UserError(f"{path} exists. Choose another name, or replace it with --force.")
-
-
-def count(text: str | int) -> int:
-    """The type of an option that takes a whole number, also written as 2e6."""
-    number = float(text)
-    if not number.is_integer() or number < 1:
-        raise ValueError(f"{text} is not a whole number above 0, such as 20000 or 2e4.")
-    return int(number)
+STDOUT = "icl_robot.stdout"
+"""Where a command's context keeps the real standard output under `--json`."""
 
 
 def print_json(result: dict[str, Any]) -> None:
-    click.echo(json.dumps(result, allow_nan=False))
+    context = click.get_current_context(silent=True)
+    click.echo(json.dumps(result, allow_nan=False), context.meta[STDOUT] if context else None)
 
 
-def console(stderr: bool = False) -> "Console":
+def console(file: IO[str] | None = None) -> "Console":
     from rich.console import Console
 
-    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    return Console(file=file, markup=False, highlight=False, emoji=False)

@@ -1,5 +1,6 @@
 """Shows how far a training run has come."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ def training_progress(title: str, total: int) -> Iterator[Callable[[dict[str, fl
     """A bar on a terminal and a line now and then elsewhere, both on standard error."""
     from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
-    screen = console(stderr=True)
+    screen = console(sys.stderr)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeRemainingColumn()
     printed = time.monotonic()
     with Progress(*columns, console=screen, disable=not screen.is_terminal) as bar:

@@ -41,6 +41,7 @@ class PolicyPlayer(Player):
 
     def scores(self, turn: Turn) -> NDArray[np.float32]:
         outputs = self.policy.run(turn.observations, self.state[turn.boards], turn.goals)
+        self.policy.check_scores(outputs.scores)
         self.state[turn.boards] = outputs.state
         return outputs.scores
 

@@ -117,6 +117,9 @@ class Game(ABC):
                 self.aim(agent, goals[:, agent])
         return goals
 
+    def calibrate(self) -> None:  # noqa: B027
+        """Fill in any options that have to be measured, before `choice` is stored for training."""
+
     def close(self) -> None:  # noqa: B027
         """Release whatever the game holds besides memory."""
 

@@ -27,7 +27,9 @@ class Schedule:
         if not self._together:
             acting &= self._ranks == (acting * self._ranks).max(axis=0)
         # An agent that has to wait saves up no moves.
-        self._due = np.maximum(self._due, now) + acting * self._periods
+        # Where all act together, one that joins does so with the others, not in a step of its own.
+        spent = acting | ~can_act.T if self._together else acting
+        self._due = np.where(spent, now + self._periods, np.maximum(self._due, now))
         return acting.T
 
 

@@ -14,9 +14,9 @@ from icl_robot.errors import UserError, suggest
 from icl_robot.games.base import Game, Ints
 from icl_robot.policy.card import FORMAT_VERSION, METADATA_KEY, Card, outcome_keys
 from icl_robot.settings.base import parse
+from icl_robot.settings.files import read_bytes
 from icl_robot.settings.nodes import CPU
 from icl_robot.settings.shipped import find_policy
-from icl_robot.settings.yaml_file import read_bytes
 
 MAX_BYTES = 256_000_000
 TOLERANCE = 1e-3
@@ -43,6 +43,13 @@ class Policy:
     def __init__(self, content: bytes, path: Path, providers: Sequence[str] = CPU):
         self.path = path
         self.sha256 = hashlib.sha256(content).hexdigest()
+        # onnxruntime would read a tensor from the file that its key "location" names. Protobuf puts
+        # a string's length before it, in a varint that ends in 8, or in 0 if padded.
+        if b"\x08location" in content or b"\x00location" in content:
+            raise UserError(
+                f"{path} keeps weights in another file, but a policy file must be whole. Export "
+                "it again, or take the weights in with `icl-robot wrap`."
+            )
         self._session = open_session(content, path, providers)
         self.card = card = self._read_card()
         self.role = card.role
@@ -95,6 +102,13 @@ class Policy:
             raise UserError(
                 f"The observation has {values[at]} in its field {field.name!r}, where a number "
                 f"from {self._low[at]:g} to {self._high[at]:g} belongs. Mend its source."
+            )
+
+    def check_scores(self, scores: Floats32) -> None:
+        if not scores.max() < np.inf:
+            raise UserError(
+                f"{self.path} gave scores that are NaN or infinite, so no move was made. Mend the "
+                "model, or bound the observation's fields."
             )
 
     def check_fits(self, game: Game, agent: int) -> None:
@@ -162,12 +176,20 @@ def open_session(content: bytes, source: object, providers: Sequence[str] = CPU)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.add_session_config_entry("session.load_model_format", "ONNX")
     options.log_severity_level = 4
     try:
-        return onnxruntime.InferenceSession(content, options, list(providers), enable_fallback=0)
+        session = onnxruntime.InferenceSession(content, options, list(providers), enable_fallback=0)
     except Exception as error:  # onnxruntime's errors share no narrower base
         reason = str(error).strip().splitlines()[0].rpartition(" : ")[2]
         raise UserError(
             f"{source} is not a whole ONNX model that this onnxruntime can load ({reason}) "
             "If it was cut off, copy or export it again."
         ) from None
+    session.disable_fallback()  # onnxruntime 1.16 ignores enable_fallback
+    if failed := [each for each in providers if each not in session.get_providers()]:
+        raise UserError(
+            f"The execution provider {failed[0]!r} did not start. Install its libraries, or "
+            "choose CPUExecutionProvider."
+        )
+    return session

@@ -8,9 +8,11 @@ import onnx
 from numpy.typing import NDArray
 
 from icl_robot.errors import UserError
+from icl_robot.games.imported import FOLDER_KEY
 from icl_robot.policy.card import METADATA_KEY, Card, TestVector
 from icl_robot.policy.file import MAX_BYTES, Policy
-from icl_robot.settings.storing import write_atomically
+from icl_robot.settings.choice import Choice
+from icl_robot.settings.files import write_atomically
 
 IR_VERSION = 8
 """That of opset 18. Exporters write their newest, which a robot's onnxruntime may refuse."""
@@ -25,7 +27,10 @@ def seal(model: onnx.ModelProto, card: Card, observations: NDArray[Any], path: P
     needed = onnx.helper.find_min_ir_version_for(list(model.opset_import), ignore_unknown=True)
     model.ir_version = max(IR_VERSION, needed)
     _drop_notes(model.graph)
-    policy = _with_card(model, card.model_copy(update={"test_vectors": ()}), path)
+    # Where a game's module lay is of no use to a robot, and tells of the machine that trained it.
+    game = Choice(**card.game.model_dump(exclude={FOLDER_KEY}))
+    card = card.model_copy(update={"game": game, "test_vectors": ()})
+    policy = _with_card(model, card, path)
     state, vectors = policy.initial_state(), []
     for observation in np.asarray(observations, np.float32):
         outputs = policy.run(observation[None], state)

@@ -59,7 +59,7 @@ class Parameters(Generic[S]):
                 value = value.tolist()
             if option:
                 whole = values.get(group, {})
-                value = ({"name": whole} if isinstance(whole, str) else whole) | {option: value}
+                value = (whole if isinstance(whole, dict) else {"name": whole}) | {option: value}
             if value != "":
                 values[group] = value
         return parse(self._kind, values, source)

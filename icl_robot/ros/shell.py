@@ -10,7 +10,6 @@ from rclpy.node import Node
 
 from icl_robot.errors import UserError
 from icl_robot.ros import messages
-from icl_robot.ros.parameters import Parameters as Parameters
 
 SILENCE_S = 3.0
 """An input that has been silent for this long is reported, at the next check a second later."""
@@ -27,8 +26,14 @@ class Shell(Node):
     done = False
     """Set it to exit."""
 
-    def __init__(self, name: str, **options: Any):
-        super().__init__(name, automatically_declare_parameters_from_overrides=True, **options)
+    def __init__(self, name: str):
+        try:
+            super().__init__(name, automatically_declare_parameters_from_overrides=True)
+        except ValueError:
+            raise UserError(
+                f"A parameter of the {name} is an empty list, which has no type in ROS. Leave it "
+                "out, or write the string '[]'."
+            ) from None
         self._steady = Clock(clock_type=ClockType.STEADY_TIME)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._started_s = time.monotonic()

@@ -85,8 +85,7 @@ class Controller:
         if episode.goal is None:
             episode.goal = self.choose_goal(values)
         scores, state, extras = policy.run(values[None], episode.state, episode.goal)
-        if not scores.max() < np.inf:
-            raise UserError(f"{policy.path} gave the scores {scores[0]}, so no move was made.")
+        policy.check_scores(scores)
         sampled = policy.card.choose == "sample"
         chance = draw(self.seed, self.robot, max(episode.number, 0), episode.step) if sampled else 0
         episode.state, episode.step = state, episode.step + 1

@@ -9,8 +9,7 @@ from typing import Literal
 from icl_robot.errors import UserError
 from icl_robot.estimator import Table
 from icl_robot.settings.base import MAX_JSON_BYTES, Settings, parse_json
-from icl_robot.settings.storing import robot_file, write_atomically
-from icl_robot.settings.yaml_file import read_bytes
+from icl_robot.settings.files import read_bytes, robot_file, write_atomically
 
 
 class Stored(Settings):

@@ -113,8 +113,16 @@ def folder_of(info: ValidationInfo) -> Path:
     return (info.context or {}).get("folder") or Path.cwd()
 
 
+def anchored(path: str | Path, folder: Path | None = None) -> Path:
+    """A path as a user wrote it: from a home, or from `folder` or the working directory."""
+    try:
+        return (folder or Path.cwd()) / Path(path).expanduser()
+    except RuntimeError:
+        raise UserError(f"{path} starts at the home of no user. Give the whole path.") from None
+
+
 def _anchored(path: Path, info: ValidationInfo) -> Path:
-    return folder_of(info) / path.expanduser()
+    return anchored(path, folder_of(info))
 
 
 UserPath = Annotated[Path, AfterValidator(_anchored)]

@@ -4,6 +4,7 @@ from functools import cache
 from pathlib import Path
 
 from icl_robot.errors import UserError, suggest
+from icl_robot.settings.base import anchored
 
 
 @cache
@@ -19,7 +20,7 @@ def share() -> Path:
 
 def find(name: str | Path, shelf: str, suffix: str, folder: Path | None = None) -> Path:
     """The file `name`, relative to `folder`, or else the shipped `shelf/name.suffix`."""
-    path = (folder or Path.cwd()) / Path(name).expanduser()
+    path = anchored(name, folder)
     if path.is_file():
         return path
     shipped = {file.stem: file for file in (share() / shelf).glob(f"*{suffix}")}

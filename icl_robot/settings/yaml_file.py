@@ -8,6 +8,7 @@ import yaml
 
 from icl_robot.errors import UserError
 from icl_robot.settings.base import S, parse
+from icl_robot.settings.files import read_bytes
 
 MAX_BYTES = 1_000_000
 _INT, _FLOAT = "tag:yaml.org,2002:int", "tag:yaml.org,2002:float"
@@ -51,18 +52,6 @@ for _tag, _pattern in (
 _Loader.add_constructor(_INT, lambda _, node: int(node.value))
 
 
-def read_bytes(path: Path, max_bytes: int = MAX_BYTES) -> bytes:
-    """The content of a file that a user named."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(max_bytes + 1)
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    if len(content) > max_bytes:
-        raise UserError(f"{path} is over the limit of {max_bytes:,} bytes. Is it the right file?")
-    return content
-
-
 def parse_yaml(text: str | bytes, source: object) -> Any:
     try:
         return yaml.load(text, _Loader)
@@ -79,7 +68,7 @@ def parse_yaml(text: str | bytes, source: object) -> Any:
 
 
 def read_yaml(path: Path) -> Any:
-    return parse_yaml(read_bytes(path), path)
+    return parse_yaml(read_bytes(path, MAX_BYTES), path)
 
 
 def load(kind: type[S], path: Path) -> S:

@@ -2,6 +2,7 @@
 
 import contextlib
 import signal
+import sys
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import torch
 import torch.multiprocessing
 
-from icl_robot.errors import UserError
+from icl_robot.errors import RunError, UserError
 from icl_robot.training.learner import TrainingError
 
 
@@ -71,6 +72,7 @@ def _serve(connection: Connection) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
     torch.set_num_threads(1)
+    sys.stdout = sys.stderr  # whatever a game prints is no part of the command's result
     with contextlib.suppress(EOFError, ConnectionError):
         try:
             make, arguments = connection.recv()
@@ -79,5 +81,5 @@ def _serve(connection: Connection) -> None:
             while True:
                 method, arguments = connection.recv()
                 connection.send(getattr(member, method)(*arguments))
-        except (UserError, TrainingError) as error:
+        except (UserError, RunError) as error:
             connection.send(error)

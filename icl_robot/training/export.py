@@ -126,11 +126,6 @@ def _graph(deployable: Deployable) -> onnx.ModelProto:
         )
     assert program is not None
     model: onnx.ModelProto = program.model_proto
-    # The exporter notes each node's source lines, with the paths of the machine that trained it.
-    graph = model.graph
-    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
-        part.ClearField("metadata_props")
-    graph.ClearField("value_info")
     return model
 
 

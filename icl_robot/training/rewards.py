@@ -10,7 +10,7 @@ from torch import Tensor
 from icl_robot.errors import UserError, suggest
 from icl_robot.estimator import Estimator, EstimatorSettings
 from icl_robot.games.base import Game
-from icl_robot.policy.card import GOAL_KEY, outcome_keys
+from icl_robot.policy.card import GOAL_KEY, default_key, outcome_keys
 from icl_robot.settings.base import Settings, parse
 from icl_robot.settings.choice import Choice
 from icl_robot.training.rollout import Episodes
@@ -38,8 +38,7 @@ class Reward:
         self.options = options = parse(Options, choice.options, f"reward {choice.name}")
         self.internal = choice.name != "team"
         self.role = game.roles[agent]
-        default = GOAL_KEY if self.role.goals else game.outcome_field
-        self.key = options.key or _KEYS[choice.name] or default
+        self.key = options.key or _KEYS[choice.name] or default_key(game, agent)
         if self.internal and self.key is None:
             raise UserError(
                 f"ICL keeps mu and sigma for each outcome, and the game {game.name} names none. "

@@ -12,6 +12,7 @@ from torch import Tensor
 from icl_robot.games.base import NO_ACTION, Game, Ints
 from icl_robot.games.schedule import Schedule, random_speeds
 from icl_robot.settings.training import TrainingConfig
+from icl_robot.training.learner import TrainingError
 from icl_robot.training.network import ActorCritic
 
 
@@ -114,6 +115,10 @@ class _Actor:
         return logits.squeeze(0), values.squeeze(0)
 
     def episodes(self) -> Episodes:
+        if not self.records:
+            raise TrainingError(
+                f"the agents {self.agents.tolist()} made no move (more boards may help)"
+            )
         time, n = int(self.moves.max()), len(self.moves)
         places = np.concatenate(self.places)
         in_order = len(places) == time * n and (np.diff(places) > 0).all()

@@ -30,6 +30,7 @@ def make_learner(config: TrainingConfig, device: str = "cpu") -> BaseLearner:
     torch.set_num_threads(1)  # more cores are more workers, which scale better than threads
     module, options = look_up("rule", config.rule)
     with closing(make_game(config.game)) as game:
+        game.calibrate()
         # Spelled out in full, the settings need no other file and outlive changes of defaults.
         spelled = {
             "game": game.choice,

@@ -15,7 +15,7 @@ import yaml
 from torch.utils._pytree import tree_leaves
 
 from icl_robot.errors import UserError
-from icl_robot.settings.storing import write_atomically
+from icl_robot.settings.files import write_atomically
 from icl_robot.settings.training import TrainingConfig
 from icl_robot.settings.yaml_file import load
 from icl_robot.training.learner import BaseLearner, TrainingError

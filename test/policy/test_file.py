@@ -9,6 +9,7 @@ from icl_robot.errors import UserError
 from icl_robot.games.catalogue import make_game
 from icl_robot.policy.file import Policy
 from icl_robot.policy.sampling import draw, pick
+from icl_robot.runtime.controller import Controller
 from icl_robot.settings.choice import Choice
 from icl_robot.settings.shipped import find_policy, share
 
@@ -97,3 +98,21 @@ def test_sampling_follows_the_softmax_at_any_scale():
     scores = np.tile(np.log(chances + 1e-30) + 5000, (n, 1)).astype(np.float32)
     draws = draw(0, 0, np.arange(n, dtype=np.uint64), np.zeros(n, np.uint64))
     assert np.bincount(pick(scores, "sample", draws)) / n == pytest.approx(chances, abs=0.01)
+
+
+def test_a_policy_file_cannot_make_us_read_another_file(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model = onnx.load(recurrent_policy(tmp_path / "p.onnx").path)
+    onnx.save(model, "split.onnx", save_as_external_data=True, location="weights")
+    assert "in another file" in cli("inspect", "split.onnx").stderr
+
+
+def test_scores_that_are_not_numbers_make_no_move(cli, tmp_path):
+    model = onnx.load(recurrent_policy(tmp_path / "p.onnx").path)
+    weights = model.graph.initializer[0]
+    weights.raw_data = np.full(list(weights.dims), np.nan, np.float32).tobytes()
+    onnx.save(model, path := tmp_path / "nan.onnx")
+    path.write_bytes(with_card(path, test_vectors=[]))
+    assert "NaN or infinite, so no move" in cli("evaluate", path).stderr
+    with pytest.raises(UserError, match="NaN or infinite, so no move"):
+        Controller(path).act(GAME.observe(0))

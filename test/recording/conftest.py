@@ -2,14 +2,15 @@ import json
 from itertools import count
 
 import pytest
-from recorded_run import Run, recurrent_policy, write_bag
+from made_policies import believing_policy
+from recorded_run import Run, write_bag
 
 from icl_robot.policy.file import Policy
 
 
 @pytest.fixture(scope="session")
 def recurrent(tmp_path_factory):
-    return recurrent_policy(tmp_path_factory.mktemp("policy") / "recurrent.onnx")
+    return believing_policy(tmp_path_factory.mktemp("policy") / "recurrent.onnx")
 
 
 @pytest.fixture(scope="session")

@@ -100,7 +100,6 @@ def test_a_person_at_a_terminal_takes_their_time_and_is_helped(graph, terminal, 
     run = graph.command(
         *("sim", tmp_path / "bar.yaml", "--keyboard", "--domain", graph.domain),
         stdin=terminal.theirs,
-        stdout=terminal.theirs,
         env=graph.environment | {"TERM": "xterm", "COLUMNS": "200"},
     )
 
@@ -117,7 +116,7 @@ def test_a_person_at_a_terminal_takes_their_time_and_is_helped(graph, terminal, 
     shown(rf"belief:.*{order} \S+ (0\.9[5-9]|1\.00)")
     shown("You have served 0 and the robot 1")
     terminal.type("wdd" + UP + " .")
-    shown(r"Mean reward 2\.00")
-    assert graph.exit_status(run) == 0, run.err()
+    graph.wait(lambda: terminal.shows("1 of 1 played") and run.poll() is not None)
+    assert (run.returncode, run.out()) == (0, "Mean reward 2.00 over 1 episode.\n"), run.err()
     assert termios.tcgetattr(terminal.theirs) == before
     assert np.isin([each.status for each in seen], [Status.TIMED_OUT, Status.ABORTED]).sum() == 0

@@ -46,7 +46,7 @@ def start(graph, node):
 
 
 def mock_base(graph, name, **base):
-    from icl_robot.ros.launching.plan import NodePlan
+    from icl_robot.ros.launching.node_plan import NodePlan
 
     given = {"base": json.dumps(BASE | base)}
     return start(graph, NodePlan("mock_base_node", "base", f"/{name}", given))

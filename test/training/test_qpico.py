@@ -175,7 +175,7 @@ def test_replay_keeps_the_newest_and_corrects_for_its_priorities():
 
 
 def test_figure_3_is_drawn_from_runs_of_both_methods(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("icl_robot.training.qpico.figure3.BELIEF_EPISODES", 100)
+    monkeypatch.setattr("icl_robot.training.papers.figure3.BELIEF_EPISODES", 100)
     words = "reproduce", "figure3", "--out", tmp_path, "--steps", 100, "--json"
     result = json.loads(cli(*words).stdout)
     assert list(result["rewards"]) == ["Q-PICo", "Without the PIN"]

@@ -1,6 +1,6 @@
 import click
 
-from icl_robot.cli.real import namespace_option
+from icl_robot.cli.options import namespace_option
 
 
 @click.command()

@@ -3,8 +3,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from icl_robot.cli.output import json_option, print_json
-from icl_robot.cli.real import namespace_option
+from icl_robot.cli.options import json_option, namespace_option
+from icl_robot.cli.output import print_json
 
 if TYPE_CHECKING:
     from icl_robot.settings.robots import WatchdogSettings

@@ -4,7 +4,8 @@ from typing import Any
 
 import click
 
-from icl_robot.cli.output import count, json_option, print_json
+from icl_robot.cli.options import count, json_option
+from icl_robot.cli.output import print_json
 
 
 @click.command()
@@ -50,7 +51,7 @@ def command(
     from icl_robot.evaluation.score import check_replaceable, count_episodes, score
     from icl_robot.settings.base import changed
     from icl_robot.settings.choice import game_of
-    from icl_robot.settings.storing import replacing
+    from icl_robot.settings.files import replacing
 
     conditions, game = changed(Conditions(), **given), game_of(config) if config else None
     if trace:

@@ -2,8 +2,8 @@ from typing import Any
 
 import click
 
-from icl_robot.cli.output import json_option
-from icl_robot.cli.real import namespace_option, record_option, start
+from icl_robot.cli.options import json_option, namespace_option, record_option
+from icl_robot.cli.running import start
 
 
 @click.command()

@@ -2,7 +2,8 @@ import json
 
 import click
 
-from icl_robot.cli.output import json_option, print_json
+from icl_robot.cli.options import json_option
+from icl_robot.cli.output import print_json
 
 
 @click.command()

@@ -2,7 +2,8 @@ from pathlib import Path
 
 import click
 
-from icl_robot.cli.output import console, json_option, print_json
+from icl_robot.cli.options import json_option
+from icl_robot.cli.output import console, print_json
 from icl_robot.errors import UserError
 
 EXIT_STATUS = {"confirmed": 0, "different": 1, "unverifiable": 3}
@@ -64,7 +65,7 @@ def _show(
 ) -> None:
     from icl_robot.recording.bag.reader import Bag
     from icl_robot.recording.replay.film import find_episodes, frames
-    from icl_robot.settings.storing import write_atomically
+    from icl_robot.settings.files import write_atomically
 
     if path and path.suffix.lower() != ".gif":
         raise UserError(f"--gif is {path}, but should be a file whose name ends in .gif.")

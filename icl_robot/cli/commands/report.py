@@ -2,7 +2,8 @@ from pathlib import Path
 
 import click
 
-from icl_robot.cli.output import console, json_option, print_json
+from icl_robot.cli.options import json_option
+from icl_robot.cli.output import console, print_json
 from icl_robot.errors import UserError
 
 

@@ -4,7 +4,8 @@ from typing import Any
 import click
 
 from icl_robot.cli.commands import reproduce_qpico
-from icl_robot.cli.output import count, device_option, json_option, print_json
+from icl_robot.cli.options import count, device_option, json_option
+from icl_robot.cli.output import print_json
 
 
 @click.group()
@@ -36,27 +37,27 @@ def figure6(
 
     from icl_robot.cli.progress import training_progress
     from icl_robot.errors import UserError
-    from icl_robot.training import comparison
+    from icl_robot.training.papers import figure6 as paper
     from icl_robot.training.run import make_learner, train
 
-    for run in [] if no_training else comparison.runs(out, **plan):
+    for run in [] if no_training else paper.runs(out, **plan):
         limit_s = 60 * som_minutes if run.method == "som" else float("inf")
         with training_progress(run.folder.name, run.config.steps) as report:
             learner = make_learner(run.config, device)
             train(learner, run.folder, report, lambda row, s=limit_s: row["seconds"] >= s)  # type: ignore[misc]
-    if not (curves := comparison.read_curves(out)):
+    if not (curves := paper.read_curves(out)):
         raise UserError(f"{out} holds no runs yet. Leave out --no-training.")
 
     ends = {int(rows[-1]["steps"]) for seeds in curves.values() for rows in seeds}
     marks = sorted({min(*ends, plan["steps"]), plan["steps"], min(max(ends), plan["long_steps"])})
     rewards = {
-        method: {mark: values for mark in marks if (values := comparison.at_steps(seeds, mark))}
+        method: {mark: values for mark in marks if (values := paper.at_steps(seeds, mark))}
         for method, seeds in curves.items()
     }
     som = curves.get("som")
-    right = comparison.at_steps(som[:1], som[0][-1]["steps"], "estimate_right")[0] if som else None
-    decision_ms = {method: 1e3 * comparison.decision_seconds(method) for method in ("icl", "som")}
-    comparison.draw_figure_6(curves, plan["steps"], figure := out / "figure6.png")
+    right = paper.at_steps(som[:1], som[0][-1]["steps"], "estimate_right")[0] if som else None
+    decision_ms = {method: 1e3 * paper.decision_seconds(method) for method in ("icl", "som")}
+    paper.draw_figure_6(curves, plan["steps"], figure := out / "figure6.png")
     if as_json:
         more = {"som_estimate_right": right, "decision_ms": decision_ms, "figure": str(figure)}
         print_json({"rewards": rewards} | more)

@@ -2,7 +2,8 @@ from pathlib import Path
 
 import click
 
-from icl_robot.cli.output import count, json_option, print_json
+from icl_robot.cli.options import count, json_option
+from icl_robot.cli.output import print_json
 
 PERSON = "direct_person"
 
@@ -20,7 +21,7 @@ def command(out: Path, level: str, seeds: int, steps: int | None, as_json: bool)
     from statistics import fmean
 
     from icl_robot.cli.progress import training_progress
-    from icl_robot.training.qpico import figure3
+    from icl_robot.training.papers import figure3
 
     runs = {
         method: [figure3.Run.plan(f"juice_{level}{end}", seed, out, steps) for seed in range(seeds)]

@@ -3,7 +3,8 @@ from typing import Any
 
 import click
 
-from icl_robot.cli.output import count, device_option, json_option, print_json
+from icl_robot.cli.options import count, device_option, json_option
+from icl_robot.cli.output import print_json
 
 
 @click.command()

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from icl_robot.cli.output import check_free, force_option
+from icl_robot.cli.options import check_free, force_option
 
 
 @click.command()

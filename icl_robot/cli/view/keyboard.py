@@ -8,7 +8,7 @@ import termios
 import tty
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from typing import IO
 
 from icl_robot.errors import UserError
 
@@ -20,18 +20,18 @@ _NAMES = {
 _ARROWS = dict(zip(b"ABDC", b"wsad", strict=True))
 
 
-def open_terminal() -> int:
-    """Standard input; or, as `ros2 launch` does not pass that on, the terminal that it runs in."""
+def open_terminal() -> IO[str]:
+    """Standard input's; or, as `ros2 launch` does not pass that on, the one that it runs in."""
     try:
-        return os.dup(0) if sys.stdin.isatty() else os.open(Path("/dev/tty"), os.O_RDWR)
+        descriptor = os.dup(0) if sys.stdin.isatty() else os.open("/dev/tty", os.O_RDWR)
+        return os.fdopen(descriptor, "w", encoding="utf-8")
     except OSError:
         raise UserError("Playing by keyboard needs a terminal. Run this in one.") from None
 
 
 @contextmanager
-def keys_pressed() -> Iterator[Callable[[], list[str]]]:
+def keys_pressed(terminal: int) -> Iterator[Callable[[], list[str]]]:
     """A function that names the keys pressed since its last call."""
-    terminal = open_terminal()
 
     def read() -> list[str]:
         if not select.select([terminal], [], [], 0)[0]:
@@ -45,7 +45,6 @@ def keys_pressed() -> Iterator[Callable[[], list[str]]]:
         yield read
     finally:
         termios.tcsetattr(terminal, termios.TCSAFLUSH, before)
-        os.close(terminal)
 
 
 def _as_letter(sequence: re.Match[bytes]) -> bytes:

@@ -7,7 +7,7 @@ from functools import partial
 from diagnostic_msgs.msg import DiagnosticArray
 from std_msgs.msg import Float64MultiArray, String
 
-from icl_robot.cli.view.keyboard import KEYS_HELP, keys_pressed
+from icl_robot.cli.view.keyboard import KEYS_HELP, keys_pressed, open_terminal
 from icl_robot.cli.view.scoreboard import Scoreboard
 from icl_robot.games.catalogue import make_game
 from icl_robot.games.picture import Picture
@@ -27,8 +27,9 @@ class Node(Shell):
         super().__init__("monitor")
         settings = Parameters(self, MonitorSettings).settings
         self._exits = ExitStack()
-        pressed = self._exits.enter_context(keys_pressed()) if settings.keyboard else None
-        self._board = board = self._exits.enter_context(Scoreboard(settings))
+        terminal = self._exits.enter_context(open_terminal()) if settings.keyboard else None
+        pressed = self._exits.enter_context(keys_pressed(terminal.fileno())) if terminal else None
+        self._board = board = self._exits.enter_context(Scoreboard(settings, terminal))
         self.listen(String, "floor/info", self._on_info, LATCHED)
         needed = [self.listen(String, "floor/results", self._on_result, STREAM)]
         for name in settings.robots:

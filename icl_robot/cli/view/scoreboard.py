@@ -1,7 +1,7 @@
 """What the monitor prints: a live view or a line an episode, and a summary."""
 
 from collections import deque
-from typing import Any
+from typing import IO, Any
 
 from rich.console import Group, RenderableType
 from rich.live import Live
@@ -21,7 +21,8 @@ LESSON_WAIT_S = 1.0
 
 
 class Scoreboard:
-    def __init__(self, settings: MonitorSettings):
+    def __init__(self, settings: MonitorSettings, terminal: IO[str] | None = None):
+        """A person's board is drawn on their `terminal`, since `ros2 launch` pipes our output."""
         self.settings = settings
         self.episodes = 0
         self.picture = Picture()
@@ -35,8 +36,10 @@ class Scoreboard:
         self._last: Result | None = None
         self._first_s = self._last_s = 0.0
         self._results = 0
-        screen = console()
-        self.live = settings.live and screen.is_terminal and not settings.json_summary
+        screen = console(terminal)
+        self.live = (
+            settings.live and screen.is_terminal and bool(terminal or not settings.json_summary)
+        )
         self._view = Live(console=screen, auto_refresh=False) if self.live else None
         self._drawn: object = None
 

@@ -16,7 +16,6 @@ from icl_robot.errors import RunError, UserError
 from icl_robot.games.base import Bools, Game, Ints
 from icl_robot.games.zoo.roles import OUTCOME, roles_of
 from icl_robot.settings.base import Settings
-from icl_robot.settings.choice import Choice
 
 MAX_STEPS = 100_000
 TRIAL_EPISODES = 20
@@ -81,11 +80,6 @@ class ZooGame(Game):
     def reward_scale(self) -> float:  # type: ignore[override]
         self.calibrate()
         return self.options.reward_scale or 1.0
-
-    @property
-    def choice(self) -> Choice:
-        self.calibrate()
-        return super().choice
 
     def calibrate(self) -> None:
         """Fill in the options that come from random play, so that every process agrees on them.

@@ -17,7 +17,8 @@ import zstandard
 from icl_robot.errors import UserError
 from icl_robot.recording.bag.formats import DAMAGE, Raw, read_mcap, read_sqlite
 from icl_robot.recording.bag.metadata import ROOT
-from icl_robot.settings.yaml_file import parse_yaml, read_bytes
+from icl_robot.settings.files import read_bytes
+from icl_robot.settings.yaml_file import parse_yaml
 
 _FILE = re.compile(r"(?!\._).*\.(mcap|db3)(\.zstd)?")
 """macOS leaves files that start with `._` beside those that it copies."""

@@ -11,7 +11,7 @@ from mcap.writer import Writer
 from icl_robot import __version__
 from icl_robot.errors import UserError
 from icl_robot.recording.bag.metadata import ROOT, Span, Topic, as_yaml, information
-from icl_robot.settings.storing import sync_folder, write_atomically
+from icl_robot.settings.files import sync_folder, write_atomically
 
 SYNCS_A_FILE = 7200
 """The index of a file stays in memory until it is closed, and gains an entry with each sync."""

@@ -8,8 +8,8 @@ from pathlib import Path
 from icl_robot.errors import UserError
 from icl_robot.policy.file import MAX_BYTES, Policy
 from icl_robot.runtime.protocol import Identity
+from icl_robot.settings.files import read_bytes
 from icl_robot.settings.shipped import share
-from icl_robot.settings.yaml_file import read_bytes
 
 
 class Policies:

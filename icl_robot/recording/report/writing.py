@@ -9,7 +9,7 @@ from icl_robot.recording.bag.reader import Bag
 from icl_robot.recording.report.page import page
 from icl_robot.recording.report.summary import Summary
 from icl_robot.recording.report.table import Row, Table, row_of
-from icl_robot.settings.storing import replacing, write_atomically
+from icl_robot.settings.files import replacing, write_atomically
 
 ROWS_ON_PAGE = 200
 

@@ -1,4 +1,4 @@
-"""Who plays in a scenario, and the nodes that every kind of run has."""
+"""Who plays in a scenario."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -8,16 +8,11 @@ from icl_robot.errors import UserError, suggest
 from icl_robot.games.base import Game
 from icl_robot.games.catalogue import make_game
 from icl_robot.policy.file import Policy
-from icl_robot.ros.launching.node_plan import NodePlan, parameters
 from icl_robot.settings.base import changed, parse
 from icl_robot.settings.nodes import (
-    AgentSettings,
-    FloorRules,
     FloorSettings,
-    MonitorSettings,
     default_name,
 )
-from icl_robot.settings.robots import RobotFloorSettings
 from icl_robot.settings.scenario import Request, Robot, Scenario
 from icl_robot.settings.shipped import find_config
 from icl_robot.settings.yaml_file import load
@@ -83,62 +78,3 @@ def cast(request: Request) -> Cast:
     names = [robot.name or default_name(agent) for agent, robot in enumerate(robots)]
     parse(FloorSettings, {"game": game.choice, "robots": names}, request.scenario)
     return Cast(scenario.model_copy(update=timing), game, names, robots, policies)
-
-
-def agent_node(players: Cast, agent: int, namespace: str, remember: bool) -> NodePlan:
-    robot = players.robots[agent]
-    settings = AgentSettings(
-        policy=robot.policy,
-        rate_hz=robot.rate_hz,
-        providers=robot.providers,
-        robot=agent,
-        seed=players.scenario.seed,
-        remember=remember,
-    )
-    home = players.home(agent, namespace)
-    return NodePlan("agent_node", "agent", home, parameters(settings), respawn=True)
-
-
-def floor_node(
-    players: Cast, request: Request, namespace: str, people: list[str], followers: list[NodePlan]
-) -> NodePlan:
-    rules = {name: getattr(players.scenario, name) for name in FloorRules.model_fields}
-    given = rules | {"robots": players.names, "scenario": request.scenario, "people": people}
-    given["followers"] = [follower.name for follower in followers]
-    executable = "floor_node"
-    kind: type[FloorSettings] = FloorSettings
-    if room := players.scenario.room:
-        executable, kind = "robot_floor_node", RobotFloorSettings
-        given |= {"room": room, "rehearsal": request.part == "simulation"}
-    settings = parse(kind, given, request.scenario)
-    return NodePlan(executable, "floor", namespace, parameters(settings), ends_run=True)
-
-
-def monitor_node(players: Cast, request: Request, namespace: str) -> NodePlan:
-    outputs = zip(players.names, (policy.card.extras for policy in players.policies), strict=True)
-    settings = MonitorSettings(
-        game=players.scenario.game,
-        robots=players.names,
-        outputs={name: extras for name, extras in outputs if extras},
-        keyboard=players.names[0] if request.keyboard else None,
-        live=request.keyboard or not request.fast,
-        json_summary=request.json_summary,
-    )
-    return NodePlan("monitor_node", "monitor", namespace, parameters(settings), ends_run=True)
-
-
-def recorder_nodes(
-    players: Cast, request: Request, namespace: str, names: list[str], follow: bool
-) -> list[NodePlan]:
-    """A recorder of the named robots, if the request asks for one."""
-    if request.record is None:
-        return []
-    from icl_robot.ros.launching.recorder_plan import recorder_node
-
-    outputs = {
-        name: list(policy.card.extras)
-        for name, policy in zip(players.names, players.policies, strict=True)
-        if name in names
-    }
-    scenario = str(find_config(request.scenario))
-    return [recorder_node(request.record, namespace, names, outputs, scenario, follow)]

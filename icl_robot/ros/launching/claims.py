@@ -8,6 +8,7 @@ import hashlib
 import os
 import secrets
 import socket
+from pathlib import Path
 
 from icl_robot.errors import RunError, UserError
 
@@ -67,12 +68,18 @@ def claim_domain() -> tuple[int, socket.socket]:
     raise RunError(f"All ROS domains from {DOMAINS[0]} to {DOMAINS[-1]} are in use here.")
 
 
+def reach(domain: int) -> dict[str, str]:
+    """The variables that keep ROS to `domain` on this machine."""
+    kept = {"ROS_DOMAIN_ID": str(domain), "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
+    humble = os.environ.get("ROS_DISTRO") == "humble"  # it has no discovery range
+    return kept | {"ROS_LOCALHOST_ONLY": "1"} if humble else kept
+
+
 def isolated_environment(domain: int) -> dict[str, str]:
     """This process's environment, but for a ROS that reaches only `domain` on this machine."""
     kept = {name: value for name, value in os.environ.items() if name not in _DISCOVERY_SETTINGS}
-    if os.environ.get("ROS_DISTRO") == "humble":  # it has no discovery range
-        kept["ROS_LOCALHOST_ONLY"] = "1"
-    return kept | {"ROS_DOMAIN_ID": str(domain), "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
+    profile = Path(__file__).with_name("fastdds.xml")
+    return kept | reach(domain) | {"FASTDDS_DEFAULT_PROFILES_FILE": str(profile)}
 
 
 def isolate(domain: int) -> None:

@@ -11,13 +11,12 @@ from importlib.util import find_spec
 
 from icl_robot.errors import UserError, missing_module
 from icl_robot.ros.launching.bodies import bodies, body_nodes
-from icl_robot.ros.launching.cast import agent_node, cast, floor_node, monitor_node, recorder_nodes
+from icl_robot.ros.launching.cast import cast
 from icl_robot.ros.launching.claims import claim_floor
-from icl_robot.ros.launching.node_plan import NodePlan, absolute, parameters
+from icl_robot.ros.launching.node_plan import NodePlan, absolute
+from icl_robot.ros.launching.nodes import agent_node, floor_node, monitor_node, recorder_nodes
 from icl_robot.settings.base import parse
 from icl_robot.settings.scenario import Request
-
-__all__ = ["NodePlan", "floor", "parameters", "plan", "robot", "simulation"]
 
 MAX_PROCESSES = 30
 """Localhost discovery fails silently past 32 processes; two are left for `ros2` commands."""
@@ -77,6 +76,13 @@ def plan(request: Request) -> list[NodePlan]:
     return {"simulation": simulation, "floor": floor, "robot": robot}[request.part](request)
 
 
+def check_floor_is_free(nodes: list[NodePlan], domain: int | None = None) -> None:
+    """Before anything starts, so that no second set of agents joins a running floor."""
+    for node in nodes:
+        if node.name == "floor":
+            claim_floor(node.namespace, domain).close()
+
+
 def _runnable(nodes: list[NodePlan]) -> list[NodePlan]:
     if find_spec("rclpy") is None:
         raise UserError(missing_module(ModuleNotFoundError(name="rclpy")))
@@ -87,9 +93,7 @@ def main() -> None:
     """Launch arguments as JSON in, nodes as JSON out."""
     try:
         nodes = plan(parse(Request, json.loads(sys.argv[1]), "the launch arguments"))
-        for node in nodes:
-            if node.name == "floor":
-                claim_floor(node.namespace).close()
+        check_floor_is_free(nodes)
     except UserError as error:
         sys.exit(str(error))
     print(json.dumps([asdict(node) for node in nodes]))

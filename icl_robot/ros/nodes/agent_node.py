@@ -50,6 +50,12 @@ class Node(LifecycleNodeMixin, Shell):
             self.trigger_configure()
             self.trigger_activate()
 
+    def _LifecycleNodeMixin__change_state(self, transition_id: int) -> Any:
+        """Before Kilted, rclpy ends the process on a request from the wrong state."""
+        if all(transition_id != each[0] for each in self._state_machine.available_transitions):
+            return FAILURE
+        return super()._LifecycleNodeMixin__change_state(transition_id)
+
     def on_configure(self, state: Any) -> Any:
         try:
             self._load()

@@ -13,7 +13,8 @@ from icl_robot.recording.bag.writer import BagWriter
 from icl_robot.ros import messages
 from icl_robot.ros.nodes.follower import Follower
 from icl_robot.ros.nodes.taps import Taps
-from icl_robot.ros.shell import Health, Parameters, Shell
+from icl_robot.ros.parameters import Parameters
+from icl_robot.ros.shell import Health, Shell
 from icl_robot.runtime.followers import LEAD
 from icl_robot.runtime.protocol import Identity, Result
 from icl_robot.settings.recorder import RecorderSettings

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from icl_robot.errors import UserError
-from icl_robot.settings.storing import robot_file, sync_folder, write_atomically
+from icl_robot.settings.files import robot_file, sync_folder, write_atomically
 
 NOTE = b"icl_robot emergency stop, format 1. It holds while this file exists: `icl-robot reset`.\n"
 

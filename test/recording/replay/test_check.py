@@ -5,7 +5,8 @@ import sys
 
 import numpy as np
 import pytest
-from recorded_run import Run, Said, altered, recurrent_policy, where, without
+from made_policies import believing_policy
+from recorded_run import Run, Said, altered, where, without
 
 from icl_robot.policy.file import Policy
 from icl_robot.recording.bag.topics import ARRAY
@@ -210,7 +211,7 @@ def test_a_person_is_left_out_but_an_agent_with_no_identity_is_a_gap(coin, bag_o
 
 def test_another_policy_shows_where_it_would_differ(recurrent, bag_of, replay, cli, tmp_path):
     bag = bag_of(Run([recurrent] * 2).play(3).said)
-    other = recurrent_policy(tmp_path / "other.onnx", seed=1)
+    other = believing_policy(tmp_path / "other.onnx", seed=1)
     found = replay(bag, "--policy", other.path)
     assert (found["status"], found["compared"], list(found["checked"])) == (0, True, ["moves"])
     assert 0 < found["checked"]["moves"]["different"] < 60
@@ -221,9 +222,9 @@ def test_another_policy_shows_where_it_would_differ(recurrent, bag_of, replay, c
 
 def test_a_policy_is_loaded_only_if_its_hash_matches(bag_of, replay, cli, tmp_path, monkeypatch):
     path = tmp_path / "lab" / "mine.onnx"
-    bag = bag_of(Run([recurrent_policy(path)] * 2).play(1).said)
+    bag = bag_of(Run([believing_policy(path)] * 2).play(1).said)
     moved = shutil.copy(path, tmp_path / "moved.onnx")
-    recurrent_policy(path, seed=1)
+    believing_policy(path, seed=1)
     with monkeypatch.context() as patch:
         patch.setattr("icl_robot.policy.file.open_session", lambda *_: pytest.fail("loaded"))
         refused = cli("replay", bag)

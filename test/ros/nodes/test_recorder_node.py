@@ -15,7 +15,7 @@ from icl_robot.policy.file import Policy
 from icl_robot.recording.bag import topics
 from icl_robot.recording.bag.reader import Bag
 from icl_robot.ros.launching import plan
-from icl_robot.ros.launching.recorder_plan import recorder_node
+from icl_robot.ros.launching.nodes import recorder_node
 from icl_robot.runtime.protocol import ACKNOWLEDGE, Action, Result
 from icl_robot.settings.scenario import Request
 

@@ -6,7 +6,7 @@ import pytest
 from made_policies import GAME, ROLE, recurrent_policy
 
 from icl_robot.games.catalogue import make_game
-from icl_robot.ros.launching.plan import NodePlan
+from icl_robot.ros.launching.node_plan import NodePlan
 from icl_robot.runtime.controller import Controller
 from icl_robot.runtime.protocol import Action, Identity, Lesson, Observation, Result, Status
 from icl_robot.runtime.rerun import rerun
@@ -120,6 +120,7 @@ def test_the_agent_has_a_lifecycle_and_checks_its_parameters(graph):
         assert change(Transition.TRANSITION_CONFIGURE).success
         assert change(Transition.TRANSITION_ACTIVATE).success
         assert state() == State.PRIMARY_STATE_ACTIVE
+        assert not change(Transition.TRANSITION_CONFIGURE).success
         assert set_parameter(graph, name, "rate_hz", 10).successful
         assert "-1 is no rate" in set_parameter(graph, name, "rate_hz", -1.0).reason
         assert not set_parameter(graph, name, "policy", "coin_best").successful
@@ -167,6 +168,9 @@ def test_an_agent_refuses_bad_observations_remembers_good_ones_and_can_be_reset(
         (agent(rate_hz=-2), "-2 is no rate"),
         (agent(rate_hx=2), "Did you mean 'rate_hz'"),
         (agent(policy="nowhere.onnx"), "nowhere.onnx"),
+        (agent(state_folder="~nobody_here/state"), "the home of no user"),
+        (floor(closed_goals=[]), "an empty list"),
+        (floor(game=1, **{"game.moves": 3}), "game.name is 1"),
         (floor(**{"game.movse": 3}), "Did you mean 'moves'"),
     ],
 )

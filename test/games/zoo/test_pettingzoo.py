@@ -11,6 +11,8 @@ from pettingzoo.test import parallel_api_test, parallel_seed_test
 
 import icl_robot
 from icl_robot.errors import UserError
+from icl_robot.evaluation.play import play
+from icl_robot.evaluation.players import RandomPlayer
 from icl_robot.games.catalogue import make_game
 from icl_robot.games.zoo.game import ZooGame, ZooOptions
 from icl_robot.settings.choice import Choice
@@ -243,3 +245,10 @@ def test_agents_with_different_spaces_go_from_a_config_to_ros_nodes(cli, graph, 
     sim = graph.command("sim", tmp_path / "sim.yaml", "--fast", "--episodes", 3, "--json")
     assert graph.exit_status(sim) == 0, sim.err()
     assert json.loads(sim.out())["episodes"] == 3
+
+
+def test_an_agent_that_joins_takes_no_move_from_the_others():
+    game = ZooGame(ZooOptions(), 1, Relay)
+    game.deal(0, 0)
+    steps = play(game, [RandomPlayer(), RandomPlayer()], 0).steps
+    assert [(step[0] >= 0).tolist() for step in steps] == play_relay()[1]

@@ -1,4 +1,4 @@
-"""Stores a file so that a crash or a power cut leaves the old content or the new."""
+"""Reads files up to a limit, and stores them so that a power cut leaves the old or the new."""
 
 import os
 from collections.abc import Iterator
@@ -8,6 +8,18 @@ from typing import BinaryIO
 from urllib.parse import quote
 
 from icl_robot.errors import UserError
+
+
+def read_bytes(path: Path, max_bytes: int) -> bytes:
+    """The content of a file that a user named."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(max_bytes + 1)
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    if len(content) > max_bytes:
+        raise UserError(f"{path} is over the limit of {max_bytes:,} bytes. Is it the right file?")
+    return content
 
 
 @contextmanager

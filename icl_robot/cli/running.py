@@ -1,0 +1,30 @@
+"""Runs a scenario, or one machine's part of it, for `sim`, `floor` and `robot`."""
+
+import os
+import sys
+from contextlib import ExitStack
+from typing import Any, NoReturn
+
+import click
+
+
+def start(given: dict[str, Any], domain: int | None = None) -> NoReturn:
+    """Real robots keep the user's ROS domain and discovery. A simulation gets its own."""
+    from icl_robot.ros.launching import claims, plan, processes
+    from icl_robot.settings.base import parse
+    from icl_robot.settings.scenario import Request
+
+    given = {name: value for name, value in given.items() if value is not None}
+    request = parse(Request, given, "the command line")
+    nodes, environment = plan.plan(request), dict(os.environ)
+    with ExitStack() as held:
+        if request.part == "simulation":
+            if domain is None:
+                domain, claim = claims.claim_domain()
+                held.enter_context(claim)
+            environment = claims.isolated_environment(domain)
+        plan.check_floor_is_free(nodes, domain)
+        if domain is not None:
+            reach = " ".join(f"{name}={value}" for name, value in claims.reach(domain).items())
+            click.echo(f"To look in: {reach} ros2 topic list", err=True)
+        sys.exit(processes.run(nodes, environment))

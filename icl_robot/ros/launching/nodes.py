@@ -1,0 +1,95 @@
+"""The nodes that every kind of run has, each with its parameters."""
+
+from pathlib import Path
+
+from icl_robot.errors import UserError, missing_module
+from icl_robot.ros.launching.cast import Cast
+from icl_robot.ros.launching.node_plan import NodePlan, parameters
+from icl_robot.settings.base import parse
+from icl_robot.settings.nodes import (
+    AgentSettings,
+    FloorRules,
+    FloorSettings,
+    MonitorSettings,
+)
+from icl_robot.settings.recorder import RecorderSettings
+from icl_robot.settings.robots import RobotFloorSettings
+from icl_robot.settings.scenario import Request
+from icl_robot.settings.shipped import find_config
+
+
+def agent_node(players: Cast, agent: int, namespace: str, remember: bool) -> NodePlan:
+    robot = players.robots[agent]
+    settings = AgentSettings(
+        policy=robot.policy,
+        rate_hz=robot.rate_hz,
+        providers=robot.providers,
+        robot=agent,
+        seed=players.scenario.seed,
+        remember=remember,
+    )
+    home = players.home(agent, namespace)
+    return NodePlan("agent_node", "agent", home, parameters(settings), respawn=True)
+
+
+def floor_node(
+    players: Cast, request: Request, namespace: str, people: list[str], followers: list[NodePlan]
+) -> NodePlan:
+    rules = {name: getattr(players.scenario, name) for name in FloorRules.model_fields}
+    given = rules | {"robots": players.names, "scenario": request.scenario, "people": people}
+    given["followers"] = [follower.name for follower in followers]
+    executable = "floor_node"
+    kind: type[FloorSettings] = FloorSettings
+    if room := players.scenario.room:
+        executable, kind = "robot_floor_node", RobotFloorSettings
+        given |= {"room": room, "rehearsal": request.part == "simulation"}
+    settings = parse(kind, given, request.scenario)
+    return NodePlan(executable, "floor", namespace, parameters(settings), ends_run=True)
+
+
+def monitor_node(players: Cast, request: Request, namespace: str) -> NodePlan:
+    outputs = zip(players.names, (policy.card.extras for policy in players.policies), strict=True)
+    settings = MonitorSettings(
+        game=players.scenario.game,
+        robots=players.names,
+        outputs={name: extras for name, extras in outputs if extras},
+        keyboard=players.names[0] if request.keyboard else None,
+        live=request.keyboard or not request.fast,
+        json_summary=request.json_summary,
+    )
+    return NodePlan("monitor_node", "monitor", namespace, parameters(settings), ends_run=True)
+
+
+def recorder_nodes(
+    players: Cast, request: Request, namespace: str, names: list[str], follow: bool
+) -> list[NodePlan]:
+    """A recorder of the named robots, if the request asks for one."""
+    if request.record is None:
+        return []
+    outputs = {
+        name: list(policy.card.extras)
+        for name, policy in zip(players.names, players.policies, strict=True)
+        if name in names
+    }
+    scenario = str(find_config(request.scenario))
+    return [recorder_node(request.record, namespace, names, outputs, scenario, follow)]
+
+
+def recorder_node(
+    out: Path,
+    namespace: str,
+    robots: list[str],
+    outputs: dict[str, list[str]],
+    scenario: str,
+    follow: bool,
+) -> NodePlan:
+    """It is never respawned, since it would find its own bag in the way."""
+    try:
+        from icl_robot.recording.bag.writer import check_unused
+    except ModuleNotFoundError as error:
+        raise UserError(missing_module(error)) from None
+    settings = RecorderSettings(
+        out=out, robots=robots, outputs=outputs, scenario=scenario, follow=follow
+    )
+    check_unused(settings.out)
+    return NodePlan("recorder_node", "recorder", namespace, parameters(settings))

@@ -1,0 +1,1 @@
+"""Each paper's experiment: its runs, and its figure."""
