@@ -26,16 +26,17 @@ lint: $(VENV)/.development
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Every script behind docs/results.md, one at a time. It takes hours, and wants an idle machine.
-BENCHMARKS := commands latency fleet_over_ros trainer_vs_sb3 pettingzoo_games fleet juice_beliefs \
-	juice_ros recording_cost recording_kills bag_reading rehearsal stop_times bad_network soak
-KEEPING_RUNS := pettingzoo_games juice_seeds juice_memory
+# Every script behind docs/results.md, one at a time: over an hour, on an idle machine.
+# `make benchmarks BENCHMARKS="latency soak"` runs some. Long training runs are kept in runs/.
+BENCHMARKS ?= commands latency fleet_over_ros trainer_vs_sb3 recording_cost bag_reading \
+	recording_kills stop_times bad_network rehearsal soak juice_ros juice_seeds juice_memory \
+	juice_beliefs pettingzoo_games fleet
 
 benchmarks: export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
 benchmarks: $(VENV)/.development
-	@set -e; for name in $(BENCHMARKS); do echo "== $$name"; $(BIN)/python benchmarks/$$name.py; done
-	@set -e; for name in $(KEEPING_RUNS); do \
-		echo "== $$name"; $(BIN)/python benchmarks/$$name.py --out runs/benchmarks; done
+	@failed=; for name in $(BENCHMARKS); do echo "== $$name"; \
+		$(BIN)/python -u benchmarks/$$name.py || failed="$$failed $$name"; done; \
+		test -z "$$failed" || { echo "Failed:$$failed" >&2; exit 1; }
 
 $(VENV)/.base: setup.py
 	@echo "Setting up $(VENV), which takes a minute the first time." >&2

@@ -32,18 +32,8 @@ def measure(node, domain, robots):
         node.create_subscription(String, "/sim/floor/results", on_result, 10),
         node.create_subscription(Float64MultiArray, "/sim/robot_0/action", on_action, 10),
     ]
-    words = [
-        "sim",
-        "warehouse_sim",
-        "--robots",
-        robots,
-        "--rates",
-        10,
-        "--episodes",
-        0,
-        "--domain",
-        domain,
-    ]
+    words = ["sim", "warehouse_sim", "--robots", robots, "--rates", 10]
+    words += ["--episodes", 0, "--domain", domain]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     sim = psutil.Popen([COMMAND, *map(str, words)], **quiet)
     try:

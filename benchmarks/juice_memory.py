@@ -1,6 +1,6 @@
 """Q-PICo against its ablation on the memory level, both with the same scripted people.
 
-    python benchmarks/juice_memory.py --out runs/juice
+    python benchmarks/juice_memory.py [--out DIR]
 
 Each of the ten runs takes a minute or two. Those that DIR already holds are not trained again.
 """
@@ -19,7 +19,7 @@ T_95 = 2.776
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR")
+    parser.add_argument("--out", type=Path, default="runs/benchmarks", metavar="DIR")
     out = parser.parse_args().out
     for method, end in METHODS.items():
         runs = [Run.plan(f"juice_memory{end}", seed, out) for seed in range(SEEDS)]

@@ -30,7 +30,7 @@ def figures(served, results):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenario", nargs="?", default="juice_sim")
-    parser.add_argument("--episodes", type=int, default=50)
+    parser.add_argument("--episodes", type=int, default=100)
     parser.add_argument("--human-hz", type=float, default=20)
     options = parser.parse_args()
     rates_hz, table = (options.human_hz, 10 * options.human_hz), {}

@@ -1,6 +1,6 @@
 """Trains juice_standin from several seeds, one after another on one core, and scores each.
 
-    python benchmarks/juice_seeds.py --out runs/juice
+    python benchmarks/juice_seeds.py [--out DIR]
 
 A seed takes a minute or two. Runs that DIR already holds are reported, not trained again.
 """
@@ -17,7 +17,7 @@ TARGET = 1.95
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("config", nargs="?", default="juice_standin")
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR")
+    parser.add_argument("--out", type=Path, default="runs/benchmarks", metavar="DIR")
     parser.add_argument("--seeds", type=int, default=5)
     options, reached = parser.parse_args(), 0
     for seed in range(options.seeds):

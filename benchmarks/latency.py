@@ -1,9 +1,11 @@
 """Observation-to-action time through ROS: our agent beside the node that a user would write alone.
 
 One probe plays the same Coin Game episodes against both, unpaced and in alternating blocks, and
-times from just before it publishes an observation until it has the action.
+times from just before it publishes an observation until it has the action. A third node answers at
+once, with no model and no checks, which shows what rclpy and DDS take by themselves.
 """
 
+import os
 import subprocess
 import sys
 import time
@@ -34,6 +36,27 @@ def plain_node():
 
     node.create_subscription(Float64MultiArray, "observation", on_observation, 10)
     rclpy.spin(node)
+
+
+def echo_node():
+    import rclpy
+    from std_msgs.msg import Float64MultiArray
+
+    from icl_robot.ros.messages import PROMPT
+    from icl_robot.ros.spinning import make_executor
+
+    rclpy.init()
+    node, executor = rclpy.create_node("echo", namespace="echo"), make_executor()
+    actions, reply = node.create_publisher(Float64MultiArray, "action", 10), Float64MultiArray()
+
+    def on_observation(message):
+        reply.data = message.data[1:8]
+        actions.publish(reply)
+
+    node.create_subscription(Float64MultiArray, "observation", on_observation, PROMPT)
+    executor.add_node(node)
+    while True:
+        executor.spin_once(timeout_sec=0.1)
 
 
 def measure(children):
@@ -77,12 +100,14 @@ def measure(children):
                 for step in range(10):
                     seconds, action = ask(name, episode, step)
                     times[name] += [seconds] * (block > 0)  # the first block warms up
-                    game.step(np.array([[action, step % 4]]))
+                    game.step(np.array([[action % 5, step % 4]]))  # the echo's is any number
                 ask(name, episode, 10)
     figures = {name: 1e3 * np.percentile(each, [50, 99]) for name, each in times.items()}
     for name, (median, tail) in figures.items():
         print(f"{name:6} median {median:.3f} ms, p99 {tail:.3f} ms over {len(times[name])} moves")
-    print("Lower by {:.1f} and {:.1f} times.".format(*figures["plain"] / figures["ours"]))
+    for name in ("ours", "echo"):
+        median, tail = figures["plain"] / figures[name]
+        print(f"{name:6} is {median:.1f} and {tail:.1f} times lower than plain.")
 
     agent = psutil.Process(children["ours"].pid)
     torch = any("torch" in each.path for each in agent.memory_maps())
@@ -91,15 +116,18 @@ def measure(children):
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] == ["plain"]:
-        plain_node()
+    others = {"plain": plain_node, "echo": echo_node}
+    if sys.argv[1:]:
+        others[sys.argv[1]]()
     from icl_robot.ros.launching import claims, processes
     from icl_robot.ros.launching.node_plan import NodePlan
 
     domain, claim = claims.claim_domain()
     claims.isolate(domain)
+    del os.environ["FASTDDS_DEFAULT_PROFILES_FILE"]  # a robot has no simulation's profile
     agent = NodePlan("agent_node", "agent", "/ours", {"policy": "coin_icl", "remember": False})
-    commands = {"ours": processes.command(agent), "plain": [sys.executable, __file__, "plain"]}
+    commands = {"ours": processes.command(agent)}
+    commands |= {name: [sys.executable, __file__, name] for name in others}
     nodes = {
         name: subprocess.Popen(words, stderr=subprocess.DEVNULL) for name, words in commands.items()
     }

@@ -60,13 +60,11 @@ def rewards(example, game, out):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, help="Train to the end here. Without it, only time.")
+    parser.add_argument("--out", type=Path, default="runs/benchmarks", metavar="DIR")
     out = parser.parse_args().out
     for name in ("spread", "speaker_listener"):
         example = EXAMPLES / f"{name}.yaml"
         game = read_yaml(example)["game"]
-        if out:
-            out.mkdir(parents=True, exist_ok=True)
-            rewards(example, game, out.absolute())
-        else:
-            speeds(example, game)
+        speeds(example, game)
+        out.mkdir(parents=True, exist_ok=True)
+        rewards(example, game, out.absolute())

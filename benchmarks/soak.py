@@ -25,6 +25,7 @@ from icl_robot.ros.spinning import make_executor
 from icl_robot.runtime.protocol import Lesson, Result
 
 SCENARIO = {"game": "coin", "episodes": 0, "move_timeout_s": 1, "robots": [{"policy": "coin_icl"}]}
+HUNG_S = 15
 
 
 class Ledger:
@@ -44,7 +45,7 @@ class Ledger:
         self.learned[(robot, *Lesson.unpack(message)[1:3])] += 1
 
 
-def soak(minutes, scenario):
+def soak(minutes, scenario, log):
     domain, _claim = claims.claim_domain()
     claims.isolate(domain)
     rclpy.init()
@@ -58,7 +59,7 @@ def soak(minutes, scenario):
             executor.spin_once(timeout_sec=0.1)
 
     words = [COMMAND, "sim", scenario, "--fast", "--json", "--domain", str(domain)]
-    sim = psutil.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    sim = psutil.Popen(words, stdout=subprocess.DEVNULL, stderr=log)
     try:
         while not ledger.times and sim.poll() is None:
             spin(0.5)
@@ -95,16 +96,17 @@ def soak(minutes, scenario):
     for name, sizes in memory.items():
         tenth = max(len(sizes) // 10, 1)
         print(f"{name}: {max(sizes[:tenth]):.0f} MB at first, {max(sizes[-tenth:]):.0f} MB at last")
-    return twice + wrong, left
+    return twice + wrong + (gap_s > HUNG_S), left
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=20)
     shared_before = set(Path("/dev/shm").iterdir())
-    with tempfile.NamedTemporaryFile("w", suffix=".yaml") as file:
-        print(json.dumps(SCENARIO), file=file, flush=True)
-        miscounted, processes = soak(parser.parse_args().minutes, file.name)
-    files = set(Path("/dev/shm").iterdir()) - shared_before
-    print(f"Left behind: {processes} processes, in /dev/shm {[file.name for file in files]}")
-    sys.exit(bool(miscounted or processes or files))
+    with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w+") as log:
+        (scenario := Path(folder, "soak.yaml")).write_text(json.dumps(SCENARIO))
+        faults, processes = soak(parser.parse_args().minutes, scenario, log)
+        tracebacks = Path(log.name).read_text().count("Traceback")
+    files = [file.name for file in set(Path("/dev/shm").iterdir()) - shared_before]
+    print(f"{tracebacks} tracebacks. Left behind: {processes} processes, in /dev/shm {files}")
+    sys.exit(bool(faults or tracebacks or processes or files))

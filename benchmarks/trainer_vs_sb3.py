@@ -64,14 +64,14 @@ def peer(limit_s):
 
     torch.set_num_threads(1)
     game, rng = CoinGame(CoinOptions(), BOARDS), np.random.default_rng(0)
-    encode, rewards = paper.Network(game, 0, paper.Options()).features, []
+    papers, rewards = paper.Network(game, 0, paper.Options()), []
 
     class SelfPlay(VecEnv):
         """Each agent of each board is one environment."""
 
         def observe(self):
             seen = torch.from_numpy(np.concatenate([game.observe(0), game.observe(1)]))
-            return encode(seen, seen).numpy()
+            return papers.features(seen, seen).numpy()
 
         def reset(self):
             game.reset(rng)
@@ -96,7 +96,7 @@ def peer(limit_s):
     class Dense(BaseFeaturesExtractor):
         def __init__(self, space):
             super().__init__(space, 64)
-            self.layer = torch.nn.Linear(space.shape[0], 64)
+            self.layer = papers.dense  # with our starting weights
 
         def forward(self, observations):
             return self.layer(observations).relu()
@@ -107,6 +107,7 @@ def peer(limit_s):
         "shared_lstm": True,
         "enable_critic_lstm": False,
         "net_arch": [],
+        "ortho_init": False,
     }
     boards = SelfPlay(2 * BOARDS, spaces.Box(0, 1, (451,), np.float32), spaces.Discrete(5))
     model = RecurrentPPO(

@@ -163,6 +163,14 @@ def test_on_a_large_board_offsets_learns_and_exports_without_its_dense_input(tmp
     assert policy.card.score.mean_reward > RunFolder(tmp_path / "run").rows()[0]["reward"] + 2
 
 
+def test_the_papers_network_learns_from_every_plane_but_that_of_empty_cells(tmp_path):
+    trained = learner(network="paper", rule="a3c")
+    before = trained.team.networks[0].dense.weight.clone()
+    train(trained, tmp_path)
+    moved = (trained.team.networks[0].dense.weight != before).any(0)
+    assert moved.tolist() == [False] * 12 + [True] * 33  # the second plane is for walls
+
+
 def test_route_lengths_are_the_shortest_of_all_orders():
     points = np.random.default_rng(0).integers(8, size=(7, 2))
     apart = torch.tensor(abs(points[:, None] - points).sum(2))

@@ -1,4 +1,4 @@
-"""What a watchdog, its drive, the floor and an operator say. docs/robots.md defines it.
+"""What a watchdog, its drive, the floor and an operator say. See docs/robots-reference.md.
 
 The watchdog sends a Report on each tick. Everything else answers one, and echoes its token.
 """

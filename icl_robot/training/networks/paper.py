@@ -1,11 +1,13 @@
 """The network of Uwano (2023, section 4.3): 448 + 3 one-hot inputs, dense 64, LSTM 64."""
 
+from functools import partial
+
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
 from icl_robot.games.base import Game
-from icl_robot.games.coin import FIRST_COIN
+from icl_robot.games.coin import EMPTY, FIRST_COIN, ME
 from icl_robot.settings.base import Settings
 from icl_robot.training.coin_network import CoinNetwork
 from icl_robot.training.network import Heads, working_type
@@ -15,6 +17,11 @@ KINDS = FIRST_COIN + 3
 
 class Options(Settings):
     width: int = Field(64, ge=1, le=4096)
+
+
+def _spare_empty_plane(gradient: Tensor, cells: int) -> Tensor:
+    """That plane repeats the other six, and its many ones would drown them, so it stays at zero."""
+    return torch.cat([0 * gradient[:, :cells], gradient[:, cells:]], 1)
 
 
 class Network(CoinNetwork):
@@ -34,6 +41,13 @@ class Network(CoinNetwork):
                 nn.init.normal_(layer.weight, std=layer.in_features**-0.5)
                 nn.init.zeros_(layer.bias)
             self.gates.weight[-options.width :] *= 2
+            # A coin means nothing without my cell and my colour, so those start out the loudest.
+            planes = self.dense.weight[:, : self.grid_inputs].unflatten(1, (KINDS, -1))
+            planes *= 0.5
+            planes[:, ME] *= 6
+            self.dense.weight[:, self.grid_inputs :] *= 6
+            planes[:, EMPTY] = 0
+        self.dense.weight.register_hook(partial(_spare_empty_plane, cells=planes.shape[2]))
 
     def features(self, observations: Tensor, goals: Tensor) -> Tensor:
         seen = observations.to(working_type(observations))

@@ -13,8 +13,7 @@ from icl_robot.settings.base import Settings
 from icl_robot.training.on_policy import OnPolicyLearner, Worker, adam_step, clip, judge, merged
 from icl_robot.training.rewards import targets
 
-CRITIC_WEIGHT = 0.05
-"""At 0.5 the critic takes over the shared layers, and play stays random for far longer."""
+CRITIC_WEIGHT = 0.5
 UPDATES_BETWEEN_REPORTS = 32
 """Or four a worker, if more. They pause together only so that a checkpoint is consistent."""
 
@@ -47,12 +46,8 @@ class _Worker(Worker):
                 logs, entropy = judge(episodes.logits, episodes.actions)
                 actor = logs * gains + options.entropy * entropy  # line 16, equation 1
                 critic = (returns - episodes.values) ** 2  # line 17, equation 2
-                loss = (
-                    loss
-                    + ((CRITIC_WEIGHT * weight.sqrt() * critic - actor) * episodes.moved)
-                    .sum(0)
-                    .mean()
-                )
+                each = CRITIC_WEIGHT * weight.sqrt() * critic - actor
+                loss = loss + (each * episodes.moved).sum(0).mean()
             self.team.gradient(loss, out=gradient)
             adam_step(shared, clip(gradient, 40.0), options.learning_rate)  # line 19
             reports.append(figures | {"loss": loss.item()})
