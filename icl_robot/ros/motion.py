@@ -12,8 +12,7 @@ from std_msgs.msg import Float64MultiArray
 
 from icl_robot.errors import UserError
 from icl_robot.ros import messages
-from icl_robot.runtime.floor import NEVER
-from icl_robot.runtime.protocol import Numbers
+from icl_robot.runtime.protocol import NEVER, Numbers
 from icl_robot.runtime.robots.locator import Reading
 from icl_robot.runtime.robots.plane import Pose
 from icl_robot.runtime.robots.protocol import ZERO, Velocity

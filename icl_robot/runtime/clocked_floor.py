@@ -3,8 +3,8 @@
 import numpy as np
 
 from icl_robot.games.base import NO_ACTION, Game
-from icl_robot.runtime.floor import NEVER, Floor, Outgoing
-from icl_robot.runtime.protocol import Status
+from icl_robot.runtime.floor import Floor, Outgoing
+from icl_robot.runtime.protocol import NEVER, Status
 from icl_robot.settings.nodes import FloorSettings
 
 UNPACED_PATIENCE_S = 0.1

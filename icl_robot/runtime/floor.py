@@ -1,7 +1,6 @@
 """What the floor decides: it holds the game, and applies each move when it arrives."""
 
-from collections import Counter, deque
-from dataclasses import dataclass, field
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +8,19 @@ import numpy as np
 from icl_robot.errors import UserError
 from icl_robot.games.base import Game
 from icl_robot.runtime.followers import Followers
-from icl_robot.runtime.protocol import ACKNOWLEDGE, Action, Observation, Result, Status, new_run
-from icl_robot.runtime.responder import REMEMBERED
+from icl_robot.runtime.protocol import (
+    ACKNOWLEDGE,
+    NEVER,
+    Action,
+    Observation,
+    Result,
+    Status,
+    new_run,
+)
+from icl_robot.runtime.seat import Seat
 from icl_robot.runtime.tally import Tally
 from icl_robot.settings.nodes import FloorSettings
 
-NEVER = -np.inf
 GATHER_S = 0.02
 """With no pacing, an answer to an observation younger than this is taken to be on its way."""
 PARTING_S = 2.0
@@ -27,32 +33,6 @@ class Letter(NamedTuple):
 
 
 Outgoing = list[Letter | Result]
-
-
-@dataclass
-class Seat:
-    """The floor's record of one robot."""
-
-    name: str
-    patient: bool
-    heard_s: float = NEVER
-    step: int = 0
-    goal: int = 0
-    can_act: bool = False
-    busy: bool = False
-    """Its move has been accepted, and has yet to take effect."""
-    owing_since_s: float = NEVER
-    first_number: int = 0
-    """Of the observations that its next move may answer."""
-    sent: Observation | None = None
-    sent_s: float = NEVER
-    sent_moves: int = 0
-    asked_s: float = NEVER
-    """When it was first asked for the move that it owes."""
-    unacknowledged: deque[Observation] = field(
-        default_factory=lambda: deque(maxlen=REMEMBERED // 2)
-    )
-    reminded_s: float = NEVER
 
 
 class Floor:

@@ -21,6 +21,8 @@ from icl_robot.settings.choice import Choice
 VERSION = 1
 ACKNOWLEDGE = -1
 """The action that answers a final observation."""
+NEVER = -np.inf
+"""On a steady clock, the time of what has not happened yet."""
 
 Numbers = Sequence[float] | NDArray[np.float64]
 """The `data` of a Float64MultiArray, as rclpy or a bag reader gives it."""

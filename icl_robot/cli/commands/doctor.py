@@ -1,5 +1,5 @@
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,8 +9,6 @@ from icl_robot.cli.output import print_json
 if TYPE_CHECKING:
     from icl_robot.settings.robots import WatchdogSettings
     from icl_robot.settings.scenario import Robot
-
-TIMED_S = 0.5
 
 
 @click.command()
@@ -27,13 +25,14 @@ def command(
     TARGET is a scenario or a policy, by default the shipped coin_icl. With a scenario for real
     robots, their bases are checked too. The exit status is 1 if anything was found.
     """
+    from icl_robot.evaluation.decision_time import time_policy
     from icl_robot.ros.launching.node_plan import absolute
 
     namespace = absolute(namespace)
     robots, bodies = _read(target, robot, namespace)
     findings: list[str] = []
     distinct = {(each.policy, each.providers, each.rate_hz): each for each in robots}
-    policies = [figures for each in distinct.values() if (figures := _time(each, findings))]
+    policies = [figures for each in distinct.values() if (figures := time_policy(each, findings))]
     nodes = None
     if not offline:
         from icl_robot.errors import missing_module
@@ -82,38 +81,3 @@ def _read(
     every = bodies(players, request) if players.scenario.room else []
     homes = {players.home(agent, namespace): every[agent] for agent in agents if every}
     return [players.robots[agent] for agent in agents], homes
-
-
-def _time(robot: "Robot", findings: list[str]) -> dict[str, Any] | None:
-    """Load the policy as the robot would, which runs its test vectors, and time a decision."""
-    import time
-
-    import numpy as np
-
-    from icl_robot.errors import UserError
-    from icl_robot.policy.file import Policy
-
-    try:
-        policy = Policy.load(robot.policy, robot.providers)
-    except UserError as error:
-        findings.append(str(error))
-        return None
-    vectors, state = policy.card.test_vectors, policy.initial_state()
-    observation = np.array([vectors[0].observation if vectors else np.zeros(policy.role.size)])
-    stamps = [time.perf_counter()]
-    while stamps[-1] - stamps[0] < TIMED_S or len(stamps) < 5:
-        policy.run(observation, state)
-        stamps.append(time.perf_counter())
-    median_ms, p99_ms = (1000 * np.percentile(np.diff(stamps), [50, 99])).tolist()
-    if p99_ms * robot.rate_hz > 1000:
-        findings.append(
-            f"{policy.path} takes up to {p99_ms:.3g} ms, too long for {robot.rate_hz:g} decisions "
-            "a second. Lower rate_hz, or use a smaller network or another execution provider."
-        )
-    return {
-        "policy": str(policy.path),
-        "provider": robot.providers[0],
-        "test_vectors": len(policy.card.test_vectors),
-        "median_ms": median_ms,
-        "p99_ms": p99_ms,
-    }

@@ -9,7 +9,7 @@ from icl_robot.ros import motion
 from icl_robot.ros.motion import RECENT
 from icl_robot.ros.parameters import Parameters
 from icl_robot.ros.shell import Health, Shell
-from icl_robot.runtime.floor import NEVER
+from icl_robot.runtime.protocol import NEVER
 from icl_robot.runtime.robots.locator import Reading
 from icl_robot.runtime.robots.mock_base import MockBase
 from icl_robot.settings.robots import CONTROL_HZ, MockBaseSettings

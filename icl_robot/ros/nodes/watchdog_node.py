@@ -15,7 +15,7 @@ from icl_robot.ros.messages import Outlet
 from icl_robot.ros.motion import RECENT, Inlet, Wheels
 from icl_robot.ros.parameters import Parameters
 from icl_robot.ros.shell import SILENCE_S, Health, Shell
-from icl_robot.runtime.floor import NEVER
+from icl_robot.runtime.protocol import NEVER
 from icl_robot.runtime.robots.latch import Latch
 from icl_robot.runtime.robots.protocol import ZERO, Command, Grant, Order, Report
 from icl_robot.runtime.robots.reasons import Reason

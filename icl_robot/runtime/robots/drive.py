@@ -4,8 +4,7 @@ import cmath
 import math
 from typing import Literal
 
-from icl_robot.runtime.floor import NEVER
-from icl_robot.runtime.protocol import new_run
+from icl_robot.runtime.protocol import NEVER, new_run
 from icl_robot.runtime.robots.plane import Layout
 from icl_robot.runtime.robots.protocol import ZERO, Command, Report, Velocity
 from icl_robot.settings.robots import CONTROL_HZ, DriveSettings, approach_speed

@@ -3,7 +3,7 @@
 from collections import deque
 from typing import NamedTuple
 
-from icl_robot.runtime.floor import NEVER
+from icl_robot.runtime.protocol import NEVER
 from icl_robot.runtime.robots.plane import Pose, wrap
 from icl_robot.runtime.robots.reasons import Reason
 from icl_robot.settings.robots import Base

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from icl_robot.runtime.floor import NEVER
+from icl_robot.runtime.protocol import NEVER
 from icl_robot.runtime.robots.plane import Cell, Lane, Layout
 from icl_robot.runtime.robots.protocol import NO_LANE, Grant, Report
 from icl_robot.runtime.robots.reasons import Reason

@@ -1,7 +1,6 @@
 """Tells how old a message is at most, with no trust in the sender's clock or in the network."""
 
-from icl_robot.runtime.floor import NEVER
-from icl_robot.runtime.protocol import new_run
+from icl_robot.runtime.protocol import NEVER, new_run
 
 
 class Tokens:

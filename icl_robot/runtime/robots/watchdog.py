@@ -6,8 +6,7 @@ the token that they echo was issued here, so neither can be stretched by delayin
 
 import math
 
-from icl_robot.runtime.floor import NEVER
-from icl_robot.runtime.protocol import new_run
+from icl_robot.runtime.protocol import NEVER, new_run
 from icl_robot.runtime.robots.locator import Locator, Reading
 from icl_robot.runtime.robots.plane import Lane, Layout, Pose
 from icl_robot.runtime.robots.protocol import NO_LANE, ZERO, Command, Grant, Order, Report, Verb

@@ -1,0 +1,40 @@
+"""Whether a robot's policy loads on this computer, and decides in time."""
+
+import time
+from typing import Any
+
+import numpy as np
+
+from icl_robot.errors import UserError
+from icl_robot.policy.file import Policy
+from icl_robot.settings.scenario import Robot
+
+TIMED_S = 0.5
+
+
+def time_policy(robot: Robot, findings: list[str]) -> dict[str, Any] | None:
+    """Load the policy as the robot would, which runs its test vectors, and time a decision."""
+    try:
+        policy = Policy.load(robot.policy, robot.providers)
+    except UserError as error:
+        findings.append(str(error))
+        return None
+    vectors, state = policy.card.test_vectors, policy.initial_state()
+    observation = np.array([vectors[0].observation if vectors else np.zeros(policy.role.size)])
+    stamps = [time.perf_counter()]
+    while stamps[-1] - stamps[0] < TIMED_S or len(stamps) < 5:
+        policy.run(observation, state)
+        stamps.append(time.perf_counter())
+    median_ms, p99_ms = (1000 * np.percentile(np.diff(stamps), [50, 99])).tolist()
+    if p99_ms * robot.rate_hz > 1000:
+        findings.append(
+            f"{policy.path} takes up to {p99_ms:.3g} ms, too long for {robot.rate_hz:g} decisions "
+            "a second. Lower rate_hz, or use a smaller network or another execution provider."
+        )
+    return {
+        "policy": str(policy.path),
+        "provider": robot.providers[0],
+        "test_vectors": len(policy.card.test_vectors),
+        "median_ms": median_ms,
+        "p99_ms": p99_ms,
+    }
