@@ -14,11 +14,11 @@ from pathlib import Path
 
 from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
-from launch.conditions import IfCondition
 from launch.logging import launch_config
 from launch_ros.actions import Node
 
 SETTLED_AT_S = time.monotonic() + 10
+TRUE, FALSE = ["true", "True", "1"], ["false", "False", "0"]
 ARGUMENTS = {
     "scenario": "A scenario file, or the name of a shipped one.",
     "episodes": "Exit after this many; 0 plays on for ever. By default the scenario's.",
@@ -99,7 +99,7 @@ def nodes(context):
         )
     if planned.returncode:
         raise RuntimeError(planned.stderr.strip())
-    more = [{"use_sim_time": IfCondition(given["use_sim_time"]).evaluate(context)}]
+    more = [{"use_sim_time": given["use_sim_time"] in TRUE}]
     if given["params_file"]:
         if not (params_file := Path(given["params_file"]).expanduser()).is_file():
             raise RuntimeError(f"There is no params_file {params_file}. Check the path.")
@@ -127,13 +127,17 @@ def nodes(context):
 
 def generate_launch_description():
     others = {
-        "params_file": ("", "ROS parameters that override the scenario's."),
-        "discovery_range": ("", "SUBNET lets other machines see a simulation."),
-        "use_sim_time": ("false", "Pace the agents and drives by /clock."),
+        "params_file": "ROS parameters that override the scenario's.",
+        "discovery_range": "SUBNET lets other machines see a simulation.",
     }
-    declared = {name: ("", text) for name, text in ARGUMENTS.items()} | others
     arguments = [
-        DeclareLaunchArgument(name, default_value=default, description=text)
-        for name, (default, text) in declared.items()
+        DeclareLaunchArgument(name, default_value="", description=text)
+        for name, text in (ARGUMENTS | others).items()
     ]
-    return LaunchDescription([*arguments, OpaqueFunction(function=nodes)])
+    sim_time = DeclareLaunchArgument(
+        "use_sim_time",
+        default_value="false",
+        description="Pace the agents and drives by /clock.",
+        choices=TRUE + FALSE,
+    )
+    return LaunchDescription([*arguments, sim_time, OpaqueFunction(function=nodes)])

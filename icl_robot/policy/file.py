@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Sequence
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -120,9 +122,12 @@ class Policy:
                 "Choose a policy for this game."
             )
         if role.layout != self.role.layout:
+            parts = (re.split("[:,]", each.layout) for each in (self.role, role))
+            pairs = zip_longest(*parts, fillvalue="nothing")
+            ours, theirs = next((pair for pair in pairs if pair[0] != pair[1]), ("", ""))
             raise UserError(
-                f"{self.path} plays {self.role.layout}, but agent {agent} of this game is "
-                f"{role.layout}. Use the game settings that it was trained with "
+                f"{self.path} has {ours} where agent {agent} of this game has {theirs}, among its "
+                "role, fields and actions. Use the game settings that it was trained with "
                 "(`icl-robot inspect` shows them), or train a policy for these."
             )
 

@@ -55,7 +55,7 @@ class Floor:
         self.start: tuple[int, ...] | None = None
         self.reserved: list[tuple[int, ...]] = []
         self.rejected: Counter[str] = Counter()
-        self._number = self._cut_short = 0
+        self._number = self._cut_short = self._aborted = 0
         self._ended_s = NEVER
         self._tally = Tally()
         self._outgoing: Outgoing = []
@@ -177,6 +177,7 @@ class Floor:
             self._tally.add(sum(rewards) / len(rewards))
         else:
             self._cut_short += 1
+            self._aborted += status is Status.ABORTED
         result = Result(
             run=self.run,
             episode=self.episode,
@@ -195,7 +196,8 @@ class Floor:
         self.playing, self.episode, self._ended_s = False, self.episode + 1, now
 
     def _played_all(self) -> bool:
-        return 0 < self.settings.episodes <= self.episode
+        """A stop of the robots uses up no episode, so that they can be armed again."""
+        return 0 < self.settings.episodes <= self.episode - self._aborted
 
     def _begin(self, now: float) -> None:
         self.closed_goals = self.settings.closures.get(self.episode, self.closed_goals)

@@ -58,7 +58,9 @@ def parse_yaml(text: str | bytes, source: object) -> Any:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f", line {mark.line + 1}, column {mark.column + 1}" if mark else ""
-        raise UserError(f"{source}{place}: not valid YAML: {error.problem}.") from None
+        unseen = mark and mark.buffer and "\xa0" in mark.buffer  # as web pages have, when copied
+        hint = " It holds a no-break space, which YAML takes for a letter." if unseen else ""
+        raise UserError(f"{source}{place}: not valid YAML: {error.problem}.{hint}") from None
     except yaml.reader.ReaderError as error:
         raise UserError(
             f"{source} is not UTF-8 text (at position {error.position}). Save it as UTF-8."

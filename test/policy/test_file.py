@@ -78,7 +78,7 @@ def test_a_policy_for_another_game_or_field_order_is_refused(tmp_path):
         tmp_path / "p.onnx", role=type(ROLE)(**{**ROLE.model_dump(), "fields": fields})
     )
     assert swapped.role.size == ROLE.size
-    with pytest.raises(UserError, match=r"gathered\[3\],colour"):
+    with pytest.raises(UserError, match=r"has gathered\[3\] where agent 0 of this game has colour"):
         swapped.check_fits(GAME, 0)
 
 

@@ -46,6 +46,7 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(tmp_path, content):
         (CLEAN.replace("episodes: 10", "episodes: 10\nseed: on"), "should be a number"),
         (CLEAN.replace("0.001", "nan"), "finite"),
         (CLEAN + "episodes: 3\n", "line 6.*'episodes' is given twice"),
+        (CLEAN.replace("episodes: ", "episodes:\xa0"), "a no-break space"),
         (CLEAN.replace("  - ", "\t- "), "line 5"),
         (CLEAN.replace("coin_icl", "coin_ilc"), "Did you mean 'coin_icl'"),
         ((CLEAN + "# café").encode("cp1252"), "Save it as UTF-8"),

@@ -25,7 +25,7 @@ command.add_command(reproduce_qpico.command)
     help="How far one ICL run goes on.",
 )  # fmt: skip
 @click.option("--som-minutes", type=click.FloatRange(0), default=60.0, show_default=True)
-@click.option("--workers", type=int, help="Instead of the paper's 16.")
+@click.option("--workers", type=int, help="Instead of the paper's 16, which want as many cores.")
 @click.option("--no-training", is_flag=True, help="Only report on the runs that DIR holds.")
 @device_option
 @json_option

@@ -8,7 +8,7 @@ from icl_robot.cli.output import print_json
 PERSON = "direct_person"
 
 
-@click.command("figure3")
+@click.command("figure3", short_help="Q-PICo and its ablation on Juiced (Lim et al. 2020).")
 @click.option("--out", type=Path, required=True, metavar="DIR", help="For the runs and the figure.")
 @click.option(
     "--level", type=click.Choice(["standin", "memory"]), default="standin", show_default=True

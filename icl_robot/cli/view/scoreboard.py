@@ -35,7 +35,7 @@ class Scoreboard:
         self._waiting: deque[tuple[Result, float]] = deque()
         self._last: Result | None = None
         self._first_s = self._last_s = 0.0
-        self._results = 0
+        self._results = self._aborted = 0
         screen = console(terminal)
         self.live = (
             settings.live and screen.is_terminal and bool(terminal or not settings.json_summary)
@@ -93,6 +93,7 @@ class Scoreboard:
                 break
             self._waiting.popleft()
             self._last, seen = result, result.episode + 1
+            self._aborted += result.end == "aborted"
             if not self.live and not self.settings.json_summary:
                 print(_line(result, lessons), flush=True)
         return seen
@@ -107,7 +108,8 @@ class Scoreboard:
     def _render(self) -> RenderableType:
         last, done = self._last, self._last.episode + 1 if self._last else 0
         # Numbered from 0, as in the log, the bag and the scenario.
-        title = f"Episode {min(done, self.episodes - 1)} ({done} of {self.episodes} played)"
+        played = done - self._aborted
+        title = f"Episode {done - (played >= self.episodes)} ({played} of {self.episodes} played)"
         parts: list[RenderableType] = [Text(title if self.episodes else f"Episode {done}", "bold")]
         if self.picture.rows:
             parts.append(Panel.fit(drawing.board(self.picture)))

@@ -46,7 +46,12 @@ class Operator:
 
     def reset(self, names: Sequence[str], tell: Tell) -> None:
         self._visitor.wait(lambda: names and set(names) <= set(self._discover()), DISCOVERY_S)
-        self._order(Verb.RESET, self._chosen(names, self._found()), "has no emergency stop", tell)
+        self._order(
+            Verb.RESET,
+            self._chosen(names, self._found()),
+            "is free of its emergency stop, and disarmed",
+            tell,
+        )
 
     def stop(self, tell: Tell) -> None:
         """It goes on sending for as long as another robot might still be discovered."""

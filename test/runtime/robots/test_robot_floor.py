@@ -44,6 +44,20 @@ def test_on_a_crowded_floor_each_robot_keeps_to_its_cells_and_results_can_be_rer
     assert {result.end for result in world.results} == {"ended"}
 
 
+def test_a_stop_uses_up_no_episode_so_the_robots_can_be_armed_again():
+    world = World(base=QUICK)
+    world.settings = world.settings.model_copy(update={"episodes": 1})
+    world.new_floor()
+    world.start().until(lambda: world.floor.moves)
+    world.bodies[0].watchdog.stop(Reason.EMERGENCY)
+    world.run(3)
+    assert not world.floor.finished(world.now)
+    world.order(Verb.RESET)
+    world.order(Verb.ARM)
+    world.until(lambda: world.floor.finished(world.now))
+    assert [result.end for result in world.results] == ["aborted", "ended"]
+
+
 def test_the_drive_keeps_within_its_speed_and_acceleration():
     world, sent = World().start(), []
     while len(world.results) < 2:
