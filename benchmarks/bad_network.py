@@ -16,13 +16,12 @@ from lab import Lab, isolate, scenario
 from icl_robot.ros.launching import processes
 from icl_robot.settings.robots import Base
 
-SKEWS_S = (3600, -3600)
-
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--episodes", type=int, default=2, help="Before the partition.")
     parser.add_argument("--partition-s", type=float, default=3.0)
+    parser.add_argument("--skew-s", type=int, default=3600)
     parser.add_argument("--loss-percent", type=int, default=10)
     parser.add_argument("--timeout-s", type=float, default=Base.model_fields["timeout_s"].default)
     options = parser.parse_args()
@@ -30,7 +29,7 @@ def main():
     content = scenario(
         cell_m=0.6 + 2 * options.timeout_s, speed_m_s=0.7, timeout_s=options.timeout_s
     )
-    with Lab(content, SKEWS_S) as lab:
+    with Lab(content, (options.skew_s, -options.skew_s)) as lab:
         hosts = lab.hosts
         clocks = [subprocess.check_output([*host.skewed, "date", "+%s"]) for host in hosts]
         figures = {"skews_h": [round((int(clock) - time.time()) / 3600, 2) for clock in clocks]}
@@ -76,7 +75,7 @@ def main():
         figures["causes"] = [host.report.cause.name for host in hosts]
 
         def restart_floor():
-            """Past its 20 s lease, Fast DDS may find a peer again but never its topics."""
+            """Under libfaketime, Fast DDS does not always recover once its 20 s lease is over."""
             figures["floor_restarted"] = True
             processes.stop([lab.floor])
             lab.launch_floor()
