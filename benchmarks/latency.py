@@ -1,8 +1,8 @@
 """Observation-to-action time through ROS: our agent beside the node that a user would write alone.
 
 One probe plays the same Coin Game episodes against both, unpaced and in alternating blocks, and
-times from just before it publishes an observation until it has the action. A third node answers at
-once, with no model and no checks, which shows what rclpy and DDS take by themselves.
+times from just before it publishes an observation until it has the action. Two bare nodes on our
+executor show where the time goes: `echo` answers at once, and `model` only calls `Controller.act`.
 """
 
 import os
@@ -13,9 +13,10 @@ import time
 import numpy as np
 import psutil
 
+import icl_robot
 from icl_robot.settings.shipped import find_policy
 
-BLOCKS, EPISODES = 10, 50
+BLOCKS, EPISODES = 40, 50
 
 
 def plain_node():
@@ -38,7 +39,7 @@ def plain_node():
     rclpy.spin(node)
 
 
-def echo_node():
+def bare_node(name):
     import rclpy
     from std_msgs.msg import Float64MultiArray
 
@@ -46,11 +47,14 @@ def echo_node():
     from icl_robot.ros.spinning import make_executor
 
     rclpy.init()
-    node, executor = rclpy.create_node("echo", namespace="echo"), make_executor()
+    node, executor = rclpy.create_node(name, namespace=name), make_executor()
+    controller = icl_robot.Controller("coin_icl")
     actions, reply = node.create_publisher(Float64MultiArray, "action", 10), Float64MultiArray()
 
     def on_observation(message):
         reply.data = message.data[1:8]
+        if name == "model":
+            reply.data[6] = controller.act(message.data[8:])
         actions.publish(reply)
 
     node.create_subscription(Float64MultiArray, "observation", on_observation, PROMPT)
@@ -105,7 +109,7 @@ def measure(children):
     figures = {name: 1e3 * np.percentile(each, [50, 99]) for name, each in times.items()}
     for name, (median, tail) in figures.items():
         print(f"{name:6} median {median:.3f} ms, p99 {tail:.3f} ms over {len(times[name])} moves")
-    for name in ("ours", "echo"):
+    for name in ("ours", "model", "echo"):
         median, tail = figures["plain"] / figures[name]
         print(f"{name:6} is {median:.1f} and {tail:.1f} times lower than plain.")
 
@@ -116,9 +120,11 @@ def measure(children):
 
 
 if __name__ == "__main__":
-    others = {"plain": plain_node, "echo": echo_node}
-    if sys.argv[1:]:
-        others[sys.argv[1]]()
+    others = ("plain", "echo", "model")
+    if sys.argv[1:] == ["plain"]:
+        plain_node()
+    elif sys.argv[1:]:
+        bare_node(sys.argv[1])
     from icl_robot.ros.launching import claims, processes
     from icl_robot.ros.launching.node_plan import NodePlan
 

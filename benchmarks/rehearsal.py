@@ -1,8 +1,8 @@
 """Plays a rehearsal with real processes, and compares the floor's beliefs with the truth.
 
-    python benchmarks/rehearsal.py --episodes 30 --fast
+    python benchmarks/rehearsal.py [--episodes N] [--no-fast]
 
-An episode takes about 16 s with --fast, and 50 s without.
+An episode takes about 16 s, and 50 s with --no-fast.
 """
 
 import argparse
@@ -63,8 +63,8 @@ class Referee:
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenario", nargs="?", default="coin_rehearsal")
-    parser.add_argument("--episodes", type=int, default=4)
-    parser.add_argument("--fast", action="store_true")
+    parser.add_argument("--episodes", type=int, default=10)
+    parser.add_argument("--fast", action=argparse.BooleanOptionalAction, default=True)
     options = parser.parse_args()
     with Graph() as graph:
         referee = Referee(graph, Request(scenario=options.scenario, fast=options.fast))

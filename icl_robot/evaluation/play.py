@@ -35,7 +35,7 @@ class Batch(NamedTuple):
     goals: Ints
     """(boards, agents)"""
     steps: list[Ints]
-    """The (boards, agents) actions of each step, as applied."""
+    """The (boards, agents) actions of each step, as applied, if they were traced."""
 
 
 def batches(make_game: Callable[[int], Game], episodes: int) -> Iterator[tuple[Game, int]]:
@@ -53,6 +53,7 @@ def play(
     seed: int,
     first_episode: int = 0,
     conditions: Conditions | None = None,
+    traced: bool = False,
 ) -> Batch:
     """Play a freshly dealt game to its end on every board."""
     conditions = conditions or Conditions()
@@ -84,5 +85,6 @@ def play(
             actions[boards, agent] = np.where(lost, game.roles[agent].idle_action, chosen)
             moves[agent, boards] += np.uint64(1)
         game.step(actions)
-        steps.append(actions)
+        if traced:
+            steps.append(actions)
     return Batch(game, goals, steps)

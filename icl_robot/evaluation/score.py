@@ -63,7 +63,7 @@ def score(
         if isinstance(game, CoinGame) and lineup.names == [CEILING]:
             rewards, batch = ceiling(game), None
         else:
-            batch = play(game, lineup.players(), seed, first, conditions)
+            batch = play(game, lineup.players(), seed, first, conditions, bool(trace))
             rewards = game.rewards().mean(axis=1)
         tally.add(rewards)
         if trace:

@@ -250,5 +250,5 @@ def test_agents_with_different_spaces_go_from_a_config_to_ros_nodes(cli, graph, 
 def test_an_agent_that_joins_takes_no_move_from_the_others():
     game = ZooGame(ZooOptions(), 1, Relay)
     game.deal(0, 0)
-    steps = play(game, [RandomPlayer(), RandomPlayer()], 0).steps
+    steps = play(game, [RandomPlayer(), RandomPlayer()], 0, traced=True).steps
     assert [(step[0] >= 0).tolist() for step in steps] == play_relay()[1]
