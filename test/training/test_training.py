@@ -163,6 +163,18 @@ def test_on_a_large_board_offsets_learns_and_exports_without_its_dense_input(tmp
     assert policy.card.score.mean_reward > RunFolder(tmp_path / "run").rows()[0]["reward"] + 2
 
 
+def test_the_papers_network_is_a_dense_layer_and_torchs_own_lstm():
+    (network,) = learner(network="paper").team.networks
+    lstm, features = torch.nn.LSTM(64, 64), torch.rand(4, 9, network.dense.in_features)
+    with torch.no_grad():
+        admit, keep, emit, candidate = network.gates.weight.chunk(4)
+        weights = torch.cat([admit, keep, candidate / 2, emit])
+        lstm.weight_ih_l0[:], lstm.weight_hh_l0[:] = weights.chunk(2, dim=1)
+        lstm.bias_ih_l0[:] = lstm.bias_hh_l0[:] = 0
+        expected = network.heads.split(lstm(network.dense(features).relu())[0])
+        torch.testing.assert_close(network(features, torch.zeros(9, 128))[:2], expected)
+
+
 def test_the_papers_network_learns_from_every_plane_but_that_of_empty_cells(tmp_path):
     trained = learner(network="paper", rule="a3c")
     before = trained.team.networks[0].dense.weight.clone()

@@ -64,23 +64,28 @@ class Network(CoinNetwork):
         return ones
 
     def forward(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        return self.recur(self.dense(features), state)
+        return self.recur([by_unit(self.dense, each.T) for each in features.unbind()], state)
 
-    def recur(self, sums: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The rest of the network, from the dense layer's sums.
+    def recur(self, sums: list[Tensor], state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The rest of the network, from the dense layer's (width, n) sums at each time.
 
         The LSTM is spelled out because torch's own, and its tanh, take three times as long on a
         CPU. tanh(x) is 2 sigmoid(2x) - 1, and for the candidate the weights hold the 2 of 2x.
-        The cell is kept doubled for the same reason.
+        The cell is kept doubled for the same reason. With units first, each gate is one block.
         """
-        hidden, cell = state.to(sums.dtype).chunk(2, dim=1)
+        hidden, cell = state.T.to(sums[0].dtype).chunk(2)
         outputs = []
-        for inputs in sums.relu().unbind() if len(sums) > 1 else [sums.squeeze(0).relu()]:
-            gates = self.gates(torch.cat([inputs, hidden], 1)).sigmoid()
-            admit, keep, emit, candidate = gates.chunk(4, dim=1)
+        for inputs in sums:
+            gates = by_unit(self.gates, torch.cat([inputs.relu(), hidden])).sigmoid()
+            admit, keep, emit, candidate = gates.chunk(4)
             cell = torch.addcmul(keep * cell, admit, candidate - 0.5, value=4)
             squashed = cell.sigmoid()
             hidden = emit * (squashed + squashed - 1)
-            outputs.append(hidden)
-        every = torch.stack(outputs) if len(outputs) > 1 else hidden[None]
-        return *self.heads.split(every), torch.cat([hidden, cell], 1)
+            outputs.append(by_unit(self.heads, hidden).T)
+        every = torch.stack(outputs).float()
+        return every[..., :-1], every[..., -1], torch.cat([hidden, cell]).T
+
+
+def by_unit(layer: nn.Linear, inputs: Tensor) -> Tensor:
+    """(inputs, n) -> (outputs, n)"""
+    return torch.addmm(layer.bias[:, None], layer.weight, inputs)

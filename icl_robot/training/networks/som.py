@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from pydantic import Field
 from torch import Tensor
-from torch.nn.functional import cross_entropy, linear
+from torch.nn.functional import cross_entropy
 
 from icl_robot.games.base import Game, Ints
 from icl_robot.training.networks import paper
@@ -74,14 +74,13 @@ class Network(paper.Network):
         view = torch.from_numpy(np.hstack([game.observe(1 - agent)[boards], mine])).to(device)
         inputs = self.features(view, view[:, 0])
         inputs[:, split : split + 3] = 0  # its true colour, which the estimate stands in for
-        sums, weights = self.dense(inputs), self.dense.weight.detach()[:, split : split + 3]
+        sums = paper.by_unit(self.dense, inputs.T)
+        weights = self.dense.weight.detach()[:, split : split + 3]
         not_mine = -1e4 * inputs[:, split + 3 :].float()
         state, taken = self.other_states[agent, boards], torch.from_numpy(actions).to(device)
 
         def f_other(estimate: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-            return self.recur(
-                (sums + linear((estimate + not_mine).softmax(1), weights))[None], state
-            )
+            return self.recur([sums + weights @ (estimate + not_mine).softmax(1).T], state)
 
         estimate = self.estimates[agent, boards]
         with torch.enable_grad():
