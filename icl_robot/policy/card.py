@@ -84,6 +84,15 @@ def default_key(game: Game, agent: int) -> str | None:
     return GOAL_KEY if game.roles[agent].goals else game.outcome_field
 
 
+def default_estimator(game: Game, sigma_floor: float | None = None) -> EstimatorSettings:
+    """A robot's, as the game declares it."""
+    return EstimatorSettings(
+        baseline=game.reward_baseline,
+        sigma_floor=sigma_floor or game.reward_scale,
+        forgetting=game.forgetting,
+    )
+
+
 def outcome_keys(
     role: Role, key: str | None, final_observations: NDArray[Any], goals: ArrayLike = 0
 ) -> Ints:

@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from icl_robot.errors import UserError
-from icl_robot.estimator import EstimatorSettings
 from icl_robot.games.catalogue import make_game
 from icl_robot.games.role import Role
 from icl_robot.policy.adapter import Adapter, Tensors
-from icl_robot.policy.card import GOAL_KEY, Card, default_key
+from icl_robot.policy.card import GOAL_KEY, Card, default_estimator, default_key
 from icl_robot.policy.file import TOLERANCE, Policy, open_session
 from icl_robot.policy.writing import seal, write_policy
 from icl_robot.settings.base import parse
@@ -127,9 +126,7 @@ def _about_the_game(wrapping: Wrapping) -> tuple[dict[str, Any], NDArray[Any]]:
         if wrapping.agent >= game.agents:
             raise UserError(f"agent is {wrapping.agent}, but the game has {game.agents} agents.")
         game.deal(0, 0)
-        estimator = EstimatorSettings(
-            baseline=game.reward_baseline, sigma_floor=game.reward_scale, forgetting=game.forgetting
-        )
+        estimator = default_estimator(game)
         return {
             "game": game.choice,
             "role": game.roles[wrapping.agent],

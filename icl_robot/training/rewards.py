@@ -8,9 +8,9 @@ from pydantic import Field
 from torch import Tensor
 
 from icl_robot.errors import UserError, suggest
-from icl_robot.estimator import Estimator, EstimatorSettings
+from icl_robot.estimator import Estimator
 from icl_robot.games.base import Game
-from icl_robot.policy.card import GOAL_KEY, default_key, outcome_keys
+from icl_robot.policy.card import GOAL_KEY, default_estimator, default_key, outcome_keys
 from icl_robot.settings.base import Settings, parse
 from icl_robot.settings.choice import Choice
 from icl_robot.training.rollout import Episodes
@@ -49,11 +49,7 @@ class Reward:
         self.key_index = self.role.index(self.key) if self.key and in_view else 0
         can_follow = not self.internal or (in_view and not game.pays_at_end)
         self.as_earned = options.paid == "as_earned" and can_follow
-        self.robot_settings = EstimatorSettings(
-            baseline=game.reward_baseline,
-            sigma_floor=options.sigma_floor or game.reward_scale,
-            forgetting=game.forgetting,
-        )
+        self.robot_settings = default_estimator(game, options.sigma_floor)
         in_training = self.robot_settings.model_copy(update={"forgetting": options.forgetting})
         self.estimator = Estimator(in_training)
 
