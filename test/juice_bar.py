@@ -3,7 +3,7 @@
 import time
 
 import numpy as np
-from std_msgs.msg import Float64MultiArray, String
+from std_msgs.msg import Empty, Float64MultiArray, String
 
 from icl_robot.evaluation.juiced_people import PEOPLE
 from icl_robot.evaluation.players import Turn
@@ -54,9 +54,10 @@ def play(graph, episodes, rates_hz, people=(), scenario="juice_sim"):
     game = make_game(game_of(scenario))
     results = graph.listen(String, "/sim/floor/results", lambda m: messages.from_text(Result, m))
     graph.start(floor)
-    graph.wait(lambda: graph.node.count_publishers("/sim/floor/results"))
-    for agent in agents:
+    graph.meet(Float64MultiArray, "/sim/floor/heartbeat")
+    for agent in reversed(agents):  # play begins when the human comes
         graph.start(agent)
+        graph.meet(Empty, f"{agent.namespace}/heartbeat")
     visitors = Visitors(graph, game, people, rates_hz[0]) if people else None
 
     def over():

@@ -81,6 +81,15 @@ class Graph:
         self.node.create_subscription(kind, topic, lambda each: heard.append(convert(each)), qos)
         return heard
 
+    def meet(self, kind, heartbeat):
+        """Wait until nothing that a node publishes can miss those who already listen.
+
+        A new node may find the probe seconds after it has found its peers. Endpoints are announced
+        in order, so a beat on the newest subscription shows that the older ones are matched.
+        """
+        beats = self.listen(kind, heartbeat, qos=messages.NEWEST)
+        self.wait(lambda: beats)
+
     def spin_once(self, timeout_s=0.02):
         self._executor.spin_once(timeout_sec=timeout_s)
 

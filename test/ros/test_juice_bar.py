@@ -50,7 +50,7 @@ def test_the_robot_serves_slow_people_whom_it_never_trained_with(graph):
     assert {orders[each.episode] for each in untouched} == {0, 1}
     assert len({(each.values.tobytes(), each.reward) for each in untouched}) == 1
     last = {each.episode: each.values for each in beliefs}
-    assert len(last) > 5
+    assert list(last) == list(range(10))
     assert all(belief[orders[episode]] > 0.95 for episode, belief in last.items())
 
 
