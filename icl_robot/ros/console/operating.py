@@ -45,7 +45,8 @@ class Operator:
         self._order(Verb.ARM, names, "is armed", tell)
 
     def reset(self, names: Sequence[str], tell: Tell) -> None:
-        self._visitor.wait(lambda: names and set(names) <= set(self._discover()), DISCOVERY_S)
+        patience_s = PATIENCE_S if names else DISCOVERY_S
+        self._visitor.wait(lambda: names and set(names) <= set(self._discover()), patience_s)
         self._order(
             Verb.RESET,
             self._chosen(names, self._found()),
