@@ -73,10 +73,15 @@ class Shell(Node):
             return []
         return [f"Nothing is arriving on {subscription.topic_name}. {fix}"]
 
+    def awaits_clock(self) -> bool:
+        """Whether `use_sim_time` is set and no /clock has come yet."""
+        clock = self.get_clock()
+        return bool(clock.ros_time_is_active and not clock.now().nanoseconds)
+
     def _report(self) -> None:
         problems, figures = self.health()
         problems, self._dropped = [*problems, *self._dropped.values()], {}
-        if self.get_parameter("use_sim_time").value and not self.get_clock().now().nanoseconds:
+        if self.awaits_clock():
             problems.append("Waiting for /clock. Publish it, or set use_sim_time to false.")
         # A problem is known by its first words, since the figures after them keep changing.
         current = {problem.partition(":")[0]: problem for problem in problems}

@@ -111,6 +111,8 @@ class Node(Shell):
             self._tick()
 
     def _tick(self) -> None:
+        if not self.floor.playing and self.awaits_clock():
+            return  # the agents wait for it too, so an episode could only time out
         now = time.monotonic()
         self.send(self.floor.tick(now))
         self.done = self.floor.finished(now)

@@ -1,6 +1,7 @@
 """The floor and the agent as real nodes, started one by one."""
 
 import signal
+from functools import partial
 
 import pytest
 from made_policies import GAME, ROLE, recurrent_policy
@@ -15,12 +16,14 @@ from icl_robot.settings.choice import Choice
 pytestmark = pytest.mark.ros
 pytest.importorskip("rclpy")
 
+from builtin_interfaces.msg import Time  # noqa: E402
 from diagnostic_msgs.msg import DiagnosticArray  # noqa: E402
 from lifecycle_msgs.msg import State, Transition  # noqa: E402
 from lifecycle_msgs.srv import ChangeState, GetState  # noqa: E402
 from rcl_interfaces.srv import SetParameters  # noqa: E402
 from rclpy.parameter import Parameter  # noqa: E402
-from std_msgs.msg import Float64MultiArray, String  # noqa: E402
+from rosgraph_msgs.msg import Clock  # noqa: E402
+from std_msgs.msg import Empty, Float64MultiArray, String  # noqa: E402
 from std_srvs.srv import Trigger  # noqa: E402
 
 from icl_robot.ros import messages  # noqa: E402
@@ -102,6 +105,21 @@ def test_play_goes_on_past_a_stalled_agent_a_killed_one_and_a_killed_floor(graph
     first_floor.wait()
     graph.start(plans[0])
     assert next_episode("ended", lambda run: run != old_run).score.episodes >= 1
+
+
+def test_no_episode_is_used_up_before_simulated_time_begins(graph):
+    heard, settings = results(graph), {"episodes": 1, "move_timeout_s": 0.1, "use_sim_time": True}
+    process = graph.start(floor(**settings))
+    graph.meet(Float64MultiArray, "/floor/heartbeat")
+    for robot in range(2):
+        heart = graph.node.create_publisher(Empty, f"/robot_{robot}/heartbeat", 1)
+        graph.node.create_timer(0.1, partial(heart.publish, Empty()))
+    reports = graph.listen(DiagnosticArray, "/diagnostics", lambda each: each.status[0].message)
+    graph.wait(lambda: heard or len(reports) > 2)
+    assert (heard, "Waiting for /clock" in process.err()) == ([], True)
+    clock = graph.node.create_publisher(Clock, "/clock", 1)
+    graph.wait(lambda: clock.publish(Clock(clock=Time(sec=1))) or heard)
+    assert heard[0].episode == 0
 
 
 def test_the_agent_has_a_lifecycle_and_checks_its_parameters(graph):
