@@ -6,7 +6,7 @@ from pydantic import Field
 
 from icl_robot.settings.base import Settings
 
-MAX_SIDE = 1024
+MAX_DRAWN_SIDE = 1024
 
 
 class Thing(Settings):
@@ -21,8 +21,8 @@ class Thing(Settings):
 
 
 class Picture(Settings):
-    rows: int = Field(0, ge=0, le=MAX_SIDE)
-    columns: int = Field(0, ge=0, le=MAX_SIDE)
+    rows: int = Field(0, ge=0, le=MAX_DRAWN_SIDE)
+    columns: int = Field(0, ge=0, le=MAX_DRAWN_SIDE)
     things: tuple[Thing, ...] = ()
     """Later things cover earlier ones."""
     captions: tuple[str, ...] = ()

@@ -38,6 +38,8 @@ class Score(Settings):
     """Half the width of the 95% interval of the mean."""
 
     def __str__(self) -> str:
+        if not self.episodes:
+            return "No episode was played to its end"
         if self.episodes == 1:
             return f"Mean reward {self.mean_reward:.2f} over 1 episode"
         interval = f"{self.mean_reward:.2f} ± {self.ci95:.2f} (95%)"

@@ -191,6 +191,7 @@ class Floor:
             rejected=self.rejected,
             score=self._tally.score(),
             cut_short=self._cut_short,
+            aborted=self._aborted,
         )
         self._outgoing.append(result)
         self.playing, self.episode, self._ended_s = False, self.episode + 1, now

@@ -234,3 +234,5 @@ class Result(Settings):
     score: Score
     """Of the run so far, over the episodes that the rules ended."""
     cut_short: int
+    aborted: int = 0
+    """Of those cut short, the ones that a stop ended. They use up none of the run's episodes."""

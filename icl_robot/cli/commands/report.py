@@ -46,7 +46,7 @@ def command(bag: Path, out: Path | None, table: Path | None, as_json: bool) -> N
         }
         print_json(opened.score().model_dump() | found)
         return
-    lines = [opened.describe_score(), *opened.losses()]
+    lines = [f"{opened.score()}.", *opened.losses()]
     if missing := ", ".join(f"{kind} {count:,}" for kind, count in summary.lost.items() if count):
         lines.append(f"Missing from the bag: {missing}.")
     lines.append(f"Wrote {out}" + f" and {table}" * bool(table) + ".")

@@ -35,7 +35,7 @@ class Scoreboard:
         self._waiting: deque[tuple[Result, float]] = deque()
         self._last: Result | None = None
         self._first_s = self._last_s = 0.0
-        self._results = self._aborted = 0
+        self._results = 0
         screen = console(terminal)
         self.live = (
             settings.live and screen.is_terminal and bool(terminal or not settings.json_summary)
@@ -63,10 +63,7 @@ class Scoreboard:
             print_json(score.model_dump() | more | {"episodes_per_second": speed})
         elif last:
             ending = f"; {cut_short:,} more cut short and not counted." if cut_short else "."
-            print(
-                f"{score if score.episodes else 'No episode was played to its end'}{ending}",
-                flush=True,
-            )
+            print(f"{score}{ending}", flush=True)
 
     def add_result(self, result: Result, now: float) -> None:
         self._waiting.append((result, now))
@@ -93,7 +90,6 @@ class Scoreboard:
                 break
             self._waiting.popleft()
             self._last, seen = result, result.episode + 1
-            self._aborted += result.end == "aborted"
             if not self.live and not self.settings.json_summary:
                 print(_line(result, lessons), flush=True)
         return seen
@@ -108,7 +104,7 @@ class Scoreboard:
     def _render(self) -> RenderableType:
         last, done = self._last, self._last.episode + 1 if self._last else 0
         # Numbered from 0, as in the log, the bag and the scenario.
-        played = done - self._aborted
+        played = done - last.aborted if last else 0
         title = f"Episode {done - (played >= self.episodes)} ({played} of {self.episodes} played)"
         parts: list[RenderableType] = [Text(title if self.episodes else f"Episode {done}", "bold")]
         if self.picture.rows:

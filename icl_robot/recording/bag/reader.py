@@ -91,10 +91,6 @@ class Bag:
         self._count_rewards()
         return self._tally.score()
 
-    def describe_score(self) -> str:
-        score = self.score()
-        return f"{score if score.episodes else 'No episode was played to its end'}."
-
     def losses(self) -> list[str]:
         """A sentence for each kind of damage."""
         found = self._storage.losses[:10]

@@ -35,7 +35,7 @@ def as_json(replay: Replay) -> dict[str, Any]:
 
 def in_words(replay: Replay) -> str:
     bag, findings, compared = replay.bag, replay.findings, replay.compared
-    lines = [f"{bag.path}: {bag.describe_score()}"]
+    lines = [f"{bag.path}: {bag.score()}."]
     for player in replay.players:
         path, role = player.policy.path, "ran" if player.own else "is compared with"
         lines.append(f"{player.robot} {role} {path} ({player.policy.sha256[:12]}).")

@@ -8,11 +8,8 @@ from icl_robot.errors import UserError, suggest
 from icl_robot.games.base import Game
 from icl_robot.games.catalogue import make_game
 from icl_robot.policy.file import Policy
-from icl_robot.settings.base import changed, parse
-from icl_robot.settings.nodes import (
-    FloorSettings,
-    default_name,
-)
+from icl_robot.settings.base import changed
+from icl_robot.settings.nodes import check_robots, default_name
 from icl_robot.settings.scenario import Request, Robot, Scenario
 from icl_robot.settings.shipped import find_config
 from icl_robot.settings.yaml_file import load
@@ -76,5 +73,8 @@ def cast(request: Request) -> Cast:
     if request.fast:
         timing |= {"pause_s": 0.0, "tick_hz": 0.0}
     names = [robot.name or default_name(agent) for agent, robot in enumerate(robots)]
-    parse(FloorSettings, {"game": game.choice, "robots": names}, request.scenario)
+    try:
+        check_robots(tuple(names))
+    except ValueError as error:
+        raise UserError(f"{request.scenario}: {error}") from None
     return Cast(scenario.model_copy(update=timing), game, names, robots, policies)

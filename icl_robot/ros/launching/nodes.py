@@ -6,12 +6,7 @@ from icl_robot.errors import UserError, missing_module
 from icl_robot.ros.launching.cast import Cast
 from icl_robot.ros.launching.node_plan import NodePlan, parameters
 from icl_robot.settings.base import parse
-from icl_robot.settings.nodes import (
-    AgentSettings,
-    FloorRules,
-    FloorSettings,
-    MonitorSettings,
-)
+from icl_robot.settings.nodes import AgentSettings, FloorRules, FloorSettings, MonitorSettings
 from icl_robot.settings.recorder import RecorderSettings
 from icl_robot.settings.robots import RobotFloorSettings
 from icl_robot.settings.scenario import Request

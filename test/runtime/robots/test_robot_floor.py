@@ -55,7 +55,7 @@ def test_a_stop_uses_up_no_episode_so_the_robots_can_be_armed_again():
     world.order(Verb.RESET)
     world.order(Verb.ARM)
     world.until(lambda: world.floor.finished(world.now))
-    assert [result.end for result in world.results] == ["aborted", "ended"]
+    assert [(each.end, each.aborted) for each in world.results] == [("aborted", 1), ("ended", 1)]
 
 
 def test_the_drive_keeps_within_its_speed_and_acceleration():
