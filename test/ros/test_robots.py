@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -140,6 +141,18 @@ def test_the_drive_and_the_watchdog_each_send_zero_when_the_other_cannot(graph, 
     two.launcher.kill()
     one.wait_for_zeros()
     graph.wait(lambda: not any(alive(node) for node in orphans) and not two.moves[-1])
+
+
+def test_the_drive_and_the_watchdog_share_no_lock_that_a_frozen_one_could_hold(graph, tmp_path):
+    one = Robot(graph, scenario(tmp_path), "one")
+    graph.wait(lambda: one.report and one.report.obstacle.name == "UNPLACED")
+    graph.wait(lambda: graph.node.count_publishers("/one/drive/command"))
+
+    def listens_in_shared_memory(process):
+        return any(re.match(r"/dev/shm/fast.*_port", each.path) for each in process.open_files())
+
+    nodes = one.base, one.node("drive"), one.node("watchdog")
+    assert list(map(listens_in_shared_memory, nodes)) == [True, False, False]
 
 
 def alive(process):

@@ -8,9 +8,9 @@ import hashlib
 import os
 import secrets
 import socket
-from pathlib import Path
 
 from icl_robot.errors import RunError, UserError
+from icl_robot.ros.fastdds import profiles
 
 DOMAINS = range(32, 101)
 """Clear of the low numbers that labs and vendors give to robots, and of Linux's ephemeral ports."""
@@ -19,8 +19,8 @@ _DISCOVERY_SETTINGS = (
     "ROS_DISCOVERY_SERVER",
     "ROS_SUPER_CLIENT",
     "ROS_LOCALHOST_ONLY",
-    "FASTRTPS_DEFAULT_PROFILES_FILE",
-    "FASTDDS_DEFAULT_PROFILES_FILE",
+    profiles.VARIABLE,
+    profiles.VARIABLE_BEFORE_KILTED,
     "FASTDDS_ENVIRONMENT_FILE",
     "CYCLONEDDS_URI",
 )
@@ -78,8 +78,7 @@ def reach(domain: int) -> dict[str, str]:
 def isolated_environment(domain: int) -> dict[str, str]:
     """This process's environment, but for a ROS that reaches only `domain` on this machine."""
     kept = {name: value for name, value in os.environ.items() if name not in _DISCOVERY_SETTINGS}
-    profile = Path(__file__).with_name("fastdds.xml")
-    return kept | reach(domain) | {"FASTDDS_DEFAULT_PROFILES_FILE": str(profile)}
+    return kept | reach(domain) | {profiles.VARIABLE: profiles.SIMULATION}
 
 
 def isolate(domain: int) -> None:

@@ -7,8 +7,8 @@ import sys
 import time
 
 from icl_robot.errors import RunError
+from icl_robot.ros.fastdds.shared_memory import remove_dead_shared_memory
 from icl_robot.ros.launching.node_plan import NodePlan
-from icl_robot.ros.launching.shared_memory import remove_dead_shared_memory
 from icl_robot.signals import LAUNCHER_PID, stop_requests
 
 GRACE_S = 10.0
@@ -69,8 +69,11 @@ def run(nodes: list[NodePlan], environment: dict[str, str]) -> int:
             if stop(processes) or killed:
                 remove_dead_shared_memory()
     # A recorder that lost data lets the run go on, and says so only by how it ends.
-    ends = [one.returncode for node, one in zip(nodes, processes, strict=True) if not node.respawn]
-    return status or max(1 if end < 0 else end for end in [0, *ends])
+    for node, process in zip(nodes, processes, strict=True):
+        if not (status or node.respawn) and (status := process.returncode) < 0:
+            name = signal.Signals(-status).name
+            raise RunError(f"The {node.name} did not end cleanly: it was killed by {name}.")
+    return status
 
 
 def stop(processes: "list[subprocess.Popen[bytes]]") -> bool:

@@ -3,6 +3,7 @@
 import time
 
 from icl_robot.ros import motion
+from icl_robot.ros.fastdds.profiles import keep_off_shared_memory
 from icl_robot.ros.messages import Outlet
 from icl_robot.ros.motion import RECENT, Inlet, Wheels
 from icl_robot.ros.parameters import Parameters
@@ -16,6 +17,7 @@ class Node(Shell):
     """To the base itself it sends nothing but zeros."""
 
     def __init__(self) -> None:
+        keep_off_shared_memory()
         super().__init__("drive")
         settings = Parameters(self, DriveSettings).settings
         self._drive, self._wheels = Drive(settings), Wheels(self, settings.wired)

@@ -11,6 +11,7 @@ from std_msgs.msg import Bool
 
 from icl_robot.errors import UserError
 from icl_robot.ros import motion
+from icl_robot.ros.fastdds.profiles import keep_off_shared_memory
 from icl_robot.ros.messages import Outlet
 from icl_robot.ros.motion import RECENT, Inlet, Wheels
 from icl_robot.ros.parameters import Parameters
@@ -26,6 +27,7 @@ from icl_robot.signals import LAUNCHER_PID
 
 class Node(Shell):
     def __init__(self) -> None:
+        keep_off_shared_memory()
         super().__init__("watchdog")
         settings = Parameters(self, WatchdogSettings).settings
         base, home = settings.wired, self.get_namespace()

@@ -91,20 +91,21 @@ def test_play_goes_on_past_a_stalled_agent_a_killed_one_and_a_killed_floor(graph
     )
     first_floor, _, second = map(graph.start, plans)
 
-    def next_episode(end, run=lambda run: True):
+    def next_episode(end, fits=lambda result: True):
         heard.clear()
-        return graph.wait(lambda: [each for each in heard if each.end == end and run(each.run)])[0]
+        return graph.wait(lambda: [each for each in heard if each.end == end and fits(each)])[0]
 
     old_run = next_episode("ended").run
     second.send_signal(signal.SIGSTOP)
-    assert sum(mover == 0 for mover, _ in next_episode("timed_out").moves) == 10
+    # Frozen inside a lock of Fast DDS, it can hold the others up for the first second or two.
+    next_episode("timed_out", lambda result: sum(mover == 0 for mover, _ in result.moves) == 10)
     second.kill()
     graph.start(plans[2])
     next_episode("ended")
     first_floor.kill()
     first_floor.wait()
     graph.start(plans[0])
-    assert next_episode("ended", lambda run: run != old_run).score.episodes >= 1
+    assert next_episode("ended", lambda result: result.run != old_run).score.episodes >= 1
 
 
 def test_no_episode_is_used_up_before_simulated_time_begins(graph):
