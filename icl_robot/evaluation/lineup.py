@@ -17,16 +17,20 @@ from icl_robot.settings.choice import Choice
 class Lineup:
     """`names` are policy files or named players: one for every agent, or a list to repeat.
 
-    The game is `config`'s, or else the first policy's, or else the Coin Game.
+    The game is `config`'s, or else that of the first policy in `among` or `names`, or else the
+    Coin Game. Lineups that are to be compared share their `among`.
     """
 
-    def __init__(self, names: Sequence[str], config: Choice | None = None):
+    def __init__(
+        self, names: Sequence[str], config: Choice | None = None, among: Sequence[str] = ()
+    ):
         load = cache(Policy.load)
-        self._policies = {name: load(name) for name in names if name not in (*NAMED, CEILING)}
-        stored = next((each.card.game for each in self._policies.values()), Choice(name="coin"))
+        files = [name for name in (*among, *names) if name not in (*NAMED, CEILING)]
+        self._policies = {name: load(name) for name in files if name in names}
+        stored = load(files[0]).card.game if files else Choice(name="coin")
         self._choice, self._make = (config, make_game) if config else (stored, make_built_in_game)
         with closing(self.game(1)) as game:
-            self.names = list(names)
+            self.names, self.has_goals = list(names), any(role.goals for role in game.roles)
             if CEILING in names:
                 if len(names) > 1 or game.name != "coin":
                     raise UserError(

@@ -121,6 +121,19 @@ def test_cross_play_scores_every_pair(evaluate):
     assert one == pytest.approx(other, abs=1.5)
 
 
+@pytest.mark.parametrize("players", [("warehouse", "random"), ("random", "random", "warehouse")])
+def test_every_pair_of_a_cross_play_plays_the_first_policys_game(evaluate, players):
+    pairs = evaluate(*players, "--cross-play", "--episodes", 50)["cross_play"]
+    alone = evaluate("random", "--config", "warehouse_sim", "--episodes", 50)
+    found = {each["mean_reward"] for each in pairs if each["players"] == ["random"] * 2}
+    assert found == {alone["mean_reward"]}
+
+
+def test_a_score_says_when_the_goals_were_handed_out(cli):
+    assert "handed out" in cli("evaluate", "warehouse", "--episodes", 2).stdout
+    assert "handed out" not in cli("evaluate", "coin_icl", "--episodes", 2).stdout
+
+
 def test_a_trace_replaces_only_an_earlier_trace(cli, tmp_path):
     (tmp_path / "config.yaml").write_text("game: coin")
     for name, status in (("trace", 0), ("trace", 0), ("config.yaml", 2)):

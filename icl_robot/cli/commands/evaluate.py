@@ -44,6 +44,7 @@ def command(
     such as pausing_person.
     """
     from functools import cache
+    from itertools import product
 
     from icl_robot.evaluation import sweep as sweeping
     from icl_robot.evaluation.lineup import Lineup
@@ -56,12 +57,14 @@ def command(
     conditions, game = changed(Conditions(), **given), game_of(config) if config else None
     if trace:
         check_replaceable(trace, boards)
-    lineup = Lineup(players[:2] if cross_play else players, game)
+    lineup = Lineup(players[:2] if cross_play else players, game, players)
     total = count_episodes(lineup, episodes, boards)
     with replacing(trace) if trace else nullcontext() as file:
         overall = score(lineup, total, seed, conditions, boards, file)
     result: dict[str, Any] = overall.model_dump() | {"players": lineup.names} | dict(conditions)
     lines = [f"{overall}."]
+    if lineup.has_goals:
+        lines.append("Goals were handed out, and all were open. In `icl-robot sim` robots choose.")
     if sweep or plot:
         scored = cache(lambda each: score(lineup, total, seed, each, boards))
         results = sweeping.sweep(scored, conditions)
@@ -77,14 +80,13 @@ def command(
             sweeping.plot(results, " with ".join(dict.fromkeys(players)), plot)
     if cross_play:
         pairs = {
-            (first, second): score(Lineup((first, second), game), total, seed, conditions, boards)
-            for first in players
-            for second in players
+            pair: score(Lineup(pair, game, players), total, seed, conditions, boards)
+            for pair in product(players, repeat=2)
         }
         result["cross_play"] = [
             {"players": pair} | each.model_dump() for pair, each in pairs.items()
         ]
-        lines += ["", "      reward  agent 0 with agent 1"]
+        lines += ["", "      reward  players"]
         lines += [
             f"{s.mean_reward:6.2f} ± {s.ci95:.2f}  {a} with {b}" for (a, b), s in pairs.items()
         ]

@@ -48,5 +48,6 @@ def command(out: Path, level: str, seeds: int, steps: int | None, as_json: bool)
     for method, partners in rewards.items():
         for partner, values in partners.items():
             listed = ", ".join(f"{value:.2f}" for value in values)
-            click.echo(f"{method}, with {partner}: {fmean(values):.2f}  ({listed})")
+            by_seed = f" (by seed: {listed})" if seeds > 1 else ""
+            click.echo(f"{method}, with {partner}: {fmean(values):.2f}{by_seed}")
     click.echo(f"Drew {figure}")
