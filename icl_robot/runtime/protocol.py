@@ -46,15 +46,15 @@ class Status(IntEnum):
         return self >= Status.ENDED
 
 
-def header(data: Numbers, offset: int, size: int, what: str) -> list[int]:
-    """The whole numbers that follow the version in a header of `size` elements."""
+def header(data: Numbers, offset: int, size: int, what: str, floats: int = 0) -> list[int]:
+    """The whole numbers after the version. The header has `size` of both, and then `floats`."""
     head = list(map(float, data[:size]))
     if head and head[0] != VERSION:
         raise UserError(
             f"{what} starts with {head[0]:g}, where the protocol version {VERSION} belongs. "
             "See docs/protocol.md, and run one release of icl_robot everywhere."
         )
-    if not size <= offset <= len(data):
+    if not size + floats <= offset <= len(data):
         raise UserError(
             f"{what} has {len(data)} elements and data_offset {offset}, which leaves no room for "
             "its header. See docs/protocol.md."
@@ -84,8 +84,9 @@ class Observation(NamedTuple):
 
     @classmethod
     def unpack(cls, data: Numbers, offset: int) -> "Observation":
-        layout, run, episode, number, step, status = header(data, offset - 1, 7, "An observation")
-        if len(data) < offset or not 0 <= status < len(Status) or min(episode, step) < 0:
+        whole = header(data, offset, 7, "An observation", floats=1)
+        layout, run, episode, number, step, status = whole
+        if not 0 <= status < len(Status) or min(episode, step) < 0:
             raise UserError(
                 f"An observation has the header {list(data[:8])}. See docs/protocol.md."
             )

@@ -31,7 +31,8 @@ class Responder:
         self.role = role
         self.due: tuple[Observation, Part] | None = None
         """The newest observation, if it asks for a move that has not been made."""
-        self._newest: dict[int, int] = {}
+        self._newest: dict[int, tuple[int, int, int]] = {}
+        """For each run, the number, episode and step of its newest observation."""
         self._parts: dict[tuple[int, int], Part] = {}
 
     def check_layout(self, observation: Observation) -> None:
@@ -44,9 +45,15 @@ class Responder:
 
     def receive(self, observation: Observation) -> Receipt:
         run, episode, number, step = observation[1:5]
-        late = number < self._newest.get(run, -1)
+        newest = self._newest.get(run, (-1, 0, 0))
+        late = number < newest[0]
+        if late and (episode, step) > newest[1:]:
+            raise UserError(
+                f"Episode {episode}, step {step} has the number {number}, after an earlier step "
+                f"had {newest[0]}. Numbers must rise through the whole run: see docs/protocol.md."
+            )
         if not late:
-            self._newest[run] = number
+            self._newest[run] = number, episode, step
             self.due = None
             _trim(self._newest)
         if observation.status.final:

@@ -221,6 +221,22 @@ def test_a_bad_observation_is_refused_and_the_next_good_one_is_answered(policy, 
     assert agent.decide().number == 1
 
 
+def test_a_floor_that_numbers_each_episode_afresh_is_told_so(policy):
+    agent, game = Agent(Controller(policy)), make_game(policy.card.game)
+    game.deal(0, 0)
+    last = Observation(policy.role.layout_id, 1, 3, 10, 9, Status.MOVE, 0.0, game.observe(0)[0])
+    agent.receive(last)
+    assert agent.receive(last._replace(number=9, step=8)) is None  # only late
+    with pytest.raises(UserError, match="must rise through the whole run"):
+        agent.receive(last._replace(episode=4, number=0, step=0))
+
+
+@pytest.mark.parametrize("offset", [0, 7, 10])
+def test_a_wrong_offset_is_quoted_as_it_was_sent(offset):
+    with pytest.raises(UserError, match=f"9 elements and data_offset {offset},"):
+        Observation.unpack([1.0] * 9, offset)
+
+
 @pytest.mark.parametrize("data", [[], [1, 1, 0, 1, 0, 0, 0.5], [1, 1, 0, 1, 0, 0, math.nan]])
 def test_a_garbled_action_is_refused(data):
     with pytest.raises(UserError, match="An action"):
