@@ -7,6 +7,7 @@ import pytest
 from icl_robot.evaluation import boards
 from icl_robot.evaluation.coin_yardsticks import ceiling
 from icl_robot.games.coin import ACTIONS, CoinGame, CoinOptions, team_reward
+from icl_robot.policy.file import Policy
 
 
 @pytest.fixture
@@ -122,9 +123,11 @@ def test_cross_play_scores_every_pair(evaluate):
 
 
 @pytest.mark.parametrize("players", [("warehouse", "random"), ("random", "random", "warehouse")])
-def test_every_pair_of_a_cross_play_plays_the_first_policys_game(evaluate, players):
+def test_every_pair_of_a_cross_play_plays_the_first_policys_game(evaluate, tmp_path, players):
+    config = tmp_path / "its_game.yaml"
+    config.write_text(Policy.load("warehouse").card.model_dump_json(include={"game"}))
     pairs = evaluate(*players, "--cross-play", "--episodes", 50)["cross_play"]
-    alone = evaluate("random", "--config", "warehouse_sim", "--episodes", 50)
+    alone = evaluate("random", "--config", config, "--episodes", 50)
     found = {each["mean_reward"] for each in pairs if each["players"] == ["random"] * 2}
     assert found == {alone["mean_reward"]}
 
