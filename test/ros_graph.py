@@ -13,6 +13,7 @@ from rclpy.context import Context
 from rclpy.signals import SignalHandlerOptions
 
 from icl_robot.ros import messages
+from icl_robot.ros.deadline import failing_if_stuck
 from icl_robot.ros.launching import claims, processes
 from icl_robot.ros.launching.node_plan import NodePlan
 from icl_robot.ros.spinning import make_executor
@@ -58,8 +59,9 @@ class Graph:
 
     def __exit__(self, *_):
         processes.stop(self._processes)
-        self._executor.shutdown()
-        self.node.destroy_node()
+        with failing_if_stuck():
+            self._executor.shutdown()
+            self.node.destroy_node()
         rclpy.shutdown(context=self._context)
         processes.remove_dead_shared_memory()
         self._claim.close()

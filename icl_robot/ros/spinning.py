@@ -28,7 +28,13 @@ def make_executor(context: Any = None) -> Any:
     return EventsExecutor(context=context)
 
 
-def spin(make_node: Callable[[], Shell], arguments: list[str], stops: list[int]) -> None:
+def spin(
+    make_node: Callable[[], Shell],
+    arguments: list[str],
+    stops: list[int],
+    leaving: contextlib.ExitStack,
+) -> None:
+    """It closes the node, and puts what it takes to leave ROS on `leaving`, as that can hang."""
     if LAUNCHER_PID in os.environ:
         launcher = int(os.environ[LAUNCHER_PID])
         threading.Thread(target=_await_exit, args=(launcher, stops), daemon=True).start()
@@ -37,20 +43,18 @@ def spin(make_node: Callable[[], Shell], arguments: list[str], stops: list[int])
         rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:
         raise UserError(f"ROS refuses these arguments: {str(error).split(', at ')[0]}") from None
+    leaving.callback(rclpy.try_shutdown)
+    node = make_node()
+    leaving.callback(node.destroy_node)
+    executor = make_executor()
+    leaving.callback(executor.shutdown)
     try:
-        node = make_node()
-        executor = make_executor()
-        try:
-            executor.add_node(node)
-            gc.freeze()  # so that no full collection walks the imports in mid-move
-            while not stops and not node.done:
-                executor.spin_once(timeout_sec=0.1)
-        finally:
-            node.close()
-            executor.shutdown()
-            node.destroy_node()
+        executor.add_node(node)
+        gc.freeze()  # so that no full collection walks the imports in mid-move
+        while not stops and not node.done:
+            executor.spin_once(timeout_sec=0.1)
     finally:
-        rclpy.try_shutdown()
+        node.close()
 
 
 def _await_exit(pid: int, stops: list[int]) -> None:

@@ -106,11 +106,13 @@ def test_a_robot_moves_only_when_armed_and_each_fault_stops_it(graph, tmp_path):
     one.wait_until_it_moves()
     drive = one.node("drive")
     drive.suspend()
-    graph.wait(lambda: not one.report.armed)
+    graph.wait(lambda: one.report.obstacle.name == "DRIVE_SILENT")
     one.wait_for_zeros()
     drive.resume()
     graph.wait(lambda: not one.report.obstacle)
-    assert (one.report.cause.name, any(one.moves[-10:])) == ("DRIVE_SILENT", False)
+    # Near the end of a move, its last velocity takes it to the edge before the timeout.
+    assert one.report.cause.name in ("DRIVE_SILENT", "STRAYED")
+    assert (one.report.armed, any(one.moves[-10:])) == (False, False)
     arm()
 
     one.wait_until_it_moves()

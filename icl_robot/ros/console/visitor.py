@@ -10,6 +10,7 @@ import rclpy
 from rclpy.context import Context
 from rclpy.signals import SignalHandlerOptions
 
+from icl_robot.ros.deadline import failing_if_stuck
 from icl_robot.ros.launching.claims import users_domain
 from icl_robot.ros.spinning import make_executor
 
@@ -48,7 +49,8 @@ def visit(name: str, namespace: str) -> Iterator[Visitor]:
             executor.add_node(node)
             yield Visitor(node, executor)
         finally:
-            executor.shutdown()
-            node.destroy_node()
+            with failing_if_stuck():
+                executor.shutdown()
+                node.destroy_node()
     finally:
         context.try_shutdown()

@@ -1,6 +1,7 @@
 """The floor and the agent as real nodes, started one by one."""
 
 import signal
+import sys
 from functools import partial
 
 import pytest
@@ -198,6 +199,22 @@ def test_a_bad_parameter_ends_a_node_with_one_message(graph, plan, message):
     assert graph.exit_status(process) == 2
     assert message in process.err()
     assert process.err().count("\n") == 1
+
+
+STUCK = """
+import ctypes, sys, rclpy
+from icl_robot.node import main
+rclpy.try_shutdown = lambda: ctypes.PyDLL(None).sleep(600)  # with the GIL, as Fast DDS hangs
+main("floor_node", sys.argv)
+"""
+
+
+@pytest.mark.parametrize(("game", "status"), [("coin", 0), ("coni", 2)])
+def test_a_node_that_is_stuck_in_leaving_ros_ends_with_its_own_status(graph, game, status):
+    process = graph.run(sys.executable, "-c", STUCK, "--ros-args", "-p", f"game:={game}")
+    graph.wait(lambda: process.err())  # that the robots are silent, or that there is no such game
+    process.terminate()
+    assert graph.exit_status(process) == status
 
 
 def test_a_second_floor_refuses_to_start_and_a_dock_can_be_closed_in_the_first(graph):

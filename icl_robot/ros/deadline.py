@@ -1,0 +1,44 @@
+"""Ends a process that is stuck in leaving ROS.
+
+Fast DDS can spin for ever as it destroys a participant that is just hearing of another's arrival or
+exit. rclpy holds the GIL meanwhile, so no Python thread or signal handler can step in.
+"""
+
+import ctypes
+import faulthandler
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+LEAVING_S = 3
+_SIGEV_THREAD = 2
+
+
+class _Event(ctypes.Structure):
+    """Linux's `struct sigevent`."""
+
+    _fields_ = (
+        ("argument", ctypes.c_long),
+        ("signal", ctypes.c_int),
+        ("notify", ctypes.c_int),
+        ("function", ctypes.c_void_p),
+        ("unused", ctypes.c_char * 64),
+    )
+
+
+def exit_at_the_latest(status: int) -> None:
+    """In LEAVING_S seconds a thread of the C library calls `_exit(status)`."""
+    library, timer = ctypes.CDLL("librt.so.1"), ctypes.c_void_p()
+    event = _Event(status, 0, _SIGEV_THREAD, ctypes.cast(library._exit, ctypes.c_void_p))
+    if not library.timer_create(time.CLOCK_MONOTONIC, ctypes.byref(event), ctypes.byref(timer)):
+        library.timer_settime(timer, 0, (ctypes.c_long * 4)(0, 0, LEAVING_S, 0), None)
+
+
+@contextmanager
+def failing_if_stuck() -> Iterator[None]:
+    """For a command, whose status is not known yet. It exits with 1, and shows where it hung."""
+    faulthandler.dump_traceback_later(3 * LEAVING_S, exit=True, file=2)
+    try:
+        yield
+    finally:
+        faulthandler.cancel_dump_traceback_later()
