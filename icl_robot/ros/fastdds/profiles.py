@@ -15,11 +15,13 @@ def keep_off_shared_memory() -> None:
     A message sent through shared memory takes the reader's lock. If the process that holds that
     lock is frozen, `publish` blocks for a second or two.
     """
-    from importlib.metadata import version
+    from importlib.metadata import distributions
 
     # With discovery on LOCALHOST, ROS chooses the transports and this counts for nothing.
     os.environ.setdefault("FASTDDS_BUILTIN_TRANSPORTS", "UDPv4")
     # Then the profile still keeps two such nodes from blocking each other. The user's own wins.
     if all(os.getenv(name, "") in ("", SIMULATION) for name in (VARIABLE, VARIABLE_BEFORE_KILTED)):
-        recent = int(version("rclpy").partition(".")[0]) >= KILTED_RCLPY
+        # Kilted still reads the old name, but warns of it.
+        majors = (int(each.version.partition(".")[0]) for each in distributions(name="rclpy"))
+        recent = next(majors, 0) >= KILTED_RCLPY
         os.environ[VARIABLE if recent else VARIABLE_BEFORE_KILTED] = UDP

@@ -68,12 +68,16 @@ def run(nodes: list[NodePlan], environment: dict[str, str]) -> int:
         finally:
             if stop(processes) or killed:
                 remove_dead_shared_memory()
+    if status:
+        return status
     # A recorder that lost data lets the run go on, and says so only by how it ends.
     for node, process in zip(nodes, processes, strict=True):
-        if not (status or node.respawn) and (status := process.returncode) < 0:
-            name = signal.Signals(-status).name
+        if process.returncode and not node.respawn:
+            if process.returncode > 0:
+                return process.returncode
+            name = signal.Signals(-process.returncode).name
             raise RunError(f"The {node.name} did not end cleanly: it was killed by {name}.")
-    return status
+    return 0
 
 
 def stop(processes: "list[subprocess.Popen[bytes]]") -> bool:
