@@ -17,7 +17,6 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
 
 from geometry_msgs.msg import Twist
-from lab import node_of
 from ros_graph import Graph
 
 from icl_robot.ros.fastdds import profiles
@@ -35,7 +34,7 @@ def silences(freezes, environment):
             "robot", "coin_rehearsal", "robot_0", env=graph.environment | environment
         )
         graph.wait(lambda: sent and "Nothing is arriving" in robot.err())
-        drive, found = node_of(robot, "drive_node"), []
+        drive, found = robot.node("drive"), []
 
         def listen(seconds):
             until_s = time.monotonic() + seconds

@@ -33,6 +33,10 @@ class Process(psutil.Popen):
         with contextlib.suppress(psutil.NoSuchProcess):
             super().send_signal(number)
 
+    def node(self, name):
+        """The process of one of a launcher's nodes."""
+        return next(child for child in self.children() if f"{name}_node" in child.cmdline())
+
     def out(self):
         return Path(self._out.name).read_text()
 

@@ -68,10 +68,6 @@ class Robot:
         topic = f"/{name}/{motion.REPORT}"
         motion.Inlet(graph.node, topic, Report.unpack, lambda new, _: setattr(self, "report", new))
 
-    def node(self, name):
-        children = self.launcher.children()
-        return next(child for child in children if f"{name}_node" in child.cmdline())
-
     def wait_until_it_moves(self):
         self.moves.clear()
         self.graph.wait(lambda: self.moves[-3:] == [True] * 3)
@@ -104,7 +100,7 @@ def test_a_robot_moves_only_when_armed_and_each_fault_stops_it(graph, tmp_path):
     arm("--at-start")
 
     one.wait_until_it_moves()
-    drive = one.node("drive")
+    drive = one.launcher.node("drive")
     drive.suspend()
     graph.wait(lambda: one.report.obstacle.name == "DRIVE_SILENT")
     one.wait_for_zeros()
@@ -122,7 +118,7 @@ def test_a_robot_moves_only_when_armed_and_each_fault_stops_it(graph, tmp_path):
     )
     one.wait_for_zeros()
     process = one.report.process
-    one.node("watchdog").kill()
+    one.launcher.node("watchdog").kill()
     graph.wait(lambda: one.report.process != process)
     assert (one.report.armed, one.report.obstacle.name) == (False, "EMERGENCY")
     assert operate(graph, "reset", "one", "two")[0] == 0
@@ -137,9 +133,9 @@ def test_the_drive_and_the_watchdog_each_send_zero_when_the_other_cannot(graph, 
     graph.wait(lambda: all(r.report and r.report.obstacle.name == "UNPLACED" for r in robots))
     assert operate(graph, "arm", "--at-start")[0] == 0
     graph.wait(lambda: all(robot.moves[-3:] == [True] * 3 for robot in robots))
-    one.node("watchdog").suspend()
+    one.launcher.node("watchdog").suspend()
     orphans = two.launcher.children()
-    two.node("drive").kill()
+    two.launcher.node("drive").kill()
     two.launcher.kill()
     one.wait_for_zeros()
     graph.wait(lambda: not any(alive(node) for node in orphans) and not two.moves[-1])
@@ -153,7 +149,7 @@ def test_the_drive_and_the_watchdog_share_no_lock_that_a_frozen_one_could_hold(g
     def listens_in_shared_memory(process):
         return any(re.match(r"/dev/shm/fast.*_port", each.path) for each in process.open_files())
 
-    nodes = one.base, one.node("drive"), one.node("watchdog")
+    nodes = one.base, one.launcher.node("drive"), one.launcher.node("watchdog")
     assert list(map(listens_in_shared_memory, nodes)) == [True, False, False]
 
 
@@ -169,7 +165,7 @@ def test_stop_is_confirmed_and_ctrl_z_ends_the_watchdog_with_a_zero(graph, tmp_p
     graph.wait(lambda: one.report)
     assert operate(graph, "stop") == (0, "one has stopped.\n")
     process = one.report.process
-    one.node("watchdog").send_signal(signal.SIGTSTP)
+    one.launcher.node("watchdog").send_signal(signal.SIGTSTP)
     graph.wait(lambda: one.report.process != process)
     assert (one.report.obstacle.name, any(one.moves)) == ("EMERGENCY", False)
 

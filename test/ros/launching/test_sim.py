@@ -80,7 +80,7 @@ def test_a_signal_leaves_no_traceback_and_no_process(graph, signals, status):
 def test_a_run_that_fails_because_its_recorder_was_killed_says_so(graph, tmp_path):
     sim = graph.command("sim", "--episodes", 3, "--rates", 10, "--record", tmp_path / "bag")
     graph.wait(lambda: "episode 0" in sim.out())
-    next(child for child in sim.children() if "recorder_node" in child.cmdline()).kill()
+    sim.node("recorder").kill()
     assert graph.exit_status(sim) == 1
     assert "The recorder did not end cleanly: it was killed by SIGKILL" in sim.err()
     assert "episode 2" in sim.out()
