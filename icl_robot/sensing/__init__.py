@@ -1,0 +1,1 @@
+"""Turns sensor readings into points and observations, on plain arrays."""

@@ -1,0 +1,101 @@
+"""A lidar's scan, cleaned and moved into the base's frame, for the policy and the watchdog alike.
+
+A point or a direction is a complex number, x + iy, in metres: x is forward and y is left.
+"""
+
+import math
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+ERROR_CODES_M = 0.02
+"""Drivers write 0, or an error code below this, for a beam with no return."""
+MAX_BEAMS = 20_000
+
+Ranges = NDArray[np.float64]
+Points = NDArray[np.complex128]
+
+
+class Scan(NamedTuple):
+    """The fields of a `sensor_msgs/LaserScan`, as its driver sent them."""
+
+    ranges: Any
+    """(beams,), or (batch, beams) for lidars of one geometry. Any sequence of numbers."""
+    angle_min: float
+    angle_increment: float
+    range_min: float
+    range_max: float
+    time_increment: float = 0.0
+    stamp_s: float = 0.0
+    frame: str = ""
+
+    @classmethod
+    def from_message(cls, message: Any) -> "Scan":
+        """From a LaserScan, as rclpy or a bag reader gives it."""
+        header = message.header
+        return cls(
+            message.ranges, message.angle_min, message.angle_increment, message.range_min,
+            message.range_max, message.time_increment,
+            header.stamp.sec + header.stamp.nanosec * 1e-9, header.frame_id,
+        )  # fmt: skip
+
+
+class Mount(NamedTuple):
+    """Where the lidar sits on the base."""
+
+    x_m: float = 0.0
+    y_m: float = 0.0
+    yaw_rad: float = 0.0
+    upside_down: bool = False
+    """Then its angles run clockwise, seen from above."""
+    self_m: float = 0.0
+    """Returns that are nearer to the lidar than this are parts of the robot."""
+
+    @property
+    def origin(self) -> complex:
+        return complex(self.x_m, self.y_m)
+
+
+def clean(scan: Scan, mount: Mount) -> Ranges:
+    """Each beam's range from the lidar, and +inf where it has no return.
+
+    Drivers spell no return as 0, NaN, +inf or a range past `range_max`. REP-117's -inf is a return
+    that is too close to measure, and becomes half of `range_min`.
+    """
+    ranges = np.array(scan.ranges, np.float64)
+    too_close = ranges == -np.inf
+    ranges[~((ranges > max(ERROR_CODES_M, mount.self_m)) & (ranges < scan.range_max))] = np.inf
+    if mount.self_m < max(scan.range_min, ERROR_CODES_M):
+        ranges[too_close] = max(scan.range_min / 2, ERROR_CODES_M)
+    return ranges
+
+
+def is_valid(scan: Scan, cleaned: Ranges) -> bool:
+    """Whether one scan says anything about the room.
+
+    A covered or stalled lidar sends only zeros or NaN. An empty room is told from that only by a
+    driver that writes +inf, or a range past `range_max`.
+    """
+    geometry = scan.angle_min + scan.angle_increment + scan.range_min
+    if not (math.isfinite(geometry) and scan.angle_increment and scan.range_max > 0):
+        return False
+    if not 1 < len(cleaned) <= MAX_BEAMS:
+        return False
+    return bool(cleaned.min() < np.inf or (np.asarray(scan.ranges) >= scan.range_max).any())
+
+
+def directions(scan: Scan, mount: Mount) -> Points:
+    """(beams,) unit vectors in the base's frame. A return lies at `origin + range * direction`."""
+    sign = -1 if mount.upside_down else 1
+    first_rad, step_rad = mount.yaw_rad + sign * scan.angle_min, sign * scan.angle_increment
+    beams = len(scan.ranges) if np.ndim(scan.ranges[0]) == 0 else len(scan.ranges[0])
+    return _fan(first_rad, step_rad, beams)
+
+
+@lru_cache(maxsize=16)
+def _fan(first_rad: float, step_rad: float, beams: int) -> Points:
+    fan: Points = np.exp(1j * (first_rad + step_rad * np.arange(beams)))
+    fan.flags.writeable = False
+    return fan
