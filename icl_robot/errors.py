@@ -1,5 +1,6 @@
 """The errors that are reported as one message, without a traceback."""
 
+import errno
 import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -21,6 +22,17 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     known = sorted(choices)
     nearest = get_close_matches(word, known, n=1)
     return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(known)}."
+
+
+BAD_PATH = (errno.ENAMETOOLONG, errno.ELOOP, errno.ENOTDIR, errno.EISDIR, errno.EACCES)
+"""The errors of the system that mean bad input."""
+
+
+def os_error(error: OSError) -> str:
+    """The message for an error of the system that nothing nearer to it has explained."""
+    place = f"{error.filename}: " if error.filename else ""
+    remedy = " Check the path." if error.errno in BAD_PATH else ""
+    return f"{place}{error.strerror or error}.{remedy}"
 
 
 _EXTRAS = {

@@ -1,12 +1,13 @@
 """The `icl-robot` command, and how it reports mistakes."""
 
+import errno
 from importlib import import_module
 from typing import Any
 
 import click
 
 from icl_robot import __version__
-from icl_robot.errors import RunError, UserError, missing_module
+from icl_robot.errors import BAD_PATH, RunError, UserError, missing_module, os_error
 
 COMMANDS = (
     "sim", "train", "export", "evaluate", "inspect", "reproduce", "wrap", "replay", "report",
@@ -39,6 +40,11 @@ class _Commands(click.Group):
             raise click.ClickException(str(error)) from None
         except ModuleNotFoundError as error:
             raise _Mistake(missing_module(error)) from None
+        except OSError as error:
+            if error.errno == errno.EPIPE:  # as under `| head`, which click ends quietly
+                raise
+            kind = _Mistake if error.errno in BAD_PATH else click.ClickException
+            raise kind(os_error(error)) from None
         except KeyboardInterrupt:
             ctx.exit(130)
 

@@ -1,8 +1,10 @@
 """The options that several commands share."""
 
 import sys
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -37,6 +39,46 @@ force_option = click.option("--force", is_flag=True, help="Replace FILE if it ex
 def check_free(path: Path, force: bool) -> None:
     if path.exists() and not force:
         raise UserError(f"{path} exists. Choose another name, or replace it with --force.")
+
+
+_FORCE, _OUTPUTS = "icl_robot.force", "icl_robot.outputs"
+
+
+def output_option(name: str, *endings: str, **settings: Any) -> Callable[[Any], Any]:
+    """An option that names a file to write. It also gives the command `--force`, once.
+
+    Before the command does any work, it refuses a name without one of the `endings`, a folder, a
+    file that another output names too, and without `--force` a file that exists. A pipe or a
+    device, such as /dev/stdout, always passes.
+    """
+
+    def check(context: click.Context, _: click.Parameter, path: Path | None) -> Path | None:
+        if path is None or (path.exists() and not (path.is_file() or path.is_dir())):
+            return path
+        if path.is_dir():
+            raise UserError(f"{name} is {path}, a folder. Give the name of a file.")
+        if endings and path.suffix.lower() not in endings:
+            expected = " or ".join(endings)
+            raise UserError(f"{name} is {path}, but should be a file that ends in {expected}.")
+        other = context.meta.setdefault(_OUTPUTS, {}).setdefault(path.resolve(), name)
+        if other != name:
+            raise UserError(f"{other} and {name} are both {path}. Give each a file of its own.")
+        check_free(path, context.meta[_FORCE])
+        return path
+
+    def add(command: Any) -> Any:
+        if all(each.name != "force" for each in getattr(command, "__click_params__", ())):
+            click.option(
+                "--force",
+                is_flag=True,
+                is_eager=True,
+                expose_value=False,
+                callback=lambda context, _, force: context.meta.update({_FORCE: force}),
+                help="Replace output files that exist.",
+            )(command)
+        return click.option(name, type=Path, metavar="FILE", callback=check, **settings)(command)
+
+    return add
 
 
 def count(text: str | int) -> int:

@@ -1,5 +1,6 @@
 """What all our nodes share: steady timers, dropping what is garbled, and diagnostics."""
 
+import re
 import time
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from rclpy.node import Node
 
 from icl_robot.errors import UserError
 from icl_robot.ros import messages
+from icl_robot.ros.readable import Readable
 
 SILENCE_S = 3.0
 """An input that has been silent for this long is reported, at the next check a second later."""
@@ -39,6 +41,7 @@ class Shell(Node):
         self._started_s = time.monotonic()
         self._logged: set[str] = set()
         self._dropped: dict[str, str] = {}
+        self._readables: list[Readable] = []
         self.every(1.0, self._report)
 
     def every(self, period_s: float, callback: Callable[[], None]) -> Any:
@@ -55,6 +58,11 @@ class Shell(Node):
                 self.drop(topic, error)
 
         return self.create_subscription(kind, topic, on_message, qos)
+
+    def readable(self, topic: str) -> Readable:
+        """A topic of named values for people to read. See `Readable`."""
+        self._readables.append(Readable(self, topic))
+        return self._readables[-1]
 
     def drop(self, topic: str, error: UserError) -> None:
         """The next diagnostics tell of it."""
@@ -79,15 +87,21 @@ class Shell(Node):
         return bool(clock.ros_time_is_active and not clock.now().nanoseconds)
 
     def _report(self) -> None:
+        for readable in self._readables:
+            readable.check_for_subscribers()
         problems, figures = self.health()
         problems, self._dropped = [*problems, *self._dropped.values()], {}
         if self.awaits_clock():
             problems.append("Waiting for /clock. Publish it, or set use_sim_time to false.")
-        # A problem is known by its first words, since the figures after them keep changing.
-        current = {problem.partition(":")[0]: problem for problem in problems}
-        for start, problem in current.items():
-            if start not in self._logged:
+        current = {_wording(problem): problem for problem in problems}
+        for wording, problem in current.items():
+            if wording not in self._logged:
                 self.get_logger().warning(problem)
         self._logged = set(current)
         status = messages.status(self.get_fully_qualified_name(), figures, problems)
         self._diagnostics.publish(messages.diagnostics(self.get_clock().now(), [status]))
+
+
+def _wording(problem: str) -> str:
+    """A problem is logged again when its words change, but not when only its figures do."""
+    return re.sub(r"-?\b\d[\d.,]*", "", problem)
