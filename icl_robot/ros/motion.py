@@ -37,7 +37,7 @@ def pose_type(base: Base) -> Any:
 
 def to_velocity(message: Any) -> Velocity:
     twist = getattr(message, "twist", message)
-    return Velocity(twist.linear.x, twist.angular.z)
+    return Velocity(twist.linear.x, twist.angular.z, twist.linear.y)
 
 
 def to_reading(message: Any) -> Reading:
@@ -74,7 +74,7 @@ class Wheels:
         if self._stamped:
             twist.header.stamp, twist.header.frame_id = self._clock.now().to_msg(), "base_link"
             twist = twist.twist
-        twist.linear.x, twist.angular.z = map(float, velocity)
+        twist.linear.x, twist.angular.z, twist.linear.y = map(float, velocity)
         self.publisher.publish(self._message)
         self.sent, self.sent_s = velocity, time.monotonic()
 

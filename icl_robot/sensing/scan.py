@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from icl_robot.settings.robots import Base
+
 ERROR_CODES_M = 0.02
 """Drivers write 0, or an error code below this, for a beam with no return."""
 MAX_BEAMS = 20_000
@@ -52,6 +54,14 @@ class Mount(NamedTuple):
     """Then its angles run clockwise, seen from above."""
     self_m: float = 0.0
     """Returns that are nearer to the lidar than this are parts of the robot."""
+
+    @classmethod
+    def of(cls, base: Base) -> "Mount | None":
+        """As the settings give it. None if they leave it to TF."""
+        if base.scan_pose is None:
+            return None
+        x_m, y_m, yaw_deg = base.scan_pose
+        return cls(x_m, y_m, math.radians(yaw_deg), base.scan_upside_down, base.scan_self_m)
 
     @property
     def origin(self) -> complex:

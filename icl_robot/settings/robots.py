@@ -48,11 +48,13 @@ class Start(Settings):
 
 
 class Base(Settings):
-    """A differential-drive base: what it is, how fast it may go, and its topics."""
+    """A mobile base: its size, its limits, its sensors and its topics."""
 
     radius_m: float = Field(gt=0)
     """Of the circle that it sweeps when it turns on the spot, load included."""
     speed_m_s: float = Field(0.15, gt=0)
+    lateral_m_s: float = Field(0.0, ge=0)
+    """The limit of `linear.y`. 0 is a base that cannot move sideways."""
     acceleration_m_s2: float = Field(0.5, gt=0)
     """The drive's limit. The base must brake at least this hard when it is sent zero."""
     turn_rad_s: float = Field(1.2, gt=0)
@@ -67,11 +69,36 @@ class Base(Settings):
     delay_s: float = Field(0.1, ge=0, le=2)
     """The age of a pose when it arrives, plus the time that the base takes to react."""
     timeout_s: float = Field(0.25, ge=10 / CONTROL_HZ, le=2)
-    """A pose, a velocity or a grant older than this stops the robot."""
+    """A pose, a velocity or a grant older than this holds the robot."""
+    outage_s: float = Field(5.0, ge=0, le=60)
+    """A hold for a silent sensor or link that lasts this long disarms the robot."""
+    obstacle_s: float = Field(60.0, ge=30)
+    """A hold for an obstacle that lasts this long disarms the robot."""
     pose: Literal["odometry", "mocap", "amcl"] = "odometry"
     """Odometry from a start cell, a stream of PoseStamped, or odometry that AMCL corrects."""
     odometry_range_m: float = Field(10.0, gt=0)
     """How far odometry alone stays within `pose_error_m`. The robot stops there."""
+    placement_m: float = Field(0.005, ge=0)
+    """How far from the centre of its start cell a person may stand the robot."""
+    placement_deg: float = Field(2.0, ge=0, le=45)
+    """How far askew a person may stand it."""
+    distance_drift: float = Field(0.01, ge=0, le=1)
+    """The share by which odometry may miscount a distance."""
+    turn_drift: float = Field(0.03, ge=0, le=1)
+    """The share by which odometry may miscount a turn."""
+    lidar: bool = True
+    """Only `false` lets a robot move with no lidar. It then stops for no obstacle."""
+    scan_pose: tuple[float, float, float] | None = None
+    """The lidar's x and y on the base in metres, and its yaw in degrees. Otherwise from TF."""
+    scan_upside_down: bool = False
+    """With `scan_pose`: the lidar hangs upside down."""
+    scan_self_m: float = Field(0.0, ge=0)
+    """Returns that are nearer to the lidar than this are parts of the robot."""
+    clearance_m: float = Field(0.05, gt=0)
+    """What the lidar check keeps free around `radius_m`."""
+    frame: str = "base_link"
+    """The base's TF frame."""
+    scan_topic: Topic = "scan"
     odom_topic: Topic = "odom"
     mocap_topic: Topic = "pose"
     amcl_topic: Topic = "amcl_pose"
@@ -88,6 +115,10 @@ class Base(Settings):
                     f"{getattr(self, most):g}. Lower the one or raise the other."
                 )
         return self
+
+    @property
+    def top_speed_m_s(self) -> float:
+        return math.hypot(self.speed_m_s, self.lateral_m_s)
 
     @property
     def reaction_s(self) -> float:
@@ -131,38 +162,67 @@ class Base(Settings):
             else self
         )
 
+    def simulated(self) -> "Base":
+        """Wired to a simulator, on a driver's usual topics in the robot's own namespace."""
+        fields = type(self).model_fields
+        topics = {name: field.default for name, field in fields.items() if name.endswith("_topic")}
+        return self.model_copy(update=topics | {"scan_pose": self.scan_pose or (0.0, 0.0, 0.0)})
+
     def mocked(self) -> "Base":
         """Wired to a mock base, on topics that no real one uses. Its odometry does not drift."""
-        topics = {"odom_topic": "mock/odom", "cmd_vel_topic": "mock/cmd_vel"}
-        return self.model_copy(update=topics | {"pose": "odometry", "odometry_range_m": 1e12})
+        topics = {f"{name}_topic": f"mock/{name}" for name in ("odom", "scan", "cmd_vel")}
+        exact = dict.fromkeys(("placement_m", "placement_deg", "distance_drift", "turn_drift"), 0.0)
+        odometry = {"pose": "odometry", "odometry_range_m": 1e12}
+        return self.simulated().model_copy(update=topics | exact | odometry)
 
 
-class DriveSettings(Settings):
-    room: Room
-    """Where the grid lies."""
+class BodySettings(Settings):
+    """What every node that can publish to the base takes."""
+
     base: Base
     """The robot's size, limits and topics."""
     rehearsal: bool = False
-    """Use a mock base's topics whatever `base` says, and arm unasked. It is never only one."""
+    """Arm unasked, and use a mock base's topics whatever `base` says. It is never only one."""
+    physics: bool = False
+    """With `rehearsal`: the base is simulated behind a driver's usual topics. The node then runs
+    only below a namespace that starts with `sim`."""
+
+    @property
+    def wired(self) -> Base:
+        if not self.rehearsal:
+            return self.base
+        return self.base.simulated() if self.physics else self.base.mocked()
+
+
+class DriveSettings(BodySettings):
+    room: Room
+    """Where the grid lies."""
 
     @model_validator(mode="after")
     def _check_cell(self) -> "DriveSettings":
         self.base.check_fits(self.room)
         return self
 
-    @property
-    def wired(self) -> Base:
-        return self.base.mocked() if self.rehearsal else self.base
 
-
-class WatchdogSettings(DriveSettings):
+class WatchdogSettings(BodySettings):
+    room: Room | None = None
+    """Where the grid lies. Without one the robot needs no floor, and keeps to no cells."""
     start: Start | None = None
-    """Where the robot is stood, if its pose comes from odometry alone."""
+    """Where the robot is stood in the room, if its pose comes from odometry alone."""
+    source: Literal["command", "cmd_vel_in"] = "command"
+    """Who asks for velocities: our agent or drive, or any node that publishes `cmd_vel_in`."""
+    fleet: bool = False
+    """Whether other robots share the floor, of which the lidar may see only the turret."""
     state_folder: StateFolder = STATE_FOLDER
     """Where an emergency stop is kept, in a file named for the node's namespace."""
 
     @model_validator(mode="after")
-    def _check_start(self) -> "WatchdogSettings":
+    def _check_room(self) -> "WatchdogSettings":
+        if self.room is None:
+            return self
+        self.base.check_fits(self.room)
+        if self.source != "command":
+            raise ValueError("only the drive can move a robot on a grid. Remove source, or room.")
         if self.start is None and self.wired.pose == "odometry":
             raise ValueError("start is missing, and odometry needs it. Add start: {cell: [0, 0]}.")
         return self

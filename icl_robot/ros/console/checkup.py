@@ -164,7 +164,7 @@ class Checkup:
                 f"scenario's base.{self._hint(kind)}"
             )
             return
-        locator = Locator(base, body.room.frame, real_time=False)
+        locator = Locator(base, body.room.frame if body.room else "", real_time=False)
         faults = {locator.track(reading, now) for reading, now in heard} - {Reason.NONE}
         yield from (f"{topic}: {fault.text}" for fault in sorted(faults))
         if heard[-1][0].stamp_s <= heard[0][0].stamp_s:

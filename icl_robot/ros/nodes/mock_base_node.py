@@ -38,7 +38,7 @@ class Node(Shell):
         clock_s, message = self.get_clock().now().nanoseconds * 1e-9, self._message
         reading = self._base.advance(clock_s)
         twist = message.twist.twist
-        twist.linear.x, twist.angular.z = map(float, self._base.velocity)
+        twist.linear.x, twist.angular.z, twist.linear.y = map(float, self._base.velocity)
         if reading:
             motion.fill_odometry(message, reading)
             self._odometry.publish(message)

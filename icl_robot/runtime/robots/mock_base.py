@@ -1,6 +1,5 @@
 """A differential-drive base with the bad habits of real ones."""
 
-import cmath
 import random
 from collections import deque
 
@@ -10,7 +9,7 @@ from icl_robot.runtime.robots.plane import Pose
 from icl_robot.runtime.robots.protocol import ZERO, Velocity
 from icl_robot.settings.robots import Base
 
-DEAD_BAND = Velocity(0.01, 0.05)
+DEAD_BAND = Velocity(0.01, 0.05, 0.01)
 HEADING_NOISE_RAD = 0.005
 LONGEST_STEP_S = 0.1
 """When this process stalls, its world pauses."""
@@ -37,8 +36,8 @@ class MockBase:
             return None
         step_s = min(clock_s - before, LONGEST_STEP_S)
         follow = step_s / (step_s + base.delay_s / 4)
-        limits = base.acceleration_m_s2, base.turn_acceleration_rad_s2
-        self.velocity = linear, angular = Velocity(
+        limits = base.acceleration_m_s2, base.turn_acceleration_rad_s2, base.acceleration_m_s2
+        self.velocity = Velocity(
             *(
                 ramp(has, has + follow * (asked * (abs(asked) >= dead) - has), limit * step_s)
                 for has, asked, dead, limit in zip(
@@ -46,9 +45,8 @@ class MockBase:
                 )
             )
         )
-        turned_rad = angular * step_s
-        self.pose = self.pose.then(Pose(cmath.rect(linear * step_s, turned_rad / 2), turned_rad))
-        gauss, noise_m = self._random.gauss, base.pose_error_m / 12
+        self.pose = self.pose.after(self.velocity.planar, self.velocity.angular_rad_s, step_s)
+        gauss, noise_m = self._random.gauss, min(base.pose_error_m, base.arrival_m) / 12
         noise = Pose(complex(gauss(0, noise_m), gauss(0, noise_m)), gauss(0, HEADING_NOISE_RAD))
         self._under_way.append(Reading(self.pose.then(noise), clock_s, "odom"))
         due = None

@@ -25,6 +25,11 @@ class Pose(NamedTuple):
         point = self.point + step.point * cmath.rect(1, self.heading_rad)
         return Pose(point, wrap(self.heading_rad + step.heading_rad))
 
+    def after(self, planar_m_s: complex, angular_rad_s: float, step_s: float) -> "Pose":
+        """Where a short time at this velocity leads."""
+        turned_rad = angular_rad_s * step_s
+        return self.then(Pose(planar_m_s * step_s * cmath.rect(1, turned_rad / 2), turned_rad))
+
     def inverse(self) -> "Pose":
         return Pose(-self.point * cmath.rect(1, -self.heading_rad), -self.heading_rad)
 

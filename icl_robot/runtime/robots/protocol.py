@@ -11,6 +11,7 @@ from icl_robot.errors import UserError
 from icl_robot.runtime.protocol import VERSION, Numbers, header
 from icl_robot.runtime.robots.plane import Lane, Pose
 from icl_robot.runtime.robots.reasons import Reason
+from icl_robot.settings.robots import Base
 
 NO_LANE = Lane((-1, -1), (-1, -1))
 E = TypeVar("E", bound=IntEnum)
@@ -19,18 +20,30 @@ E = TypeVar("E", bound=IntEnum)
 class Velocity(NamedTuple):
     linear_m_s: float = 0.0
     angular_rad_s: float = 0.0
+    lateral_m_s: float = 0.0
+
+    @property
+    def planar(self) -> complex:
+        """Forward and to the left, in m/s."""
+        return complex(self.linear_m_s, self.lateral_m_s)
+
+    def clipped(self, base: Base) -> "Velocity":
+        """Each part within the base's limit. NaN stays NaN."""
+        limits = base.speed_m_s, base.turn_rad_s, base.lateral_m_s
+        return Velocity(*(min(max(v, -most), most) for v, most in zip(self, limits, strict=True)))
 
 
 ZERO = Velocity()
 
 
 def _split(
-    data: Numbers, offset: int, whole: int, real: int, what: str
+    data: Numbers, offset: int, whole: int, real: int, what: str, added: int = 0
 ) -> tuple[list[int], list[float]]:
-    numbers = header(data, offset, 1 + whole, what)
-    if len(data) != 1 + whole + real:
-        raise UserError(f"{what} has {len(data)} elements, not {1 + whole + real}.")
-    return numbers, [float(value) for value in data[1 + whole :]]
+    """The last `added` reals are missing from older bags, where they read as 0."""
+    numbers, size = header(data, offset, 1 + whole, what), 1 + whole + real
+    if len(data) not in (size, size - added):
+        raise UserError(f"{what} has {len(data)} elements, not {size}.")
+    return numbers, [*map(float, data[1 + whole :]), *[0.0] * (size - len(data))]
 
 
 def _member(kind: type[E], value: int) -> E:
@@ -75,6 +88,12 @@ class Report(NamedTuple):
     """What it needs clear around the pose."""
     velocity: Velocity
     """What the base is being sent."""
+    hold: Reason = Reason.NONE
+    """Why an armed robot is refused all or a part of its velocity, until that clears."""
+    teleop: bool = False
+    """Whether `cmd_vel_teleop` has taken over."""
+    elsewhere: bool = False
+    """Whether its odometry has carried it from the start cell, and still knows where it is."""
 
     @property
     def advice(self) -> str:
@@ -86,11 +105,12 @@ class Report(NamedTuple):
     def pack(self) -> tuple[Numbers, int]:
         point, heading_rad = self.pose
         whole = (VERSION, *self[:13], *self.lane.source, *self.lane.target)
-        return (*whole, point.real, point.imag, heading_rad, self.reach_m, *self.velocity), 18
+        real = (point.real, point.imag, heading_rad, self.reach_m, *self.velocity)
+        return (*whole, *real, self.hold, self.teleop, self.elsewhere), 18
 
     @classmethod
     def unpack(cls, data: Numbers, offset: int) -> "Report":
-        whole, real = _split(data, offset, 17, 6, "A watchdog's report")
+        whole, real = _split(data, offset, 17, 10, "A watchdog's report", added=4)
         if not all(cmath.isfinite(value) for value in real):
             raise UserError(f"A watchdog's report holds {real}, which should all be finite.")
         token, room, process, era, run, echo, armed, located, still, move, arrived = whole[:11]
@@ -98,7 +118,8 @@ class Report(NamedTuple):
         return cls(
             token, room, process, era, run, echo, bool(armed), bool(located), bool(still), move,
             bool(arrived), cause, obstacle, _lane(whole[13:]), Pose(complex(*real[:2]), real[2]),
-            real[3], Velocity(*real[4:]),
+            real[3], Velocity(*real[4:7]), _member(Reason, int(real[7])), bool(real[8]),
+            bool(real[9]),
         )  # fmt: skip
 
 
@@ -124,7 +145,7 @@ class Grant(NamedTuple):
 
 
 class Command(NamedTuple):
-    """The drive's answer."""
+    """The answer of the drive, or of an agent that follows its sensors."""
 
     echo: int
     process: int
@@ -137,7 +158,7 @@ class Command(NamedTuple):
 
     @classmethod
     def unpack(cls, data: Numbers, offset: int) -> "Command":
-        (echo, process, finished), velocity = _split(data, offset, 3, 2, "A drive's command")
+        (echo, process, finished), velocity = _split(data, offset, 3, 3, "A command", added=1)
         return cls(echo, process, finished, Velocity(*velocity))
 
 
@@ -145,7 +166,9 @@ class Verb(IntEnum):
     ARM = 1
     RESET = 2
     PLACE = 3
-    """The robot stands on its start cell."""
+    """The robot stands on its start cell, unless it knows that it is elsewhere."""
+    PLACE_BY_NAME = 4
+    """It stands there, whatever it believes."""
 
 
 class Order(NamedTuple):

@@ -22,6 +22,7 @@ class Watchdog:
     """Each public method takes the time on a steady clock. After each, send `velocity`."""
 
     def __init__(self, settings: WatchdogSettings, emergency: bool = False, real_time: bool = True):
+        assert settings.room
         self._base = base = settings.wired
         self._layout = Layout(settings.room, settings.rehearsal)
         self._rehearsal = settings.rehearsal
@@ -104,7 +105,7 @@ class Watchdog:
         if self._drive not in (None, command.process):
             self._drive_changed_s = now
         self._drive = command.process
-        linear, angular = map(abs, command.velocity)
+        linear, angular, _ = map(abs, command.velocity)
         if not (linear <= self._base.speed_m_s and angular <= self._base.turn_rad_s):
             self.stop(Reason.VELOCITY_INVALID)
         elif issued_s >= self._commanded_s:

@@ -18,7 +18,7 @@ def test_messages_survive_the_wire_and_garbled_ones_are_refused():
     for message in (report, GRANT, Command(1, 2, 3, Velocity(0.1, -1)), Order(1, 2, Verb.PLACE)):
         data, offset = message.pack()
         assert type(message).unpack(data, offset) == message
-        for bad in ((), data[:-1], (*data, 0), (2, *data[1:]), (1, math.nan, *data[2:])):
+        for bad in ((), data[:-2], (*data, 0), (2, *data[1:]), (1, math.nan, *data[2:])):
             with pytest.raises(UserError):
                 type(message).unpack(bad, offset)
 
@@ -57,7 +57,7 @@ def test_the_mock_base_has_the_bad_habits_of_real_ones():
     base.command = Velocity(0.15, 0)
     for tick in range(50, 5000):
         base.advance(tick / 50)
-    assert base.velocity == pytest.approx((0.15, 0)), "it holds the last velocity"
+    assert base.velocity == pytest.approx((0.15, 0, 0)), "it holds the last velocity"
     base.command = ZERO
     base.advance(100)
     assert base.velocity.linear_m_s > 0.13, "inertia"

@@ -63,8 +63,8 @@ def test_the_drive_keeps_within_its_speed_and_acceleration():
     while len(world.results) < 2:
         world.step()
         sent.append(world.bodies[0].base.command)
-    limits = np.array([BURGER.acceleration_m_s2, BURGER.turn_acceleration_rad_s2])
-    assert np.abs(sent).max(axis=0).tolist() == [BURGER.speed_m_s, BURGER.turn_rad_s]
+    limits = np.array([BURGER.acceleration_m_s2, BURGER.turn_acceleration_rad_s2, 0])
+    assert np.abs(sent).max(axis=0).tolist() == [BURGER.speed_m_s, BURGER.turn_rad_s, 0]
     assert (np.abs(np.diff(sent, axis=0)) <= limits / 50 + 1e-9).all()
 
 

@@ -1,0 +1,36 @@
+"""Sends the base zeros when the watchdog cannot: while it is silent, and as this node exits."""
+
+import time
+from collections.abc import Callable
+
+from icl_robot.ros import motion
+from icl_robot.ros.motion import Inlet, Wheels
+from icl_robot.ros.shell import Shell
+from icl_robot.runtime.robots.protocol import ZERO, Report
+from icl_robot.settings.robots import CONTROL_HZ, Base
+
+
+class Backstop:
+    """For a node beside the watchdog. It never sends the base anything but zero.
+
+    Call `keep_off_shared_memory` before the node is made, and `close` from the node's own.
+    `on_report` gets each of the watchdog's reports, and the steady time.
+    """
+
+    def __init__(
+        self, node: Shell, base: Base, on_report: Callable[[Report, float], None] = lambda *_: None
+    ):
+        self._node, self._timeout_s, self._wheels = node, base.timeout_s, Wheels(node, base)
+        self._reports = Inlet(node, motion.REPORT, Report.unpack, on_report, node.drop)
+        node.every(1 / CONTROL_HZ, self._stand_in)
+
+    def problems(self) -> list[str]:
+        fix = "Start this robot's watchdog. Until then the base is sent zeros."
+        return self._node.silent(self._reports.subscription, self._reports.heard_s, fix)
+
+    def close(self) -> None:
+        self._wheels.halt()
+
+    def _stand_in(self) -> None:
+        if time.monotonic() - self._reports.heard_s > self._timeout_s:
+            self._wheels.send(ZERO)
