@@ -20,7 +20,8 @@ class Rendezvous(Game):
             ObservationField(name="gap", low=-options.length, high=options.length),
             ObservationField(name="way", low=-1, high=1),
         )
-        self.roles = (Role(name="cart", fields=fields, actions=("stay", "back", "on")),) * 2
+        cart = Role(name="cart", fields=fields, actions=("stay", "back", "on"), idle_action=0)
+        self.roles = (cart, cart)
 
     def reset(self, rng):
         self.places = rng.integers(self.options.length, size=(self.boards, 2))

@@ -42,7 +42,7 @@ def paid_shares(
             robot = int(schedule.next(can_act).argmax())
             action = fleet[robot].act(game.observe(robot))
             game.aim(robot, np.array([fleet[robot].episode.goal]))
-            game.move(robot, action)
+            game.move(robot, int(action))
         for robot, controller in enumerate(fleet):
             controller.update(game.rewards()[0, robot], game.observe(robot))
         shares[episode] = game.rewards().mean()

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from icl_robot.evaluation.players import Player, Turn
-from icl_robot.games.base import NO_ACTION, Game, Ints
+from icl_robot.games.actions import JointActions
+from icl_robot.games.base import Game, Ints
 from icl_robot.games.schedule import Schedule
 from icl_robot.policy.sampling import draw
 from icl_robot.settings.base import Settings
@@ -34,8 +35,8 @@ class Batch(NamedTuple):
     game: Game
     goals: Ints
     """(boards, agents)"""
-    steps: list[Ints]
-    """The (boards, agents) actions of each step, as applied, if they were traced."""
+    steps: list[JointActions]
+    """The actions of each step, as applied, if they were traced."""
 
 
 def batches(make_game: Callable[[int], Game], episodes: int) -> Iterator[tuple[Game, int]]:
@@ -71,7 +72,7 @@ def play(
         acting = schedule.next(can_act)
         if conditions.delay:
             past.append([game.observe(agent).copy() for agent in range(game.agents)])
-        actions = np.full(acting.shape, NO_ACTION)
+        actions = game.no_actions()
         for agent in np.flatnonzero(acting.any(axis=0)).tolist():
             boards = np.flatnonzero(acting[:, agent])
             seen = (
@@ -81,10 +82,12 @@ def play(
             )
             draws = draw(seed, agent, episodes[boards], moves[agent, boards])
             chosen = players[agent].act(Turn(boards, seen, goals[boards, agent], draws))
-            lost = rng.random(len(boards)) < conditions.loss
-            actions[boards, agent] = np.where(lost, game.roles[agent].idle_action, chosen)
+            actions.put(boards, agent, chosen)
+            if conditions.loss:
+                lost = rng.random(len(boards)) < conditions.loss
+                actions.put(boards[lost], agent, game.idle_action(agent))
             moves[agent, boards] += np.uint64(1)
-        game.step(actions)
+        game.step(actions.array)
         if traced:
             steps.append(actions)
     return Batch(game, goals, steps)

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from icl_robot.games.actions import Actions
 from icl_robot.games.base import Game, Ints
 from icl_robot.policy.file import Policy
-from icl_robot.policy.sampling import pick
 
 
 class Turn(NamedTuple):
@@ -27,8 +27,8 @@ class Player(ABC):
         self.game, self.agent = game, agent
 
     @abstractmethod
-    def act(self, turn: Turn) -> Ints:
-        """(n,) actions."""
+    def act(self, turn: Turn) -> Actions:
+        """An action for each of the n boards."""
 
 
 class PolicyPlayer(Player):
@@ -40,15 +40,17 @@ class PolicyPlayer(Player):
         self.state = self.policy.initial_state(game.boards)
 
     def scores(self, turn: Turn) -> NDArray[np.float32]:
-        outputs = self.policy.run(turn.observations, self.state[turn.boards], turn.goals)
+        state = self.state[turn.boards]
+        outputs = self.policy.run(turn.observations, state, turn.goals, self.agent)
         self.policy.check_scores(outputs.scores)
         self.state[turn.boards] = outputs.state
         return outputs.scores
 
-    def act(self, turn: Turn) -> Ints:
-        return pick(self.scores(turn), self.policy.card.choose, turn.draws)
+    def act(self, turn: Turn) -> Actions:
+        return self.policy.pick(self.scores(turn), turn.draws)
 
 
 class RandomPlayer(Player):
-    def act(self, turn: Turn) -> Ints:
-        return (turn.draws * len(self.game.roles[self.agent].actions)).astype(np.int64)
+    def act(self, turn: Turn) -> Actions:
+        role = self.game.roles[self.agent]
+        return role.action_space.random(turn.draws, role.mask(turn.observations))

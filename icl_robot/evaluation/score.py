@@ -7,8 +7,6 @@ from itertools import islice, repeat
 from pathlib import Path
 from typing import BinaryIO
 
-import numpy as np
-
 from icl_robot.errors import UserError
 from icl_robot.evaluation import boards as board_files
 from icl_robot.evaluation.coin_yardsticks import ceiling
@@ -94,15 +92,15 @@ def _write_trace(
 
 
 def _moves(batch: Batch) -> Lines:
+    """A choice of one is written by name, and any other action as its numbers."""
     roles = batch.game.roles
     return [
         {
             "moves": [
-                [agent, roles[agent].actions[action]]
-                for step in steps
-                for agent, action in enumerate(step)
-                if action >= 0
+                [agent, action if isinstance(action, tuple) else roles[agent].actions[action]]
+                for step in batch.steps
+                for agent, action in step.moves(board)
             ]
         }
-        for steps in np.stack(batch.steps, axis=1).tolist()
+        for board in range(batch.game.boards)
     ]

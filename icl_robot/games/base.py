@@ -1,12 +1,15 @@
 """What every game provides. The trainer plays thousands of boards with it, and the floor one."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from icl_robot.errors import UserError
+from icl_robot.games.actions import NO_ACTION as NO_ACTION
+from icl_robot.games.actions import ActionValue, JointActions
 from icl_robot.games.picture import Picture
 from icl_robot.games.role import Role
 from icl_robot.settings.base import Settings
@@ -14,9 +17,6 @@ from icl_robot.settings.choice import Choice
 
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
-
-NO_ACTION = -1
-"""Stands for an agent that does not act in a step. Unlike an idle action, it uses up no move."""
 
 
 class Game(ABC):
@@ -68,8 +68,12 @@ class Game(ABC):
         """(boards, agents). False for an agent that has finished or has to wait."""
 
     @abstractmethod
-    def step(self, actions: Ints) -> None:
-        """Apply (boards, agents) actions in agent order; NO_ACTION wherever one cannot act."""
+    def step(self, actions: NDArray[Any]) -> None:
+        """Apply (boards, agents) actions in agent order; NO_ACTION wherever one cannot act.
+
+        If any role has several choices or a vector, they are (boards, agents, the longest action)
+        floats instead, and NaN wherever one cannot act.
+        """
 
     @abstractmethod
     def rewards(self) -> NDArray[np.float64]:
@@ -126,8 +130,27 @@ class Game(ABC):
     def picture(self, board: int = 0) -> Picture:
         return Picture()
 
-    def move(self, agent: int, action: int) -> None:
-        """One agent takes the same action on every board, and the others do not act."""
-        actions = np.full((self.boards, self.agents), NO_ACTION)
-        actions[:, agent] = action
-        self.step(actions)
+    def idle_action(self, agent: int) -> ActionValue:
+        """What an agent does in a step for which it has chosen nothing."""
+        role = self.roles[agent]
+        if role.idle_action is None:
+            raise UserError(
+                f"A slow or lost move needs an action that does nothing, and the {role.name} has "
+                "none. Set the game's idle_action."
+            )
+        return role.idle_action
+
+    def no_actions(self) -> JointActions:
+        """A step in which nobody acts, for the caller to fill in."""
+        return JointActions([role.action_space for role in self.roles], self.boards)
+
+    def move_together(self, actions: Mapping[int, ActionValue]) -> None:
+        """These agents take the same actions on every board, and the others do not act."""
+        joint = self.no_actions()
+        for agent, action in actions.items():
+            if action != NO_ACTION:
+                joint.put(slice(None), agent, action)
+        self.step(joint.array)
+
+    def move(self, agent: int, action: ActionValue) -> None:
+        self.move_together({agent: action})

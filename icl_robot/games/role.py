@@ -5,12 +5,14 @@ import zlib
 from collections import Counter
 from functools import cached_property
 from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, PositiveInt, model_validator
 
 from icl_robot.errors import UserError, suggest
+from icl_robot.games.actions import ActionSpace, ActionValue, Box, Discrete, MultiDiscrete
 from icl_robot.settings.base import Settings
 
 MAX_OBSERVATION_SIZE = 100_000
@@ -33,8 +35,15 @@ class Role(Settings):
     fields: tuple[ObservationField, ...] = Field(min_length=1)
     """An observation is these fields, flattened and joined in this order."""
     actions: tuple[str, ...] = Field(min_length=1)
-    idle_action: int = Field(0, ge=0)
-    """The action that does nothing."""
+    """The actions to choose one of. With either of the next two, the elements of one action."""
+    action_sizes: tuple[PositiveInt, ...] | None = None
+    """For several choices at once: how many options each has."""
+    action_bounds: tuple[tuple[float | None, float | None], ...] | None = None
+    """For a vector: each element's least and greatest value."""
+    idle_action: ActionValue | None = None
+    """The action that does nothing, if there is one."""
+    mask_field: str | None = None
+    """The field with a flag for each option, which is 0 while that option is forbidden."""
     goals: tuple[str, ...] = ()
     """Goals that the agent itself chooses between before an episode."""
     goal_count_field: str | None = None
@@ -49,9 +58,43 @@ class Role(Settings):
         names = [field.name for field in self.fields]
         if twice := [name for name, count in Counter(names).items() if count > 1]:
             raise ValueError(f"two fields are named {twice[0]!r}. Rename one.")
-        if self.idle_action >= len(self.actions):
-            raise ValueError(f"idle_action {self.idle_action} is not among the actions")
         return self
+
+    @model_validator(mode="after")
+    def _check_actions(self) -> "Role":
+        if self.action_sizes is not None and self.action_bounds is not None:
+            raise ValueError(
+                "give action_sizes for choices or action_bounds for a vector, not both"
+            )
+        for name in ("action_sizes", "action_bounds"):
+            if (given := getattr(self, name)) is not None and len(given) != len(self.actions):
+                raise ValueError(
+                    f"{name} has {len(given)} entries, but there are {len(self.actions)} actions"
+                )
+        space = self.action_space
+        if isinstance(space, Box) and (space.low > space.high).any():
+            raise ValueError("action_bounds has a least value above its greatest. Swap them.")
+        if self.idle_action is not None and not space.contains(self.idle_action):
+            raise ValueError(f"idle_action {self.idle_action} is not among the actions {space}")
+        sizes = {field.name: field.size for field in self.fields}
+        if self.mask_field is not None and sizes.get(self.mask_field) != space.mask_size:
+            raise ValueError(
+                f"mask_field is {self.mask_field!r}, but should name a field with a flag for each "
+                f"of the {space.mask_size} options"
+            )
+        return self
+
+    @cached_property
+    def action_space(self) -> ActionSpace:
+        if self.action_bounds is not None:
+            return Box(self.actions, self.action_bounds)
+        if self.action_sizes is not None:
+            return MultiDiscrete(self.actions, self.action_sizes)
+        return Discrete(self.actions)
+
+    def mask(self, observations: NDArray[Any]) -> NDArray[Any] | None:
+        """The action masks in (batch, size) observations, if this role has one."""
+        return None if self.mask_field is None else observations[:, self.span(self.mask_field)]
 
     @cached_property
     def size(self) -> int:
@@ -64,7 +107,7 @@ class Role(Settings):
             f"{field.name}[{'x'.join(map(str, field.shape))}]" if field.shape else field.name
             for field in self.fields
         )
-        return f"{self.name}:{','.join(fields)}:{','.join(self.actions)}"
+        return f"{self.name}:{','.join(fields)}:{self.action_space.layout}"
 
     @cached_property
     def layout_id(self) -> int:

@@ -1,7 +1,7 @@
 """What a policy file says of itself, in its ONNX metadata."""
 
 import re
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,12 +9,14 @@ from pydantic import Field, model_validator
 
 from icl_robot.errors import UserError
 from icl_robot.estimator import EstimatorSettings, Table
+from icl_robot.games.actions import Choose
 from icl_robot.games.base import Game, Ints
 from icl_robot.games.role import Role
 from icl_robot.settings.base import Settings
 from icl_robot.settings.choice import Choice
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 is version 2 without the keys that have been added since."""
 METADATA_KEY = "icl_robot"
 GOAL_KEY = "goal"
 """The estimator key that stands for the goal that the agent chose."""
@@ -50,8 +52,10 @@ class Card(Settings):
     format_version: int = FORMAT_VERSION
     game: Choice
     role: Role
-    choose: Literal["sample", "argmax"]
-    """Sample from the softmax of the scores, or take the highest."""
+    choose: Choose
+    """Sample from the distribution that the scores describe, or take its most likely action."""
+    agent_count: int = Field(0, ge=0)
+    """If the graph takes the agent's index, how many agents it tells apart. Otherwise 0."""
     state_size: int = Field(0, ge=0, le=1_000_000)
     """The width of the recurrent state; 0 for none."""
     extras: dict[str, tuple[str, ...]] = Field(default_factory=dict)
@@ -75,10 +79,15 @@ class Card(Settings):
                 raise ValueError(
                     f"the output {name!r} needs a name that can end a topic, such as belief"
                 )
-        if any(len(each.scores) != len(self.role.actions) for each in self.test_vectors):
+        if any(len(each.scores) != self.score_size for each in self.test_vectors):
             raise ValueError("a test vector lacks a score for each action. Export it again.")
         outcome_keys(self.role, self.key, np.zeros((1, self.role.size)))
         return self
+
+    @property
+    def score_size(self) -> int:
+        """The width of the graph's `scores`."""
+        return self.role.action_space.score_size(self.choose)
 
 
 def default_key(game: Game, agent: int) -> str | None:

@@ -13,6 +13,7 @@ import onnxruntime
 from numpy.typing import ArrayLike, NDArray
 
 from icl_robot.errors import UserError, suggest
+from icl_robot.games.actions import Actions
 from icl_robot.games.base import Game, Ints
 from icl_robot.policy.card import FORMAT_VERSION, METADATA_KEY, Card, outcome_keys
 from icl_robot.settings.base import parse
@@ -29,7 +30,7 @@ Floats32 = NDArray[np.float32]
 
 class Outputs(NamedTuple):
     scores: Floats32
-    """(batch, actions): logits or Q-values."""
+    """(batch, card.score_size): logits, Q-values or a vector, as the action space defines."""
     state: Floats32
     """(batch, state_size)"""
     extras: dict[str, Floats32]
@@ -39,7 +40,8 @@ class Policy:
     """A checked policy file. It holds no state of an episode, so agents can share one.
 
     The graph takes `observation` (batch, size), and where the card says so `state`
-    (batch, state_size) and `goal` (batch,). It returns `scores`, `next_state` and the extras.
+    (batch, state_size), `goal` (batch,) and `agent` (batch,). It returns `scores`, `next_state` and
+    the extras. Where the role has an action mask, the graph has applied it to the scores.
     """
 
     def __init__(self, content: bytes, path: Path, providers: Sequence[str] = CPU):
@@ -69,13 +71,18 @@ class Policy:
     def initial_state(self, batch: int = 1) -> Floats32:
         return np.zeros((batch, self.card.state_size), np.float32)
 
-    def run(self, observations: NDArray[Any], state: Floats32, goals: ArrayLike = 0) -> Outputs:
+    def run(
+        self, observations: NDArray[Any], state: Floats32, goals: ArrayLike = 0, agent: int = 0
+    ) -> Outputs:
         """One pass over (batch, size) observations."""
         feed: dict[str, NDArray[Any]] = {"observation": observations.astype(np.float32, copy=False)}
         if self.card.state_size:
             feed["state"] = state
         if self.role.goals:
             feed["goal"] = np.full(len(observations), goals, np.int64)
+        if self.card.agent_count:
+            self.check_agent(agent)
+            feed["agent"] = np.full(len(observations), agent, np.int64)
         if self._one_at_a_time and len(observations) > 1:
             rows = ({k: v[row, None] for k, v in feed.items()} for row in range(len(observations)))
             results = (self._session.run(self._outputs, row) for row in rows)
@@ -85,6 +92,10 @@ class Policy:
         if self.card.state_size:
             state = rest.pop(0)
         return Outputs(scores, state, dict(zip(self.card.extras, rest, strict=True)))
+
+    def pick(self, scores: Floats32, draws: Any) -> Actions:
+        """A batch of actions, from its scores and a draw for each row or one for all."""
+        return self.role.action_space.pick(scores, self.card.choose, draws)
 
     def keys(self, final_observations: NDArray[Any], goals: ArrayLike = 0) -> Ints:
         """(batch,): the estimator's key for each finished episode."""
@@ -107,10 +118,19 @@ class Policy:
             )
 
     def check_scores(self, scores: Floats32) -> None:
-        if not scores.max() < np.inf:
+        # Minus infinity forbids one option of a choice, but is no value for a vector.
+        largest = scores.max() if self.role.action_bounds is None else np.abs(scores).max()
+        if not largest < np.inf:
             raise UserError(
                 f"{self.path} gave scores that are NaN or infinite, so no move was made. Mend the "
                 "model, or bound the observation's fields."
+            )
+
+    def check_agent(self, agent: int) -> None:
+        if 0 < self.card.agent_count <= agent:
+            raise UserError(
+                f"{self.path} tells agents 0 to {self.card.agent_count - 1} apart, so it cannot "
+                f"play as agent {agent}. Train it with more agents, or with `agent_id: false`."
             )
 
     def check_fits(self, game: Game, agent: int) -> None:
@@ -121,6 +141,7 @@ class Policy:
                 f"{self.path} is a policy for the game {made_for.name!r}, not {game.name!r}. "
                 "Choose a policy for this game."
             )
+        self.check_agent(agent)
         if role.layout != self.role.layout:
             parts = (re.split("[:,]", each.layout) for each in (self.role, role))
             pairs = zip_longest(*parts, fillvalue="nothing")
@@ -143,10 +164,10 @@ class Policy:
             version = values["format_version"]
         except (ValueError, KeyError, TypeError):
             raise UserError(f"The metadata of {self.path} is damaged. Export it again.") from None
-        if version != FORMAT_VERSION:
+        if version not in range(1, FORMAT_VERSION + 1):
             raise UserError(
-                f"{self.path} has policy format {version}, and this icl_robot reads format "
-                f"{FORMAT_VERSION}. Upgrade icl_robot."
+                f"{self.path} has policy format {version}, and this icl_robot reads formats "
+                f"1 to {FORMAT_VERSION}. Upgrade icl_robot."
             )
         return parse(Card, values, f"the metadata of {self.path}")
 
@@ -159,7 +180,7 @@ class Policy:
                 raise UserError(
                     f"The graph in {self.path} does not fit its metadata: {error}. Export it again."
                 ) from None
-            if scores.shape != (1, len(self.role.actions)) or not np.allclose(
+            if scores.shape != (1, self.card.score_size) or not np.allclose(
                 scores, vector.scores, rtol=TOLERANCE, atol=TOLERANCE
             ):
                 raise UserError(

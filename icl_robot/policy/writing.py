@@ -34,10 +34,10 @@ def seal(model: onnx.ModelProto, card: Card, observations: NDArray[Any], path: P
     state, vectors = policy.initial_state(), []
     for observation in np.asarray(observations, np.float32):
         outputs = policy.run(observation[None], state)
-        if outputs.scores.shape != (1, len(card.role.actions)):
+        if outputs.scores.shape != (1, card.score_size):
             raise UserError(
                 f"For one observation the model gives scores of shape {outputs.scores.shape}, "
-                f"not one for each of {len(card.role.actions)} actions. Name the right output."
+                f"but its actions need {card.score_size}. Name the right output."
             )
         if not (np.isfinite(outputs.scores).all() and np.isfinite(outputs.state).all()):
             raise UserError(

@@ -65,7 +65,8 @@ class Agent:
             return None
         controller.episode = part.memory
         part.memory.step = observation.step
-        return self._responder.answer(controller.decide(observation.values), part.memory.goal)
+        action = controller.policy.role.action_space.value(controller.decide(observation.values))
+        return self._responder.answer(action, part.memory.goal)
 
     def pause(self) -> None:
         """Drop the move that is due, which would answer a world that has gone by."""

@@ -1,10 +1,10 @@
 """The floor for a game that only has a joint step."""
 
-import numpy as np
-
-from icl_robot.games.base import NO_ACTION, Game
+from icl_robot.games.actions import NO_ACTION, ActionValue
+from icl_robot.games.base import Game
 from icl_robot.runtime.floor import Floor, Outgoing
 from icl_robot.runtime.protocol import NEVER, Status
+from icl_robot.runtime.seat import Seat
 from icl_robot.settings.nodes import FloorSettings
 
 UNPACED_PATIENCE_S = 0.1
@@ -12,29 +12,28 @@ UNPACED_PATIENCE_S = 0.1
 
 
 class ClockedFloor(Floor):
-    """Steps on its own clock with each robot's newest action. A late robot idles for that step."""
+    """Steps on its own clock with each robot's newest action.
+
+    A late robot idles for that step. If its role has no idle action, the step waits for it.
+    """
 
     def __init__(self, game: Game, settings: FloorSettings):
         super().__init__(game, settings)
-        self._chosen: dict[int, int] = {}
+        self._chosen: dict[int, ActionValue] = {}
         self._due_s = NEVER
 
     def deal(self) -> None:
         super().deal()
         self._chosen, self._due_s = {}, NEVER
 
-    def carry_out(self, robot: int, action: int, now: float) -> None:
+    def carry_out(self, robot: int, action: ActionValue, now: float) -> None:
         if not self._chosen and (not self.settings.tick_hz or self._due_s == NEVER):
             self._due_s = now + self._period_s()
         self._chosen[robot] = action
 
     def tick(self, now: float) -> Outgoing:
-        if self.playing and self._due(now):
-            actions = {
-                robot: self._chosen.get(robot, role.idle_action if seat.can_act else NO_ACTION)
-                for robot, (seat, role) in enumerate(zip(self.seats, self.game.roles, strict=True))
-            }
-            self.game.step(np.array([list(actions.values())]))
+        if self.playing and self._due(now) and (actions := self._joint_action()):
+            self.game.move_together(actions)
             self._chosen = {}
             self._due_s = max(self._due_s + self._period_s(), now)
             self.applied(actions, now)
@@ -44,6 +43,30 @@ class ClockedFloor(Floor):
         """Idle steps carry an episode to its end without a dead robot; that is still a fault."""
         faulty = status is Status.ENDED and self.absent(now)
         super().end(Status.TIMED_OUT if faulty else status, now)
+
+    def out_of_time(self, owing: list[Seat], now: float) -> bool:
+        """Those who have chosen wait for a robot that cannot idle, and so hold nothing up."""
+        awaited = [self.seats[robot] for robot in self._awaited()]
+        if awaited:
+            return any(Floor.out_of_time(self, [seat], now) for seat in awaited)
+        return super().out_of_time(owing, now)
+
+    def _awaited(self) -> list[int]:
+        """The robots that owe a move and have no idle action."""
+        return [
+            robot
+            for robot, (seat, role) in enumerate(zip(self.seats, self.game.roles, strict=True))
+            if seat.can_act and robot not in self._chosen and role.idle_action is None
+        ]
+
+    def _joint_action(self) -> dict[int, ActionValue] | None:
+        if self._awaited():
+            return None
+        actions: dict[int, ActionValue] = {}
+        for robot, (seat, role) in enumerate(zip(self.seats, self.game.roles, strict=True)):
+            idle = role.idle_action if seat.can_act else None
+            actions[robot] = self._chosen.get(robot, NO_ACTION if idle is None else idle)
+        return actions
 
     def _period_s(self) -> float:
         return 1 / self.settings.tick_hz if self.settings.tick_hz else UNPACED_PATIENCE_S

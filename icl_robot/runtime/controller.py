@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from icl_robot.errors import UserError
 from icl_robot.estimator import Estimator, Table
+from icl_robot.games.actions import Actions
 from icl_robot.policy.card import GOAL_KEY
 from icl_robot.policy.file import Floats32, Policy
-from icl_robot.policy.sampling import draw, pick
+from icl_robot.policy.sampling import draw
 from icl_robot.runtime.drift import Drift
 from icl_robot.runtime.goals import GoalChooser
 from icl_robot.runtime.protocol import Estimate
@@ -50,6 +51,7 @@ class Controller:
         self.policy = policy if isinstance(policy, Policy) else Policy.load(policy)
         checked = parse(Draws, {"seed": seed, "robot": robot}, "Controller")
         self.seed, self.robot = checked.seed, checked.robot
+        self.policy.check_agent(self.robot)
         self.episode = Episode(-1, self.policy.initial_state())
         self.forget(table)
 
@@ -75,22 +77,27 @@ class Controller:
         self.episode = Episode(number, self.policy.initial_state())
         return self.episode
 
-    def act(self, observation: ArrayLike) -> int:
-        """The index of the action for one observation: its fields, flattened and joined."""
+    def act(self, observation: ArrayLike) -> int | Actions:
+        """The action for one observation, which is its fields, flattened and joined.
+
+        For a choice of one that is an index into `policy.role.actions`. For several choices or a
+        vector it is an array, with an element for each name there.
+        """
         return self.decide(self._checked(observation))
 
-    def decide(self, values: NDArray[Any]) -> int:
+    def decide(self, values: NDArray[Any]) -> int | Actions:
         """`act`, for an observation that has been checked."""
         episode, policy = self.episode, self.policy
         if episode.goal is None:
             episode.goal = self.choose_goal(values)
-        scores, state, extras = policy.run(values[None], episode.state, episode.goal)
+        scores, state, extras = policy.run(values[None], episode.state, episode.goal, self.robot)
         policy.check_scores(scores)
         sampled = policy.card.choose == "sample"
         chance = draw(self.seed, self.robot, max(episode.number, 0), episode.step) if sampled else 0
         episode.state, episode.step = state, episode.step + 1
         episode.extras = {name: rows[0] for name, rows in extras.items()}
-        return int(pick(scores, policy.card.choose, chance)[0])
+        action = policy.pick(scores, chance)[0]
+        return action if action.ndim else int(action)
 
     def update(
         self, reward: float, final_observation: ArrayLike, goal: int | None = None

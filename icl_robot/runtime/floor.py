@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from icl_robot.errors import UserError
+from icl_robot.games.actions import ActionValue
 from icl_robot.games.base import Game
 from icl_robot.runtime.followers import Followers
 from icl_robot.runtime.protocol import (
@@ -51,7 +52,7 @@ class Floor:
         self.episode = 0
         """The one being played, or else the next."""
         self.playing = False
-        self.moves: list[tuple[int, int]] = []
+        self.moves: list[tuple[int, ActionValue]] = []
         self.start: tuple[int, ...] | None = None
         self.reserved: list[tuple[int, ...]] = []
         self.rejected: Counter[str] = Counter()
@@ -87,10 +88,7 @@ class Floor:
             self.rejected[reason] += 1
             return []
         role, goals = self.game.roles[robot], self.game.goal_count(robot)
-        if not 0 <= action.action < len(role.actions):
-            raise UserError(
-                f"It is {action.action}; the actions are {dict(enumerate(role.actions))}."
-            )
+        role.action_space.check(action.action)
         if goals and not 0 <= action.goal < goals:
             raise UserError(f"Its goal is {action.goal}; the goals are 0 to {goals - 1}.")
         if goals:
@@ -141,7 +139,7 @@ class Floor:
     def deal(self) -> None:
         self.game.deal(self.settings.seed, self.episode)
 
-    def carry_out(self, robot: int, action: int, now: float) -> None:
+    def carry_out(self, robot: int, action: ActionValue, now: float) -> None:
         """Make an accepted move. The seat stays busy until `applied`."""
         self.game.move(robot, action)
         self.applied({robot: action}, now)
@@ -156,7 +154,7 @@ class Floor:
             for seat in owing
         )
 
-    def applied(self, actions: dict[int, int], now: float) -> None:
+    def applied(self, actions: dict[int, ActionValue], now: float) -> None:
         """Record moves that the game has just made."""
         self.moves += actions.items()
         for robot in actions:

@@ -3,6 +3,8 @@
 Observations and actions are arrays of float64: a header, and past it the values.
 """
 
+import math
+import reprlib
 import secrets
 from collections.abc import Sequence
 from enum import IntEnum
@@ -14,6 +16,7 @@ from pydantic import Field
 
 from icl_robot.errors import UserError
 from icl_robot.estimator import MAX_REWARD, Table
+from icl_robot.games.actions import ActionValue
 from icl_robot.policy.card import Score
 from icl_robot.settings.base import Settings
 from icl_robot.settings.choice import Choice
@@ -103,19 +106,28 @@ class Action(NamedTuple):
     """Of the observation that it answers."""
     step: int
     goal: int
-    action: int
+    action: ActionValue
+    """An index or ACKNOWLEDGE; for several choices or a vector, a number for each element."""
 
     def pack(self) -> tuple[Numbers, int]:
-        return (VERSION, *self), 6
+        if isinstance(self.action, tuple):
+            return (VERSION, *self[:5], len(self.action), *self.action), 7
+        return (VERSION, *self[:5], self.action), 6
 
     @classmethod
     def unpack(cls, data: Numbers, offset: int) -> "Action":
-        if (len(data), offset) != (7, 6):
+        if (len(data), offset) == (7, 6):
+            return cls(*header(data, 7, 7, "An action"))
+        if offset != 7 or len(data) <= 7 or data[6] != len(data) - 7:
             raise UserError(
-                f"An action has {len(data)} elements and data_offset {offset}, not 7 and 6. "
-                "See docs/protocol.md."
+                f"An action has {len(data)} elements and data_offset {offset}, not 7 and 6 for an "
+                "index, or 7 + n and 7 for n values. See docs/protocol.md."
             )
-        return cls(*header(data, 7, 7, "An action"))
+        run, episode, number, step, goal, _ = header(data, 7, 7, "An action")
+        values = tuple(map(float, data[7:]))
+        if not all(map(math.isfinite, values)):
+            raise UserError(f"An action has the values {reprlib.repr(values)}. Mend its source.")
+        return cls(run, episode, number, step, goal, values)
 
 
 class Extra(NamedTuple):
@@ -222,7 +234,7 @@ class Result(Settings):
     episode: int
     end: Literal["ended", "timed_out", "aborted"]
     rewards: tuple[float, ...]
-    moves: tuple[tuple[int, int], ...]
+    moves: tuple[tuple[int, ActionValue], ...]
     """(agent, action) in the order applied. In a joint game, every agent's for each step."""
     goals: tuple[int, ...]
     closed_goals: tuple[int, ...] = ()

@@ -21,8 +21,8 @@ def rerun(game: Game, seed: int, result: Result) -> Iterator[None]:
     game.close_goals(result.closed_goals)
     yield
     if game.joint:
-        for actions in np.array(result.moves, np.int64).reshape(-1, 1, game.agents, 2)[..., 1]:
-            game.step(actions)
+        for first in range(0, len(result.moves), game.agents):
+            game.move_together(dict(result.moves[first : first + game.agents]))
             yield
     else:
         for index, (agent, action) in enumerate(result.moves):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from icl_robot.errors import UserError
+from icl_robot.games.actions import ActionValue
 from icl_robot.games.role import Role
 from icl_robot.runtime.protocol import ACKNOWLEDGE, Action, Observation, Status
 
@@ -71,7 +72,7 @@ class Responder:
             self.due = observation, part
         return Receipt()
 
-    def answer(self, action: int, goal: int = 0) -> Action:
+    def answer(self, action: ActionValue, goal: int = 0) -> Action:
         """Make the move that is due."""
         assert self.due
         (observation, part), self.due = self.due, None

@@ -6,9 +6,10 @@ import pytest
 from made_policies import GAME, ROLE, recurrent_model, recurrent_policy
 
 from icl_robot.errors import UserError
+from icl_robot.games.actions import Discrete
 from icl_robot.games.catalogue import make_game
 from icl_robot.policy.file import Policy
-from icl_robot.policy.sampling import draw, pick
+from icl_robot.policy.sampling import draw
 from icl_robot.runtime.controller import Controller
 from icl_robot.settings.choice import Choice
 from icl_robot.settings.shipped import find_policy, share
@@ -43,7 +44,7 @@ def with_other_weights(path):
         (lambda path: b"", "not a whole ONNX model"),
         (lambda path: b"version https://git-lfs", "not a whole ONNX model"),
         (lambda path: recurrent_model().SerializeToString(), "not a policy file"),
-        (lambda path: with_card(path, format_version=2), "Upgrade icl_robot"),
+        (lambda path: with_card(path, format_version=3), "Upgrade icl_robot"),
         (lambda path: with_card(path, state_size=0), "does not fit its metadata"),
         (lambda path: with_card(path, key="grid"), "holds 64 numbers"),
         (with_other_weights, "fails its own test"),
@@ -97,7 +98,9 @@ def test_sampling_follows_the_softmax_at_any_scale():
     n, chances = 20_000, np.array([0.6, 0.0, 0.3, 0.1])
     scores = np.tile(np.log(chances + 1e-30) + 5000, (n, 1)).astype(np.float32)
     draws = draw(0, 0, np.arange(n, dtype=np.uint64), np.zeros(n, np.uint64))
-    assert np.bincount(pick(scores, "sample", draws)) / n == pytest.approx(chances, abs=0.01)
+    assert np.bincount(Discrete("abcd").pick(scores, "sample", draws)) / n == pytest.approx(
+        chances, abs=0.01
+    )
 
 
 def test_a_policy_file_cannot_make_us_read_another_file(cli, tmp_path, monkeypatch):

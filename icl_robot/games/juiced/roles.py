@@ -20,6 +20,6 @@ def roles(level: Level) -> tuple[Role, Role]:
         field("partner_loads", len(LOADS) - 1, level.moves, low=-1),
     )
     return (
-        Role(name="human", fields=(*public, *private), actions=ACTIONS),
-        Role(name="robot", fields=(*public, *watched), actions=ACTIONS),
+        Role(name="human", fields=(*public, *private), actions=ACTIONS, idle_action=0),
+        Role(name="robot", fields=(*public, *watched), actions=ACTIONS, idle_action=0),
     )

@@ -60,7 +60,11 @@ def frames(episode: Episode) -> Iterator[Frame]:
     )
     steps = len(result.moves) // (game.agents if game.joint else 1)
     sizes = {len(floor.robots), len(result.rewards), len(result.goals)}
-    if sizes != {game.agents} or any(action < NO_ACTION for _, action in result.moves):
+    if sizes != {game.agents} or not all(
+        0 <= agent < game.agents
+        and (action == NO_ACTION or game.roles[agent].action_space.contains(action))
+        for agent, action in result.moves
+    ):
         raise misfit
     try:
         pictures = [game.picture() for _ in rerun(game, floor.seed, result)]

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from icl_robot.games.actions import ActionValue, Box
 from icl_robot.policy.file import TOLERANCE, Floats32, Policy
-from icl_robot.policy.sampling import draw, pick
+from icl_robot.policy.sampling import draw
 from icl_robot.recording.replay.findings import Finding, Findings
 from icl_robot.runtime.protocol import Action
 
@@ -66,31 +67,34 @@ class Moves:
         self._count = 0
 
     def _check_batch(self, player: Player, moves: list[Move]) -> None:
-        policy, choose = player.policy, player.policy.card.choose
-        _, episodes, _, steps, goals, taken = np.array([move.action for move in moves], np.int64).T
+        policy, space = player.policy, player.policy.role.action_space
+        _, episodes, _, steps, goals = np.array([move.action[:5] for move in moves], np.int64).T
         state = policy.initial_state(len(moves))
         for row, move in enumerate(moves):
             if move.before:
                 state[row], move.before = move.before.state, None
-        scores, state, outputs = policy.run(np.array([move.values for move in moves]), state, goals)
+        observations = np.array([move.values for move in moves])
+        scores, state, outputs = policy.run(observations, state, goals, player.agent)
         for move, row in zip(moves, state, strict=True):
             move.state = row
         draws = draw(player.seed, player.agent, episodes.astype(np.uint64), steps.astype(np.uint64))
-        picked = pick(scores, choose, draws)
+        picked = policy.pick(scores, draws).tolist()
         counts = self._findings.counts["moves"]
-        counts["confirmed"] += int(np.count_nonzero(picked == taken))
-        for row in np.flatnonzero(picked != taken).tolist():
-            one, other = int(taken[row]), int(picked[row])
-            if player.own and within_rounding(scores[row], choose, draws[row], one, other):
-                counts["within_rounding"] += 1
-                continue
-            names = dict(enumerate(policy.role.actions))
-            ours = f"{policy.path.name} {'gives' if player.own else 'would choose'}"
-            text = f"the bag has {names.get(one, one)!r}, and {ours} {names[other]!r}."
-            self._findings.add("moves", "different", moves[row].finding(player, text))
+        for row, move in enumerate(moves):
+            taken, replayed = move.action.action, space.value(picked[row])
+            if taken == replayed:
+                counts["confirmed"] += 1
+            elif player.own and within_rounding(policy, scores[row], draws[row], taken):
+                # A vector's last digits differ between batch sizes, so for one that is a match.
+                counts["confirmed" if isinstance(space, Box) else "within_rounding"] += 1
+            else:
+                ours = f"{policy.path.name} {'gives' if player.own else 'would choose'}"
+                one, other = (space.describe(each) for each in (taken, replayed))
+                text = f"the bag has {one!r}, and {ours} {other!r}."
+                self._findings.add("moves", "different", move.finding(player, text))
         if player.own:
-            for name, replayed in outputs.items():
-                self._check_outputs(player, moves, name, replayed.tolist())
+            for name, rows in outputs.items():
+                self._check_outputs(player, moves, name, rows.tolist())
 
     def _check_outputs(
         self, player: Player, moves: list[Move], name: str, replayed: list[list[float]]
@@ -117,13 +121,7 @@ def _slack(value: Any) -> Any:
     return TOLERANCE * (1 + abs(value))
 
 
-def within_rounding(scores: Floats32, choose: str, chance: float, taken: int, picked: int) -> bool:
+def within_rounding(policy: Policy, scores: Floats32, chance: float, taken: ActionValue) -> bool:
     """Whether scores that pass for these on another processor could have led to `taken`."""
-    if not 0 <= taken < len(scores):
-        return False
-    # A draw falls further along the actions when those before it lose and those after it gain.
-    beyond = np.sign(taken - picked) * (np.arange(len(scores)) - taken)
-    favoured = beyond >= 0 if choose == "sample" else beyond == 0
-    nudged = scores + np.where(favoured, 1, -1) * _slack(scores)
-    reached = int(pick(nudged[None], choose, chance)[0])
-    return bool(favoured[reached])
+    space, choose = policy.role.action_space, policy.card.choose
+    return space.contains(taken) and space.could_pick(scores, _slack(scores), choose, chance, taken)

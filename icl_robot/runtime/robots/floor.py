@@ -3,6 +3,7 @@
 import numpy as np
 
 from icl_robot.errors import UserError
+from icl_robot.games.actions import ActionValue
 from icl_robot.games.base import Game
 from icl_robot.games.grid import GridGame
 from icl_robot.runtime.floor import Floor, Outgoing
@@ -58,7 +59,8 @@ class RobotFloor(Floor):
         self.start, self.reserved = tuple(map(self._cell, self._robots)), []
         self.game.deal(self.settings.seed, self.episode, np.array(self.start))
 
-    def carry_out(self, robot: int, action: int, now: float) -> None:
+    def carry_out(self, robot: int, action: ActionValue, now: float) -> None:
+        assert isinstance(action, int)  # a grid game's actions are a choice of one
         target = self._target(robot, action)
         if target == self._cell(robot):
             self._apply(robot, action, now)

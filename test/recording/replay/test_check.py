@@ -8,9 +8,9 @@ import pytest
 from made_policies import believing_policy
 from recorded_run import Run, Said, altered, where, without
 
-from icl_robot.policy.file import Policy
+from icl_robot.games.actions import Discrete
+from icl_robot.policy.file import TOLERANCE, Policy
 from icl_robot.recording.bag.topics import ARRAY
-from icl_robot.recording.replay.moves import within_rounding
 
 
 @pytest.fixture(scope="module")
@@ -102,7 +102,9 @@ def test_a_changed_reward_and_a_changed_belief_are_found(coin, bag_of, replay):
     ],
 )
 def test_only_a_near_tie_passes_for_rounding(scores, choose, chance, taken, picked, allowed):
-    assert within_rounding(np.float32(scores), choose, chance, taken, picked) == allowed
+    space, scores = Discrete("abc"[: len(scores)]), np.float32(scores)
+    assert space.pick(scores[None], choose, chance) == picked
+    assert space.could_pick(scores, TOLERANCE * (1 + abs(scores)), choose, chance, taken) == allowed
 
 
 def test_a_lost_observation_leaves_one_move_or_the_rest_of_a_recurrent_episode_open(
