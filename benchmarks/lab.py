@@ -26,8 +26,8 @@ from icl_robot.ros.launching.node_plan import NodePlan, parameters
 from icl_robot.ros.messages import STREAM
 from icl_robot.runtime.protocol import Result
 from icl_robot.runtime.robots.protocol import ZERO, Report
-from icl_robot.settings.robots import MockBaseSettings
 from icl_robot.settings.scenario import Scenario
+from icl_robot.settings.world import MockBaseSettings
 from icl_robot.settings.yaml_file import load
 
 PATIENCE_S = 90

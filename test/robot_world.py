@@ -9,11 +9,11 @@ from icl_robot.runtime.floor import Letter
 from icl_robot.runtime.protocol import ACKNOWLEDGE, Action, Status
 from icl_robot.runtime.robots.drive import Drive
 from icl_robot.runtime.robots.floor import RobotFloor
-from icl_robot.runtime.robots.mock_base import MockBase
 from icl_robot.runtime.robots.plane import Layout
 from icl_robot.runtime.robots.protocol import ZERO, Order, Verb
 from icl_robot.runtime.robots.watchdog import Watchdog
 from icl_robot.settings.robots import CONTROL_HZ, Base, RobotFloorSettings, Room, WatchdogSettings
+from icl_robot.simulation.mock_base import MockBase
 
 ROOM = Room(cell_m=0.55, origin_m=(1.0, -2.0), heading_deg=30)
 BURGER = Base(radius_m=0.11, odometry_range_m=1e6)

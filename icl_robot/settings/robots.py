@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, NonNegativeInt, model_validator
 
-from icl_robot.settings.base import Seed, Settings
+from icl_robot.settings.base import Settings
 from icl_robot.settings.nodes import STATE_FOLDER, FloorSettings, StateFolder
 
 CONTROL_HZ = 50.0
@@ -226,13 +226,6 @@ class WatchdogSettings(BodySettings):
         if self.start is None and self.wired.pose == "odometry":
             raise ValueError("start is missing, and odometry needs it. Add start: {cell: [0, 0]}.")
         return self
-
-
-class MockBaseSettings(Settings):
-    base: Base
-    """What it mimics. It is as late, slow to brake and noisy as these figures allow."""
-    seed: Seed = 0
-    """Of the noise."""
 
 
 class RobotFloorSettings(FloorSettings):

@@ -7,8 +7,9 @@ from icl_robot.ros.launching.cast import Cast
 from icl_robot.ros.launching.node_plan import NodePlan, parameters
 from icl_robot.runtime.robots.floor import free_cells
 from icl_robot.settings.base import parse
-from icl_robot.settings.robots import DriveSettings, MockBaseSettings, Start, WatchdogSettings
+from icl_robot.settings.robots import DriveSettings, Start, WatchdogSettings
 from icl_robot.settings.scenario import Request
+from icl_robot.settings.world import MockBaseSettings
 
 
 def bodies(players: Cast, request: Request) -> list[WatchdogSettings]:

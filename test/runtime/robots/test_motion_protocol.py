@@ -5,10 +5,10 @@ from robot_world import BURGER, World
 
 from icl_robot.errors import UserError
 from icl_robot.runtime.robots.latch import Latch
-from icl_robot.runtime.robots.mock_base import MockBase
 from icl_robot.runtime.robots.plane import Lane
 from icl_robot.runtime.robots.protocol import ZERO, Command, Grant, Order, Velocity, Verb
 from icl_robot.runtime.robots.reasons import Reason
+from icl_robot.simulation.mock_base import MockBase
 
 GRANT = Grant(2**48, 2, 3, 4, Reason.WAITING, 5, Lane((0, 1), (0, 2)))
 

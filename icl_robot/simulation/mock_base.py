@@ -1,5 +1,6 @@
-"""A differential-drive base with the bad habits of real ones."""
+"""A kinematic base and its lidar, with the bad habits of real ones. It passes through things."""
 
+import cmath
 import random
 from collections import deque
 
@@ -7,21 +8,31 @@ from icl_robot.runtime.robots.drive import ramp
 from icl_robot.runtime.robots.locator import Reading
 from icl_robot.runtime.robots.plane import Pose
 from icl_robot.runtime.robots.protocol import ZERO, Velocity
+from icl_robot.sensing.scan import Mount, Points, Ranges, Scan
 from icl_robot.settings.robots import Base
+from icl_robot.settings.world import World
+from icl_robot.simulation.lidar import DIALECTS, Lidar
+from icl_robot.simulation.obstacles import Obstacles, scan_height_m
 
 DEAD_BAND = Velocity(0.01, 0.05, 0.01)
 HEADING_NOISE_RAD = 0.005
 LONGEST_STEP_S = 0.1
 """When this process stalls, its world pauses."""
+EMPTY, ORIGIN = World(), Pose(0, 0)
 
 
 class MockBase:
     """It holds its last velocity for ever. It starts at the zero of its odometry."""
 
-    def __init__(self, base: Base, seed: int = 0):
+    def __init__(self, base: Base, seed: int = 0, world: World = EMPTY, start: Pose = ORIGIN):
         self._base, self._random = base, random.Random(seed)
         self.pose = Pose(0, 0)
-        """The truth."""
+        """The truth, in the odometry's frame."""
+        self.start = start
+        """Where that frame lies in the world."""
+        self.obstacles = Obstacles(world, scan_height_m(base))
+        self._mount = Mount.of(base) or Mount()
+        self._lidar = Lidar(DIALECTS[world.lidar], self._mount, seed)
         self.command = self.velocity = ZERO
         self._clock_s: float | None = None
         self._under_way: deque[Reading] = deque()
@@ -37,11 +48,12 @@ class MockBase:
         step_s = min(clock_s - before, LONGEST_STEP_S)
         follow = step_s / (step_s + base.delay_s / 4)
         limits = base.acceleration_m_s2, base.turn_acceleration_rad_s2, base.acceleration_m_s2
+        command = self.command if base.lateral_m_s else Velocity(*self.command[:2])
         self.velocity = Velocity(
             *(
                 ramp(has, has + follow * (asked * (abs(asked) >= dead) - has), limit * step_s)
                 for has, asked, dead, limit in zip(
-                    self.velocity, self.command, DEAD_BAND, limits, strict=True
+                    self.velocity, command, DEAD_BAND, limits, strict=True
                 )
             )
         )
@@ -53,3 +65,12 @@ class MockBase:
         while self._under_way and clock_s - self._under_way[0].stamp_s >= base.delay_s / 3:
             due = self._under_way.popleft()
         return due
+
+    def scan(self, clock_s: float) -> Scan | None:
+        """The scan that is due, if any. Call it after each `advance`."""
+        return self._lidar.advance(clock_s, self._cast) if self._base.lidar else None
+
+    def _cast(self, directions: Points, longest_m: float) -> Ranges:
+        lidar = self.start.then(self.pose).then(Pose(self._mount.origin, 0))
+        turned = directions * cmath.rect(1, lidar.heading_rad)
+        return self.obstacles.cast(lidar.point, turned, longest_m)
