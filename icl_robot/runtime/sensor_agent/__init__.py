@@ -1,0 +1,1 @@
+"""What an agent that follows its own sensors decides, with no floor and no game."""
