@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from icl_robot.estimator import Table
 from icl_robot.runtime.controller import Controller
 from icl_robot.runtime.protocol import Action, Identity, Lesson, Observation, Status
 from icl_robot.runtime.responder import Part, Responder
@@ -14,6 +15,8 @@ class Agent:
         self._responder = Responder(controller.policy.role)
         self._unlearned: list[tuple[Observation, Part]] = []
         self._run: int | None = None
+        self._last_move: tuple[Observation, Action] | None = None
+        self._last_lesson: Lesson | None = None
 
     def renewed_identity(self, run: int) -> Identity | None:
         """For each floor after the first, whose bag will lack what has been learned so far."""
@@ -21,7 +24,7 @@ class Agent:
         if known in (None, run):
             return None
         # The identity holds only the table, so nothing else may carry over.
-        self.controller.forget(self.controller.estimator.table())
+        self.controller.forget(self.table())
         return self.identity()
 
     def identity(self) -> Identity:
@@ -31,9 +34,35 @@ class Agent:
             sha256=controller.policy.sha256,
             seed=controller.seed,
             robot=controller.robot,
-            table=controller.estimator.table(),
+            table=self.table(),
             outputs=controller.policy.card.extras,
         )
+
+    def table(self) -> Table:
+        return self.controller.estimator.table()
+
+    def forget(self) -> None:
+        self.controller.forget()
+        self._last_lesson = None
+
+    def describe(self) -> tuple[str, dict[str, dict[str, object]]]:
+        """A summary, and by name what it last saw, decided, believed and learned."""
+        if not self._last_move:
+            return "It has not been asked for a move yet.", {"decision": {}}
+        (observation, action), policy = self._last_move, self.controller.policy
+        role, move = policy.role, policy.role.action_space.describe(action.action)
+        decision: dict[str, object] = {"episode": action.episode, "step": action.step}
+        decision |= {"action": move} | ({"goal": role.goals[action.goal]} if role.goals else {})
+        seen: dict[str, object] = {
+            field.name: observation.values[role.span(field.name)].reshape(field.shape)
+            for field in role.fields
+        }
+        groups = {"decision": decision, "observation": seen}
+        for name, values in self.controller.episode.extras.items():
+            groups[name] = dict(zip(policy.card.extras[name], values, strict=False))
+        if lesson := self._last_lesson:
+            groups["estimate"] = {"reward": lesson.reward, **lesson.estimate._asdict()}
+        return f"Episode {action.episode}, step {action.step}: {move}", groups
 
     def receive(self, observation: Observation) -> Action | None:
         """Take in an observation, and return any reply that needs no thought.
@@ -66,7 +95,9 @@ class Agent:
         controller.episode = part.memory
         part.memory.step = observation.step
         action = controller.policy.role.action_space.value(controller.decide(observation.values))
-        return self._responder.answer(action, part.memory.goal)
+        answer = self._responder.answer(action, part.memory.goal)
+        self._last_move = observation, answer
+        return answer
 
     def pause(self) -> None:
         """Drop the move that is due, which would answer a world that has gone by."""
@@ -79,7 +110,8 @@ class Agent:
             goal = part.last.goal if part.last else 0
             estimate = self.controller.update(final.reward, final.values, goal)
             goals = self.controller.goal_estimates()
-            lessons.append(Lesson(final.run, final.episode, final.reward, estimate, goals))
+            self._last_lesson = Lesson(final.run, final.episode, final.reward, estimate, goals)
+            lessons.append(self._last_lesson)
             self.counts["episodes"] += 1
         self._unlearned.clear()
         return lessons

@@ -4,6 +4,7 @@ from pydantic import Field
 
 from icl_robot.settings.base import Settings, UserPath
 from icl_robot.settings.nodes import Name
+from icl_robot.settings.robots import Topic
 
 
 class RecorderSettings(Settings):
@@ -13,6 +14,8 @@ class RecorderSettings(Settings):
     """The namespace of each agent, below the recorder's."""
     outputs: dict[Name, tuple[Name, ...]] = Field(default_factory=dict)
     """For a robot, the further outputs of its policy, such as a belief."""
+    topics: tuple[Topic, ...] = ()
+    """Further topics of any type. One with no leading slash is in each robot's namespace."""
     scenario: str = ""
     """The scenario's name, for the bag's metadata."""
     follow: bool = False

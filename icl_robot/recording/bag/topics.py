@@ -1,24 +1,36 @@
 """The topics that a bag of a run holds, by the end of their names."""
 
+from icl_robot.runtime.sensor_agent.protocol import DECISION, GOAL_ECHO, INFO, RESULT
+
 ARRAY = "std_msgs/msg/Float64MultiArray"
 TEXT = "std_msgs/msg/String"
 STATUSES = "diagnostic_msgs/msg/DiagnosticArray"
 ODOMETRY = "nav_msgs/msg/Odometry"
+SCAN = "sensor_msgs/msg/LaserScan"
+POSE = "geometry_msgs/msg/PoseStamped"
 
 OF_FLOOR = {"floor/info": TEXT, "floor/results": TEXT}
 OF_ROBOT = {"observation": ARRAY, "action": ARRAY, "estimator": STATUSES, "policy": TEXT}
+OF_SENSOR_AGENT = {INFO: TEXT, DECISION: ARRAY, RESULT: TEXT, GOAL_ECHO: POSE}
 OF_BASE = {
     "grant": ARRAY,
     "drive/command": ARRAY,
     "watchdog/report": ARRAY,
     "odom": ODOMETRY,
+    "scan": SCAN,
+    "amcl_pose": "geometry_msgs/msg/PoseWithCovarianceStamped",
     "mock/odom": ODOMETRY,
+    "mock/scan": SCAN,
     "mock/truth": ODOMETRY,
 }
-"""Poses and velocities. Emergency stops and orders to arm are left out, since a sender that waits
-for a subscriber could take the recorder for the watchdog. The watchdog's report has their effect.
+"""Sensors and velocities. Emergency stops, orders to arm and `goal_pose` are left out, since a
+sender that waits for a subscriber could take the recorder for the robot. `cmd_vel` is left out so
+that playing a bag moves nothing. The watchdog's report and the agent's echo have their content.
 """
-LATCHED = ("floor/info", "policy")
+TF = ("tf", "tf_static")
+LATCHED = ("floor/info", "policy", INFO)
+POLICIES = "policies"
+"""The folder in a bag that holds each policy that ran, as `<SHA-256>.onnx`."""
 _READ = OF_FLOOR | OF_ROBOT | {"diagnostics": STATUSES}
 
 

@@ -11,6 +11,7 @@ from mcap.writer import Writer
 from icl_robot import __version__
 from icl_robot.errors import UserError
 from icl_robot.recording.bag.metadata import ROOT, Span, Topic, as_yaml, information
+from icl_robot.recording.bag.topics import POLICIES
 from icl_robot.settings.files import sync_folder, write_atomically
 
 SYNCS_A_FILE = 7200
@@ -57,6 +58,12 @@ class BagWriter:
             channel = self._channels[topic.name] = self._register(topic)
         self._mcap.add_message(channel, received_ns, data, sent_ns)
         self._span.add(topic, received_ns)
+
+    def keep_policy(self, sha256: str, content: bytes) -> None:
+        """Raises UserError if it cannot be written, which leaves the rest of the bag whole."""
+        if shutil.disk_usage(self.folder).free < len(content) + RESERVE_BYTES:
+            raise UserError("The disk is too full for it.")
+        write_atomically(self.folder / POLICIES / f"{sha256}.onnx", content)
 
     def sync(self) -> None:
         """Once this returns, all that was written survives a power cut."""

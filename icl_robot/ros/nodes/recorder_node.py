@@ -11,12 +11,15 @@ from icl_robot.errors import RunError, UserError
 from icl_robot.recording.bag import topics
 from icl_robot.recording.bag.writer import BagWriter
 from icl_robot.ros import messages
+from icl_robot.ros.nodes.awaited_topics import AwaitedTopics
 from icl_robot.ros.nodes.follower import Follower
 from icl_robot.ros.nodes.taps import Taps
 from icl_robot.ros.parameters import Parameters
+from icl_robot.ros.policy_transfer import PolicyCollector
 from icl_robot.ros.shell import Health, Shell
 from icl_robot.runtime.followers import LEAD
 from icl_robot.runtime.protocol import Identity, Result
+from icl_robot.runtime.sensor_agent.protocol import INFO, AgentInfo
 from icl_robot.settings.recorder import RecorderSettings
 
 DRAIN_S = LEAD / 400
@@ -42,6 +45,7 @@ class Node(Shell):
         self._follower: Follower | None = None
         self._written = 0
         self._reported_lost = 0
+        self._policies = PolicyCollector(self, self._bag.keep_policy)
 
         self._taps = taps = Taps(self)
         wanted = topics.OF_FLOOR | {"/diagnostics": topics.STATUSES}
@@ -50,11 +54,7 @@ class Node(Shell):
             wanted |= {f"{robot}/{end}": kind for end, kind in (topics.OF_ROBOT | outputs).items()}
         for name, kind in wanted.items():
             taps.add(name, kind, latched=kind == topics.TEXT and name.endswith(topics.LATCHED))
-        self._awaited = {
-            f"{robot}/{end}": kind
-            for robot in settings.robots
-            for end, kind in topics.OF_BASE.items()
-        }
+        self._awaited = AwaitedTopics(self, taps, settings)
         if settings.follow:
             taps.probe("floor/heartbeat", topics.ARRAY)
             for robot in settings.robots:
@@ -64,6 +64,8 @@ class Node(Shell):
 
     def health(self) -> Health:
         problems, lost = [self._failure] if self._failure else [], self._taps.lost
+        if not self._failure:
+            problems += self._awaited.problems() + self._policies.problems()
         if lost.total() > self._reported_lost:
             counts = ", ".join(f"{count:,} on {topic}" for topic, count in lost.items())
             problems.append(f"The recording has gaps: messages never arrived, {counts}.")
@@ -76,6 +78,8 @@ class Node(Shell):
             time.sleep(PARTING_S)
             self._drain()
             self._stop()
+            for problem in self._policies.problems(final=True):
+                self.get_logger().warning(problem)
         if self._failure:
             raise RunError(self._failure)
         self._taps.close()
@@ -83,20 +87,22 @@ class Node(Shell):
     def _drain(self) -> None:
         if self._failure:
             return
-        batch, newest_texts = self._taps.drain(), {}
+        batch, texts = self._taps.drain(), {}
         try:
             for received_ns, sent_ns, topic, data in batch:
                 self._bag.write(topic, data, received_ns, sent_ns)
                 if topic.message_type == topics.TEXT:
-                    newest_texts[topic.name] = data
+                    # Each policy counts. Of the rest, which are many, only the newest does.
+                    texts[topic.name, data if topic.latched else b""] = data
         except OSError as error:
             self._fail(str(error.strerror))
             return
         self._written += len(batch)
-        for name, data in newest_texts.items():
+        for (name, _), data in texts.items():
             # A garbled one is in the bag, whose reader will say so. rclpy raises RuntimeErrors.
             with contextlib.suppress(ValueError, RuntimeError):
                 self._read(name, deserialize_message(data, String))
+        self._policies.poll()
         if self._settings.follow and not self._follower and self._taps.matched():
             self._follower = Follower(self, [])
 
@@ -104,6 +110,9 @@ class Node(Shell):
         if name.endswith("/policy"):
             identity = messages.from_text(Identity, text)
             self._bag.facts[name] = f"{identity.policy} sha256:{identity.sha256}"
+            self._policies.add(name.removesuffix("/policy"), identity)
+        elif name.endswith(f"/{INFO}"):
+            self._awaited.add_agent(name.removesuffix(INFO), messages.from_text(AgentInfo, text))
         elif name.endswith("/results") and self._follower:
             episodes = messages.from_text(Result, text).episode + 1
             self._follower.seen(min(max(episodes, 0), ALL_EPISODES))
@@ -122,9 +131,7 @@ class Node(Shell):
             self._stop()
             self._fail("The disk is full")
             return
-        # Subscribing only to what exists keeps a simulation's list of topics true.
-        for name in [name for name in self._awaited if self.count_publishers(name)]:
-            self._taps.add(name, self._awaited.pop(name), reliable=False)
+        self._awaited.check()
 
     def _stop(self) -> None:
         if self._failure:

@@ -41,11 +41,19 @@ class Taps:
         self._probes: list[Any] = []
 
     def add(
-        self, name: str, message_type: str, latched: bool = False, reliable: bool = True
+        self,
+        name: str,
+        message_type: str,
+        latched: bool = False,
+        reliable: bool = True,
+        depth: int = DEPTH,
     ) -> None:
+        """A topic that was added before is left as it is."""
         name = self._owner.resolve_topic_name(name)
+        if any(each.name == name for each in self._subscriptions):
+            return
         topic = Topic(name, message_type, definition(message_type), latched, reliable)
-        subscription = self._subscribe(topic, DEPTH)
+        subscription = self._subscribe(topic, depth)
         self._subscriptions[topic._replace(type_hash=self._type_hash(name))] = subscription
 
     def probe(self, name: str, message_type: str) -> None:

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import re
@@ -13,8 +14,10 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from icl_robot.errors import UserError
 from icl_robot.policy.file import Policy
 from icl_robot.recording.bag import topics
+from icl_robot.recording.bag.formats import DAMAGE, read_mcap
 from icl_robot.recording.bag.reader import Bag
 from icl_robot.ros.launching import plan
+from icl_robot.ros.launching.node_plan import NodePlan
 from icl_robot.ros.launching.nodes import recorder_node
 from icl_robot.runtime.protocol import ACKNOWLEDGE, Action, Result
 from icl_robot.settings.scenario import Request
@@ -27,6 +30,15 @@ def whole_episodes(bag):
         return [each.number for each in Bag(bag).episodes() if each.result]
     except UserError:
         return []
+
+
+def topics_in(bag):
+    """Those that a recorder which is still running has synced."""
+    found = set()
+    with contextlib.suppress(OSError, *DAMAGE), (bag / "bag_0.mcap").open("rb") as file:
+        for (topic, _), *_ in read_mcap(file, lambda: None):
+            found.add(topic)
+    return found
 
 
 def start_endless_run(graph, bag):
@@ -70,6 +82,10 @@ def test_a_simulation_is_recorded_whole_for_an_independent_reader(graph, tmp_pat
     facts = yaml.safe_load((bag / "metadata.yaml").read_text())["rosbag2_bagfile_information"]
     assert facts["custom_data"]["scenario"].endswith("coin_sim.yaml")
     assert Policy.load("coin_icl").sha256 in facts["custom_data"]["/sim/robot_1/policy"]
+    (kept,) = (bag / "policies").iterdir()
+    assert (
+        kept.name == f"{Policy.load(kept).sha256}.onnx" == f"{Policy.load('coin_icl').sha256}.onnx"
+    )
 
     again = cli("sim", "--fast", "--record", bag)
     assert (again.exit_code, "already exists" in again.stderr) == (2, True)
@@ -182,10 +198,61 @@ def test_poses_are_recorded_and_a_gap_in_them_is_reported(graph, tmp_path):
         assert reader.deserialize(data, connection.msgtype).twist.twist.linear.x == 0.25
 
 
-@pytest.mark.parametrize("kind", [topics.ARRAY, topics.TEXT, topics.STATUSES, topics.ODOMETRY])
+def test_a_policy_that_is_not_on_the_recorders_machine_is_fetched_from_its_agent(graph, tmp_path):
+    from std_msgs.msg import String
+
+    from icl_robot.ros.messages import LATCHED
+
+    shipped, path = Policy.load("coin_icl"), tmp_path / "policy.onnx"
+    path.write_bytes(content := shipped.path.read_bytes())
+    named = graph.listen(String, "/tb/policy", qos=LATCHED)
+    graph.start(NodePlan("agent_node", "agent", "/tb", {"policy": str(path)}))
+    graph.wait(lambda: named)
+    path.write_bytes(Policy.load("coin_best").path.read_bytes())  # as training on would
+    graph.start(recorder_node(tmp_path / "bag", "/", ["tb"], {}, "", follow=False))
+    kept = tmp_path / "bag" / "policies" / f"{shipped.sha256}.onnx"
+    graph.wait(kept.exists)
+    assert kept.read_bytes() == content
+
+
+def test_named_topics_of_any_type_and_qos_and_a_bases_scans_are_recorded(graph, tmp_path):
+    from sensor_msgs.msg import BatteryState, LaserScan
+    from shape_msgs.msg import SolidPrimitive
+
+    from icl_robot.ros.messages import LATCHED, NEWEST
+
+    sent = {"/tb/battery": BatteryState(voltage=11.5), "/tb/scan": LaserScan(ranges=[2.0])}
+    outlets = {name: graph.node.create_publisher(type(sent[name]), name, NEWEST) for name in sent}
+    load = graph.node.create_publisher(SolidPrimitive, "/load", LATCHED)
+    load.publish(SolidPrimitive(dimensions=[0.5]))
+    node = recorder_node(bag := tmp_path / "bag", "/", ["tb"], {}, "", follow=False)
+    node.parameters["topics"] = '["battery", "/load"]'
+    recorder = graph.start(node)
+
+    def all_in_bag():
+        for name, outlet in outlets.items():
+            outlet.publish(sent[name])
+        return {*sent, "/load"} <= topics_in(bag)
+
+    graph.wait(all_in_bag)
+    recorder.terminate()
+    assert graph.exit_status(recorder) == 0
+    with AnyReader([bag]) as reader:
+        read = {c.topic: reader.deserialize(data, c.msgtype) for c, _, data in reader.messages()}
+    assert read["/tb/battery"].voltage == 11.5
+    assert (list(read["/tb/scan"].ranges), list(read["/load"].dimensions)) == ([2.0], [0.5])
+
+
+BOUNDED = ["shape_msgs/msg/SolidPrimitive", "type_description_interfaces/msg/FieldType"]
+
+
+@pytest.mark.parametrize(
+    "kind", [topics.ARRAY, topics.TEXT, topics.STATUSES, topics.ODOMETRY, topics.SCAN, *BOUNDED]
+)
 def test_our_definitions_have_the_fields_of_the_standard_types(kind):
     from icl_robot.ros.definitions import definition
 
+    pytest.importorskip(kind.partition("/")[0])
     standard, ours = get_typestore(Stores.ROS2_JAZZY), get_typestore(Stores.EMPTY)
     ours.register(get_types_from_msg(definition(kind), kind))
     assert ours.hash_rihs01(kind) == standard.hash_rihs01(kind)

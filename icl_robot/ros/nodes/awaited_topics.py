@@ -1,0 +1,75 @@
+"""The topics that a recorder subscribes to only once they have a publisher.
+
+That keeps a simulation's list of topics true, and tells the recorder their types and their QoS.
+"""
+
+import time
+from typing import Any, NamedTuple
+
+from rclpy.qos import DurabilityPolicy, ReliabilityPolicy
+
+from icl_robot.errors import UserError
+from icl_robot.recording.bag import topics
+from icl_robot.ros.nodes.taps import DEPTH, Taps
+from icl_robot.runtime.sensor_agent.protocol import INFO, AgentInfo
+from icl_robot.settings.recorder import RecorderSettings
+
+OVERDUE_S = 10.0
+NAMED_DEPTH = 200
+"""A topic that the user names may carry images."""
+
+
+class Wanted(NamedTuple):
+    message_type: str | None = None
+    """None for whichever its publisher has."""
+    named: bool = False
+    """Whether the user asked for it. Others are read best effort, which holds up no sensor."""
+
+
+class AwaitedTopics:
+    def __init__(self, node: Any, taps: Taps, settings: RecorderSettings):
+        self._node, self._taps, self._started_s = node, taps, time.monotonic()
+        self._failures: list[str] = []
+        wanted = {f"/{name}": Wanted() for name in topics.TF}
+        for robot in settings.robots:
+            known = topics.OF_BASE | {INFO: topics.TEXT} | dict.fromkeys(topics.TF)
+            wanted |= {f"{robot}/{name}": Wanted(kind) for name, kind in known.items()}
+            for name in settings.topics:
+                wanted[name if name.startswith("/") else f"{robot}/{name}"] = Wanted(named=True)
+        self._wanted = {node.resolve_topic_name(name): each for name, each in wanted.items()}
+
+    def add_agent(self, home: str, info: AgentInfo) -> None:
+        """An agent that follows its sensors has said what it reads. `home` ends in a slash."""
+        for name, kind in topics.OF_SENSOR_AGENT.items():
+            self._taps.add(home + name, kind)
+        for each in info.inputs:
+            self._wanted.setdefault(each.topic, Wanted(each.message_type))
+        self.check()
+
+    def check(self) -> None:
+        for name in [name for name in self._wanted if self._node.count_publishers(name)]:
+            kind, named = self._wanted[name]
+            publishers = self._node.get_publishers_info_by_topic(name)
+            if not (fitting := [each for each in publishers if kind in (None, each.topic_type)]):
+                continue
+            del self._wanted[name]
+            offers = [each.qos_profile for each in fitting]
+            reliable = all(qos.reliability == ReliabilityPolicy.RELIABLE for qos in offers)
+            latched = all(qos.durability == DurabilityPolicy.TRANSIENT_LOCAL for qos in offers)
+            try:
+                self._taps.add(
+                    name,
+                    fitting[0].topic_type,
+                    latched,
+                    reliable=reliable and (named or latched),
+                    depth=NAMED_DEPTH if named else DEPTH,
+                )
+            except UserError as error:
+                self._failures.append(f"{name} is not being recorded. {error}")
+
+    def problems(self) -> list[str]:
+        missing = [name for name, each in self._wanted.items() if each.named]
+        if missing and time.monotonic() - self._started_s > OVERDUE_S:
+            names = ", ".join(missing)
+            return [*self._failures, f"Nothing publishes {names}, which you asked to record."]
+        return self._failures
