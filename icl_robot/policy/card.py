@@ -12,6 +12,7 @@ from icl_robot.estimator import EstimatorSettings, Table
 from icl_robot.games.actions import Choose
 from icl_robot.games.base import Game, Ints
 from icl_robot.games.role import Role
+from icl_robot.sensing.description import Description
 from icl_robot.settings.base import Settings
 from icl_robot.settings.choice import Choice
 
@@ -20,6 +21,8 @@ FORMAT_VERSION = 2
 METADATA_KEY = "icl_robot"
 GOAL_KEY = "goal"
 """The estimator key that stands for the goal that the agent chose."""
+MODEL_OUTPUT = "model_output"
+"""The further output in which a policy that reads sensors gives its model's own, unscaled."""
 
 
 class TestVector(Settings):
@@ -52,6 +55,9 @@ class Card(Settings):
     format_version: int = FORMAT_VERSION
     game: Choice
     role: Role
+    sensors: Description | None = None
+    """For a policy that reads a robot's sensors: the terms in the role's fields, and what the
+    actions drive. The graph does their arithmetic."""
     choose: Choose
     """Sample from the distribution that the scores describe, or take its most likely action."""
     agent_count: int = Field(0, ge=0)
@@ -81,6 +87,11 @@ class Card(Settings):
                 )
         if any(len(each.scores) != self.score_size for each in self.test_vectors):
             raise ValueError("a test vector lacks a score for each action. Export it again.")
+        if self.sensors and not (
+            self.sensors.size == self.role.size
+            and {MODEL_OUTPUT, *self.sensors.published} == set(self.extras)
+        ):
+            raise ValueError("its sensors do not fit its role and outputs. Wrap the model again.")
         outcome_keys(self.role, self.key, np.zeros((1, self.role.size)))
         return self
 

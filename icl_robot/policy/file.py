@@ -16,6 +16,7 @@ from icl_robot.errors import UserError, suggest
 from icl_robot.games.actions import Actions
 from icl_robot.games.base import Game, Ints
 from icl_robot.policy.card import FORMAT_VERSION, METADATA_KEY, Card, outcome_keys
+from icl_robot.sensing.description import Description
 from icl_robot.settings.base import parse
 from icl_robot.settings.files import read_bytes
 from icl_robot.settings.nodes import CPU
@@ -67,6 +68,16 @@ class Policy:
         """From a path, or the name of a shipped policy such as `coin_icl`."""
         path = find_policy(name)
         return cls(read_bytes(path, MAX_BYTES), path, providers)
+
+    @property
+    def description(self) -> Description:
+        """What it reads from a robot's sensors, and what its outputs drive."""
+        if self.card.sensors is None:
+            raise UserError(
+                f"{self.path} plays the game {self.card.game.name!r} and reads no sensors. Run it "
+                "in a scenario with that game, or wrap a model with `inputs` and `outputs`."
+            )
+        return self.card.sensors
 
     def initial_state(self, batch: int = 1) -> Floats32:
         return np.zeros((batch, self.card.state_size), np.float32)
@@ -136,6 +147,11 @@ class Policy:
     def check_fits(self, game: Game, agent: int) -> None:
         """Refuse to play as an agent that this policy was not made for."""
         made_for, role = self.card.game, game.roles[agent]
+        if self.card.sensors and made_for.name != game.name:
+            raise UserError(
+                f"{self.path} reads a robot's sensors, and cannot play the game {game.name!r}. "
+                "Run it in a scenario with no `game`."
+            )
         if not (made_for.imported or game.choice.imported) and made_for.name != game.name:
             raise UserError(
                 f"{self.path} is a policy for the game {made_for.name!r}, not {game.name!r}. "

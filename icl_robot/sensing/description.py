@@ -207,7 +207,7 @@ class Choices(Settings):
     choices: tuple[dict[Axis, float], ...] = Field(min_length=1)
     choose: Literal["argmax", "sample"] = "argmax"
     mask: AnyTerm | None = None
-    """A number for each choice. Only those above 0 can be chosen."""
+    """A number for each choice. One whose number is 0 cannot be chosen."""
 
     @property
     def size(self) -> int:
@@ -332,7 +332,7 @@ class Description(Settings):
     @cached_property
     def size(self) -> int:
         """Of an observation."""
-        return self.slots[-1].span.stop + self.counts_frames
+        return int(self.slots[-1].span.stop + self.counts_frames)
 
     @cached_property
     def needs_scan(self) -> bool:
@@ -389,8 +389,8 @@ class Description(Settings):
             case VelocityTerm():
                 return len(term.axes)
             case LastOutputTerm():
-                return int(self.outputs[self.output_of(term)].size)
+                return self.outputs[self.output_of(term)].size
             case ConstantTerm():
                 return len(term.value)
-            case TopicTerm():
-                return len(term.joints) or term.size
+        assert isinstance(term, TopicTerm)
+        return len(term.joints) or term.size

@@ -145,4 +145,5 @@ class Resampler:
 
 
 def _wrapped(angles_rad: NDArray[Any]) -> NDArray[Any]:
-    return (angles_rad + math.pi) % math.tau - math.pi
+    wrapped: NDArray[Any] = (angles_rad + math.pi) % math.tau - math.pi
+    return wrapped
