@@ -4,7 +4,8 @@ from setuptools import find_packages, setup
 
 NAME = "icl_robot"
 SHARED = [path for top in ("config", "launch", "models") for path in Path(top).rglob("*.*")]
-TRAIN = ["torch>=2.6", "onnx>=1.16", "onnxscript>=0.3"]
+WRAP = ["onnx>=1.16"]
+TRAIN = ["torch>=2.6", *WRAP, "onnxscript>=0.3"]
 PLOTS = ["matplotlib>=3.5", "pillow>=10.1", "jinja2>=3"]
 BAGS = ["rosbags>=0.11", "zstandard"]
 PETTINGZOO = ["pettingzoo>=1.24"]
@@ -37,6 +38,7 @@ setup(
     ],
     extras_require={
         "train": TRAIN + PLOTS,
+        "wrap": WRAP,
         "plots": PLOTS,
         "bags": BAGS + PLOTS,
         "pettingzoo": PETTINGZOO,

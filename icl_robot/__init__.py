@@ -18,17 +18,23 @@ if TYPE_CHECKING:
     from icl_robot.policy.file import Policy
     from icl_robot.runtime.controller import Controller
     from icl_robot.runtime.protocol import Estimate
+    from icl_robot.runtime.sensor_controller import SensorController
+    from icl_robot.sensing.observation import ObservationBuilder
+    from icl_robot.sensing.readings import BadReading, Readings
+    from icl_robot.sensing.scan import Mount, Scan
     from icl_robot.settings.base import Settings
 
 __version__ = "0.1.0"
 __all__ = [
-    "Controller", "Estimate", "Estimator", "EstimatorSettings", "Game", "ObservationField",
-    "Policy", "Role", "Settings", "UserError", "parallel_env",
+    "BadReading", "Controller", "Estimate", "Estimator", "EstimatorSettings", "Game", "Mount",
+    "ObservationBuilder", "ObservationField", "Policy", "Readings", "Role", "Scan",
+    "SensorController", "Settings", "UserError", "parallel_env",
 ]  # fmt: skip
 
 _HOMES = (
     "errors", "settings.base", "estimator", "games.role", "games.base", "games.catalogue",
-    "policy.file", "runtime.controller",
+    "policy.file", "runtime.controller", "sensing.readings", "sensing.observation",
+    "runtime.sensor_controller",
 )  # fmt: skip
 
 

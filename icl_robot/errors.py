@@ -36,7 +36,8 @@ def os_error(error: OSError) -> str:
 
 
 _EXTRAS = {
-    "train": ("torch", "onnx", "onnxscript"),
+    "wrap": ("onnx",),
+    "train": ("torch", "onnxscript"),
     "plots": ("matplotlib", "PIL", "jinja2"),
     "bags": ("rosbags", "zstandard"),
     "pettingzoo": ("pettingzoo", "gymnasium"),

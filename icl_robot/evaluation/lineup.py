@@ -27,7 +27,7 @@ class Lineup:
         load = cache(Policy.load)
         files = [name for name in (*among, *names) if name not in (*NAMED, CEILING)]
         self._policies = {name: load(name) for name in files if name in names}
-        stored = load(files[0]).card.game if files else Choice(name="coin")
+        stored = load(files[0]).game if files else Choice(name="coin")
         self._choice, self._make = (config, make_game) if config else (stored, make_built_in_game)
         with closing(self.game(1)) as game:
             self.names, self.has_goals = list(names), any(role.goals for role in game.roles)

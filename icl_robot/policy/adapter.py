@@ -1,168 +1,219 @@
 """Gives a foreign ONNX graph the inputs and outputs of a policy file."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from onnx import TensorProto, compose, helper, numpy_helper
 
-from icl_robot.errors import UserError, suggest
+from icl_robot.errors import UserError
+from icl_robot.games.actions import MASKED_SCORE
 from icl_robot.games.role import Role
-from icl_robot.settings.base import Settings
+from icl_robot.policy.card import Card
+from icl_robot.policy.file import TOLERANCE, Policy
+from icl_robot.policy.foreign import ForeignModel
+from icl_robot.policy.writing import seal, write_policy
+from icl_robot.sensing.description import StateTensor
 
 PREFIX = "wrapped/"
-LEAST_SCORE = -1e30
-"""Stands for the minus infinity of a masked action, which a card's JSON cannot hold."""
-
-
-class StateTensor(Settings):
-    input: str
-    output: str
-
-
-class Tensors(Settings):
-    observation: str
-    """The input tensor."""
-    fields: tuple[str, ...] | None = None
-    """The fields that it takes, in order. `goal` is the goal's number."""
-    scores: str | None = None
-    """The output with a logit or a Q-value for each action. Give this or `action`."""
-    action: str | None = None
-    """The output with the index of the chosen action."""
-    state: tuple[StateTensor, ...] = ()
-    """Recurrent tensors, which start each episode at zero."""
+OPEN = float(np.finfo(np.float32).max)
+"""The limit of a side that is not clipped."""
 
 
 class Adapter:
-    """Adds nodes before and after a model's own, in place."""
+    """Adds nodes before and after a model's own. Every value between them is (batch, n) floats.
 
-    def __init__(self, model: onnx.ModelProto, source: Path):
-        self.graph, self.source = model.graph, source
-        compose.add_prefix_graph(model.graph, PREFIX, inplace=True)
-        weights = {each.name for each in model.graph.initializer}
-        self.unfed = {
-            each.name.removeprefix(PREFIX): each.type.tensor_type
-            for each in model.graph.input
-            if each.name not in weights
-        }
-        self.outputs = [each.name.removeprefix(PREFIX) for each in model.graph.output]
-        self.fed: dict[str, tuple[int, list[int]]] = {}
-        """For an input, its size and the order of its axes that puts the batch first."""
-        self.batch: int | str = "batch"
-        self.nodes: list[onnx.NodeProto] = []
+    Call `feed` and `remember` for the inputs, then `rows` for the outputs, then `write`.
+    """
+
+    def __init__(self, model: ForeignModel, role: Role):
+        self.model, self.role = model, role
         self.state_size = 0
+        self._fed: dict[str, list[int]] = {}
+        """For an input, the order of its axes that puts the batch first."""
+        self._used: list[str] = []
+        self._next_states: list[tuple[str, int, list[int]]] = []
+        self._batch: int | str = "batch"
+        self._nodes: list[onnx.NodeProto] = []
+        self._before = 0
+        """How many of the nodes come before the model's."""
+        self._constants: list[onnx.TensorProto] = []
 
-    def size(self, name: str) -> int:
-        """How many numbers an input takes for one observation."""
-        return math.prod(each or 1 for each in self._sizes(name))
+    def columns(self, columns: Iterable[int], source: str = "observation") -> str:
+        """Columns of a value. After the observation's own, the goal is one more."""
+        indices = np.array(list(columns), np.int64)
+        if source == "observation" and self.role.size in indices:
+            goal = self.add("Reshape", "goal", np.array([-1, 1], np.int64))
+            source = self.add("Concat", source, self.floats(goal), axis=1)
+        return self.add("Gather", source, indices, axis=1)
 
-    def observe(self, name: str, columns: Sequence[int], role: Role) -> None:
-        """Fill an input from columns of the observation, after which the goal is one more."""
-        source = "observation"
-        if role.size in columns:
-            goal = self._add("Reshape", "goal", np.array([-1, 1], np.int64))
-            source = self._add("Concat", source, self._floats(goal), axis=1)
-        self._feed(name, source, columns)
+    def scaled(self, value: str, scale: ArrayLike = 1, offset: ArrayLike = 0) -> str:
+        if np.any(np.not_equal(scale, 1)):
+            value = self.add("Mul", value, np.asarray(scale, np.float32))
+        return self.add("Add", value, np.asarray(offset, np.float32)) if np.any(offset) else value
+
+    def clipped(self, value: str, low: ArrayLike, high: ArrayLike) -> str:
+        if np.all(np.less_equal(low, -OPEN)) and np.all(np.greater_equal(high, OPEN)):
+            return value
+        value = self.add("Max", value, np.asarray(low, np.float32))
+        return self.add("Min", value, np.asarray(high, np.float32))
+
+    def normalised(self, value: str, mean: ArrayLike, std: ArrayLike) -> str:
+        value = self.scaled(value, offset=np.negative(mean))
+        if np.all(np.equal(std, 1)):
+            return value
+        return self.add("Div", value, np.asarray(std, np.float32))
+
+    def feed(self, name: str, value: str) -> None:
+        """Fill one of the model's inputs."""
+        sizes = self.model.shape(name)
+        if name in self._fed:
+            raise UserError(f"The description feeds the input {name!r} twice. Keep one.")
+        if 0 not in sizes:
+            self._batch = 1
+        axis = sizes.index(0) if 0 in sizes else 0
+        shape = [-1, *sizes[:axis], *sizes[axis + 1 :]] if 0 in sizes else sizes
+        value = self.add("Reshape", value, np.array(shape, np.int64))
+        if axis:
+            order = [*range(1, axis + 1), 0, *range(axis + 1, len(sizes))]
+            value = self.add("Transpose", value, perm=order)
+        self.add("Cast", value, to=self.model.inputs[name].elem_type, output=PREFIX + name)
+        self._fed[name] = [axis, *(each for each in range(len(sizes)) if each != axis)]
+        self._before = len(self._nodes)
 
     def remember(self, pair: StateTensor) -> None:
         """Fill a recurrent input from the next columns of our one state."""
-        start = self.state_size
-        self.state_size += self.size(pair.input)
-        self._feed(pair.input, "state", range(start, self.state_size))
-
-    def finish(self, named: Tensors, role: Role) -> None:
-        if self.unfed:
+        size, next_size = self.model.input_size(pair.input), self.model.example(pair.output).size
+        if "mask" in pair.input.lower():
             raise UserError(
-                f"Nothing feeds the inputs {', '.join(self.unfed)} of {self.source}. List them "
-                "under `state`, or export the model without them."
+                f"{pair.input!r} is listed under `state`, but by its name it is a mask. A state "
+                "starts at zero, which would forbid every action. Take it out of `state`."
             )
-        before, self.nodes = self.nodes, []
-        actions = len(role.actions)
-        if named.action:
-            every = np.arange(actions, dtype=np.float32)
-            chosen = self._floats(self._add("Equal", self._rows(named.action, 1), every))
-            # An output that is no action's index gives 0/0, on which no robot moves.
-            found = self._add("MatMul", chosen, np.ones((actions, 1), np.float32))
-            self._add("Div", chosen, found, output="scores")
-        elif named.scores:
-            scores, least = self._rows(named.scores, actions), np.array(LEAST_SCORE, np.float32)
-            self._add("Where", self._add("Less", scores, least), least, scores, output="scores")
-        parts = [self._rows(pair.output, *self.fed[pair.input]) for pair in named.state]
-        if parts:
-            self._add("Concat", *parts, axis=1, output="next_state")
+        if size != next_size:
+            raise UserError(
+                f"The state {pair.input!r} takes {size} numbers, but its next value "
+                f"{pair.output!r} has {next_size}. Pair each input with its own output."
+            )
+        start, self.state_size = self.state_size, self.state_size + size
+        self.feed(pair.input, self.columns(range(start, self.state_size), "state"))
+        self._next_states.append((pair.output, size, self._fed[pair.input]))
 
-        def tensors(**widths: int) -> list[onnx.ValueInfoProto]:
+    def rows(self, name: str, width: int, order: list[int] | None = None) -> str:
+        """One of the model's outputs."""
+        self._used.append(name)
+        value = PREFIX + name
+        if order and order[0]:
+            value = self.add("Transpose", value, perm=order)
+        return self.floats(self.add("Reshape", value, np.array([-1, width], np.int64)))
+
+    def scores(self, name: str, width: int) -> str:
+        """An output of logits or Q-values, with a finite stand-in for minus infinity."""
+        scores, least = self.rows(name, width), np.array(MASKED_SCORE, np.float32)
+        return self.add("Where", self.add("Less", scores, least), least, scores)
+
+    def scores_of_indices(self, name: str, sizes: Sequence[int]) -> str:
+        """Scores of 1 and 0, from an output with the index taken in each choice."""
+        indices, parts = self.rows(name, len(sizes)), []
+        for at, size in enumerate(sizes):
+            equal = self.add("Equal", self.columns([at], indices), np.arange(size, dtype="f4"))
+            chosen = self.floats(equal)
+            # An output that is no action's index gives 0/0, on which no robot moves.
+            found = self.add("MatMul", chosen, np.ones((size, 1), np.float32))
+            parts.append(self.add("Div", chosen, found))
+        return self.add("Concat", *parts, axis=1)
+
+    def masked(self, scores: str) -> str:
+        if self.role.mask_field is None:
+            return scores
+        flags = self.columns(range(self.role.size)[self.role.span(self.role.mask_field)])
+        allowed = self.add("Cast", flags, to=TensorProto.BOOL)
+        return self.add("Where", allowed, scores, np.array(MASKED_SCORE, np.float32))
+
+    def floats(self, value: str) -> str:
+        return self.add("Cast", value, to=TensorProto.FLOAT)
+
+    def add(self, operator: str, *inputs: str | NDArray[Any], output: str = "", **more: Any) -> str:
+        names = []
+        for each in inputs:
+            if not isinstance(each, str):
+                constant = numpy_helper.from_array(each, f"adapter/constant{len(self._constants)}")
+                self._constants.append(constant)
+            names.append(each if isinstance(each, str) else constant.name)
+        output = output or f"adapter/{operator}{len(self._nodes)}"
+        self._nodes.append(helper.make_node(operator, names, [output], **more))
+        return output
+
+    def write(
+        self, card: Card, outputs: dict[str, str], observations: NDArray[Any], path: Path
+    ) -> Policy:
+        """Join the graph, try it on the observations, and store it.
+
+        Args:
+            outputs: The value for `scores`, and for each of the card's extras.
+        """
+        self._join(card, outputs)
+        proto, source = self.model.proto, self.model.source
+        try:
+            draft = seal(proto, card, observations, source)
+        except UserError:
+            raise
+        except Exception as error:  # onnxruntime's errors share no narrower base
+            reason = " ".join(str(error).split())
+            raise UserError(f"{source} does not run as described: {reason}") from None
+        scores = np.array([each.scores for each in draft.card.test_vectors])
+        allowed = np.where(scores > MASKED_SCORE / 2, scores, 0)
+        choices = len(card.role.action_sizes or [1])
+        if card.choose == "sample" and allowed.min() >= 0 and np.allclose(allowed.sum(1), choices):
+            raise UserError(
+                f"The output {self._used[0]!r} holds probabilities, but `choose: sample` takes "
+                "logits. Export the model without its last softmax."
+            )
+        if not _takes_batches(draft):
+            for each in (*proto.graph.input, *proto.graph.output):
+                each.type.tensor_type.shape.dim[0].dim_value = 1
+        return write_policy(proto, card, observations, path)
+
+    def _join(self, card: Card, outputs: dict[str, str]) -> None:
+        for name, value in outputs.items():
+            self.add("Identity", value, output=name)
+        if parts := [self.rows(*each) for each in self._next_states]:
+            self.add("Concat", *parts, axis=1, output="next_state")
+        self.model.keep_only(self._used, self._fed)
+        graph = self.model.proto.graph
+        compose.add_prefix_graph(graph, PREFIX, inplace=True)
+
+        def tensors(widths: dict[str, int]) -> list[onnx.ValueInfoProto]:
             return [
-                helper.make_tensor_value_info(name, TensorProto.FLOAT, [self.batch, width])
+                helper.make_tensor_value_info(name, TensorProto.FLOAT, [self._batch, width])
                 for name, width in widths.items()
                 if width
             ]
 
-        inputs = tensors(observation=role.size, state=self.state_size)
-        if role.goals:
-            inputs.append(helper.make_tensor_value_info("goal", TensorProto.INT64, [self.batch]))
+        inputs = tensors({"observation": self.role.size, "state": self.state_size})
+        if self.role.goals:
+            inputs.append(helper.make_tensor_value_info("goal", TensorProto.INT64, [self._batch]))
+        extras = {name: len(labels) for name, labels in card.extras.items()}
         contents = {
-            "node": [*before, *self.graph.node, *self.nodes],
+            "node": [*self._nodes[: self._before], *graph.node, *self._nodes[self._before :]],
             "input": inputs,
-            "output": tensors(scores=actions, next_state=self.state_size),
+            "output": tensors({"scores": card.score_size, "next_state": self.state_size} | extras),
         }
         for part, content in contents.items():
-            self.graph.ClearField(part)
-            getattr(self.graph, part).extend(content)
+            graph.ClearField(part)
+            getattr(graph, part).extend(content)
+        graph.initializer.extend(self._constants)
 
-    def fix_batch(self) -> None:
-        """Have the finished graph run one observation at a time."""
-        for each in (*self.graph.input, *self.graph.output):
-            each.type.tensor_type.shape.dim[0].dim_value = 1
 
-    def _sizes(self, name: str) -> list[int]:
-        """An input's shape, with 0 where the size is open."""
-        if name not in self.unfed:
-            raise UserError(f"{self.source} has no input {name!r}. {suggest(name, self.unfed)}")
-        sizes = [max(each.dim_value, 0) for each in self.unfed[name].shape.dim]
-        if sizes.count(0) > 1 or not self.unfed[name].HasField("shape"):
-            raise UserError(
-                f"The input {name!r} has several open sizes. Leave only the batch open."
-            )
-        return sizes
-
-    def _feed(self, name: str, source: str, columns: Sequence[int]) -> None:
-        sizes, size, kind = self._sizes(name), self.size(name), self.unfed.pop(name)
-        if 0 not in sizes:
-            self.batch = 1
-        axis = sizes.index(0) if 0 in sizes else 0
-        value = self._add("Gather", source, np.array(columns, np.int64), axis=1)
-        shape = [-1, *sizes[:axis], *sizes[axis + 1 :]] if 0 in sizes else sizes
-        value = self._add("Reshape", value, np.array(shape, np.int64))
-        if axis:
-            order = [*range(1, axis + 1), 0, *range(axis + 1, len(sizes))]
-            value = self._add("Transpose", value, perm=order)
-        self._add("Cast", value, to=kind.elem_type, output=PREFIX + name)
-        self.fed[name] = size, [axis, *(each for each in range(len(sizes)) if each != axis)]
-
-    def _rows(self, name: str, width: int, order: list[int] | None = None) -> str:
-        """An output as (batch, width) floats."""
-        if name not in self.outputs:
-            raise UserError(f"{self.source} has no output {name!r}. {suggest(name, self.outputs)}")
-        value = self._add("Transpose", PREFIX + name, perm=order) if order else PREFIX + name
-        return self._floats(self._add("Reshape", value, np.array([-1, width], np.int64)))
-
-    def _floats(self, value: str) -> str:
-        return self._add("Cast", value, to=TensorProto.FLOAT)
-
-    def _add(
-        self, operator: str, *inputs: str | NDArray[Any], output: str = "", **more: Any
-    ) -> str:
-        names = []
-        for each in inputs:
-            if not isinstance(each, str):
-                constant = numpy_helper.from_array(each, f"constant{len(self.graph.initializer)}")
-                self.graph.initializer.append(constant)
-            names.append(each if isinstance(each, str) else constant.name)
-        output = output or f"{names[0]}/{operator}{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, names, [output], **more))
-        return output
+def _takes_batches(policy: Policy) -> bool:
+    """A traced model often declares an open batch, and inside has its example's batch of one."""
+    vectors = policy.card.test_vectors
+    states = np.array([each.state for each in vectors], np.float32)
+    try:
+        scores = policy.run(np.array([each.observation for each in vectors]), states).scores
+    except Exception:  # onnxruntime's errors share no narrower base
+        return False
+    alone = np.array([each.scores for each in vectors])
+    return scores.shape == alone.shape and np.allclose(scores, alone, TOLERANCE, TOLERANCE)

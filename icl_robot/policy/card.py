@@ -21,6 +21,8 @@ FORMAT_VERSION = 2
 METADATA_KEY = "icl_robot"
 GOAL_KEY = "goal"
 """The estimator key that stands for the goal that the agent chose."""
+NO_GAME = "sensors"
+"""The `game` of a policy that reads sensors and was trained elsewhere."""
 MODEL_OUTPUT = "model_output"
 """The further output in which a policy that reads sensors gives its model's own, unscaled."""
 

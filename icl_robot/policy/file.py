@@ -15,9 +15,10 @@ from numpy.typing import ArrayLike, NDArray
 from icl_robot.errors import UserError, suggest
 from icl_robot.games.actions import Actions
 from icl_robot.games.base import Game, Ints
-from icl_robot.policy.card import FORMAT_VERSION, METADATA_KEY, Card, outcome_keys
+from icl_robot.policy.card import FORMAT_VERSION, METADATA_KEY, NO_GAME, Card, outcome_keys
 from icl_robot.sensing.description import Description
 from icl_robot.settings.base import parse
+from icl_robot.settings.choice import Choice
 from icl_robot.settings.files import read_bytes
 from icl_robot.settings.nodes import CPU
 from icl_robot.settings.shipped import find_policy
@@ -27,6 +28,10 @@ TOLERANCE = 1e-3
 """How far scores may differ between processors, relative to their size."""
 
 Floats32 = NDArray[np.float32]
+
+
+class NotAPolicy(UserError):
+    """An ONNX model that has yet to be wrapped."""
 
 
 class Outputs(NamedTuple):
@@ -51,7 +56,7 @@ class Policy:
         # onnxruntime would read a tensor from the file that its key "location" names. Protobuf puts
         # a string's length before it, in a varint that ends in 8, or in 0 if padded.
         if b"\x08location" in content or b"\x00location" in content:
-            raise UserError(
+            raise (UserError if b'"format_version"' in content else NotAPolicy)(
                 f"{path} keeps weights in another file, but a policy file must be whole. Export "
                 "it again, or take the weights in with `icl-robot wrap`."
             )
@@ -78,6 +83,16 @@ class Policy:
                 "in a scenario with that game, or wrap a model with `inputs` and `outputs`."
             )
         return self.card.sensors
+
+    @property
+    def game(self) -> Choice:
+        """The game that it was made for."""
+        if self.card.game.name == NO_GAME:
+            raise UserError(
+                f"{self.path} reads a robot's sensors, and plays no game. Try it in a scenario "
+                "with no `game`, or on a bag with `icl-robot replay BAG --policy FILE`."
+            )
+        return self.card.game
 
     def initial_state(self, batch: int = 1) -> Floats32:
         return np.zeros((batch, self.card.state_size), np.float32)
@@ -146,12 +161,7 @@ class Policy:
 
     def check_fits(self, game: Game, agent: int) -> None:
         """Refuse to play as an agent that this policy was not made for."""
-        made_for, role = self.card.game, game.roles[agent]
-        if self.card.sensors and made_for.name != game.name:
-            raise UserError(
-                f"{self.path} reads a robot's sensors, and cannot play the game {game.name!r}. "
-                "Run it in a scenario with no `game`."
-            )
+        made_for, role = self.game, game.roles[agent]
         if not (made_for.imported or game.choice.imported) and made_for.name != game.name:
             raise UserError(
                 f"{self.path} is a policy for the game {made_for.name!r}, not {game.name!r}. "
@@ -171,7 +181,7 @@ class Policy:
     def _read_card(self) -> Card:
         text = self._session.get_modelmeta().custom_metadata_map.get(METADATA_KEY)
         if text is None:
-            raise UserError(
+            raise NotAPolicy(
                 f"{self.path} is an ONNX model but not a policy file: it has no {METADATA_KEY!r} "
                 "metadata. Make one with `icl-robot export`, or from this with `icl-robot wrap`."
             )

@@ -42,6 +42,8 @@ Numbers = Annotated[tuple[float, ...], Field(min_length=1), BeforeValidator(_as_
 """One number for all elements, or one for each."""
 Deviations = Annotated[Numbers, AfterValidator(_check_positive)]
 Range = Annotated[tuple[float, float], AfterValidator(_check_range)]
+TensorName = Annotated[str, BeforeValidator(lambda name: str(name) if type(name) is int else name)]
+"""torch numbers the tensors that it was given no names for."""
 History = Annotated[int, Field(ge=1, le=1000)]
 
 
@@ -249,8 +251,8 @@ _Input = Annotated[
 
 
 class StateTensor(Settings):
-    input: str
-    output: str
+    input: TensorName
+    output: TensorName
 
 
 class Slot(NamedTuple):
@@ -275,8 +277,8 @@ class Description(Settings):
     """How often the policy decides: the rate of its training."""
     goal_tolerance_m: float = Field(0.2, gt=0)
     """The robot stops when it is this near to its goal."""
-    inputs: dict[str, _Input] = Field(min_length=1)
-    outputs: dict[str, Output] = Field(min_length=1)
+    inputs: dict[TensorName, _Input] = Field(min_length=1)
+    outputs: dict[TensorName, Output] = Field(min_length=1)
     state: tuple[StateTensor, ...] = ()
     """Recurrent tensors, which start at zero for each goal."""
     method: str = "Trained elsewhere"
@@ -287,6 +289,13 @@ class Description(Settings):
         names = [*(each.target for each in self.targets), *self.published]
         if twice := [name for name, count in Counter(names).items() if count > 1]:
             raise ValueError(f"two outputs go to {twice[0]}. Keep one.")
+        if not (names or self.choices):
+            raise ValueError("no output drives or publishes anything. Give one a target.")
+        if self.choices and (mask := self.choices.mask):
+            if mask.model_dump(include=set(Term.model_fields) - {"source"}, exclude_defaults=True):
+                raise ValueError("a mask is taken as it is. Give it no scaling and no history.")
+            if (flags := self._size_of(mask)) != (count := len(self.choices.choices)):
+                raise ValueError(f"the mask has {flags} numbers, but there are {count} choices")
         if sum(isinstance(each, Choices) for each in outputs) + bool(self.targets) > 1:
             raise ValueError("drive the base by targets or by one list of choices, not by more")
         for term in self.terms:

@@ -43,7 +43,6 @@ def with_other_weights(path):
         (lambda path: path.read_bytes()[:900], "not a whole ONNX model"),
         (lambda path: b"", "not a whole ONNX model"),
         (lambda path: b"version https://git-lfs", "not a whole ONNX model"),
-        (lambda path: recurrent_model().SerializeToString(), "not a policy file"),
         (lambda path: with_card(path, format_version=3), "Upgrade icl_robot"),
         (lambda path: with_card(path, state_size=0), "does not fit its metadata"),
         (lambda path: with_card(path, key="grid"), "holds 64 numbers"),
@@ -56,6 +55,11 @@ def test_a_spoilt_file_gets_one_message(cli, tmp_path, spoil, message):
     result = cli("inspect", path)
     assert (result.exit_code, result.stdout) == (2, "")
     assert message in result.stderr
+
+
+def test_a_plain_model_is_no_policy(cli, tmp_path):
+    (tmp_path / "model.onnx").write_bytes(recurrent_model().SerializeToString())
+    assert "not a policy file" in cli("evaluate", tmp_path / "model.onnx").stderr
     assert result.stderr.count("\n") == 1
 
 

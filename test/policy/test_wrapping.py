@@ -132,6 +132,55 @@ def test_an_action_that_is_no_index_moves_nothing(cli, tmp_path):
         controller.act([0, 18])
 
 
+VECTOR = PAIR | {"action_bounds": [[0, 1], [None, None]]}
+
+
+def test_a_continuous_model_wraps_as_a_vector_and_not_as_scores(cli, tmp_path):
+    store(tmp_path, TWO_TO_TWO, "y = Tanh(x)")
+    assert "looks like a continuous action" in wrap(cli, tmp_path, **PLAIN).stderr
+    assert wrap(cli, tmp_path, role=VECTOR, observation="x", action="y", scale=2).exit_code == 0
+    action = icl_robot.Controller(tmp_path / "policy.onnx").act([9, -9])
+    assert action.tolist() == pytest.approx([1, -2])
+
+
+@pytest.mark.parametrize(
+    ("output", "body", "taken"),
+    [
+        ({"scores": "y"}, "y = Concat<axis = 1>(x, x, x)", [0, 0]),
+        ({"action": "y"}, "z = Abs(x) w = Sign(z) y = Floor(w)", [1, 0]),
+    ],
+)
+def test_several_choices_come_from_scores_or_from_indices(cli, tmp_path, output, body, taken):
+    store(tmp_path, f"(float[n, 2] x) => (float[n, {6 if 'scores' in output else 2}] y)", body)
+    role = PAIR | {"action_sizes": [2, 4]}
+    assert wrap(cli, tmp_path, role=role, observation="x", **output).exit_code == 0
+    assert icl_robot.Controller(tmp_path / "policy.onnx").act([5, 0]).tolist() == taken
+
+
+@pytest.mark.parametrize(
+    ("change", "taken"),
+    [({"constants": {"masks": 1}}, [0, 0]), ({"other_inputs": {"masks": ["allowed"]}}, [0, 1])],
+)
+def test_a_models_mask_is_a_constant_or_a_field(cli, tmp_path, change, taken):
+    store(tmp_path, "(float[n, 2] x, float[n, 2] masks) => (float[n, 2] y)", "y = Mul(x, masks)")
+    role = PAIR | {"fields": [*PAIR["fields"], {"name": "allowed", "shape": [2]}]}
+    description = PLAIN | {"role": role, "fields": ["pair"]}
+    assert (
+        "`constants: {masks: 1}` allows every action" in wrap(cli, tmp_path, **description).stderr
+    )
+    assert wrap(cli, tmp_path, **description | change).exit_code == 0
+    controller = icl_robot.Controller(tmp_path / "policy.onnx")
+    assert [controller.act([2, 1, first, 1]) for first in (1, 0)] == taken
+
+
+def test_a_roles_mask_is_applied_to_a_model_that_does_not_read_it(cli, tmp_path):
+    store(tmp_path, TWO_TO_TWO, "y = Identity(x)")
+    fields = [*PAIR["fields"], {"name": "allowed", "shape": [2]}]
+    role = PAIR | {"fields": fields, "mask_field": "allowed"}
+    assert wrap(cli, tmp_path, **PLAIN | {"role": role}).exit_code == 0
+    assert icl_robot.Controller(tmp_path / "policy.onnx").act([2, 1, 0, 1]) == 1
+
+
 def test_a_continuous_action_is_refused(cli, tmp_path):
     store(
         tmp_path,

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import click
 
@@ -12,11 +13,17 @@ from icl_robot.cli.output import print_json
 def command(policy: str, as_json: bool) -> None:
     """Check a policy file, and say what is in it.
 
-    POLICY is a path, or the name of a shipped policy such as coin_icl.
+    POLICY is a path, or the name of a shipped policy such as coin_icl. For a plain ONNX model it
+    prints YAML: the model's tensors as comments, and a description for `wrap` to start from.
     """
-    from icl_robot.policy.file import Policy
+    from icl_robot.policy.file import NotAPolicy, Policy
+    from icl_robot.settings.shipped import find_policy
 
-    loaded = Policy.load(policy)
+    try:
+        loaded = Policy.load(policy)
+    except NotAPolicy:
+        _show_model(find_policy(policy), as_json)
+        return
     card, role = loaded.card, loaded.role
     file = {"path": str(loaded.path), "sha256": loaded.sha256, "layout_id": role.layout_id}
     if as_json:
@@ -33,9 +40,9 @@ def command(policy: str, as_json: bool) -> None:
         "method": card.method,
         "score": str(card.score or "none recorded"),
         "self-test": f"passed {len(card.test_vectors)} test vectors",
-        "game": card.game.model_dump(mode="json"),
+        "game": None if card.sensors else card.game.model_dump(mode="json"),
         "role": role.name,
-        "actions": list(role.actions),
+        "actions": str(role.action_space),
         "chooses by": card.choose,
         "goals": list(role.goals),
         "recurrent state": card.state_size,
@@ -47,6 +54,31 @@ def command(policy: str, as_json: bool) -> None:
         if value:
             click.echo(f"{name:17}{_plain(value)}")
     click.echo("\n  ".join(["observation", *fields]))
+    if card.sensors:
+        import yaml
+
+        described = card.sensors.model_dump(mode="json", exclude_defaults=True)
+        text = yaml.safe_dump(described, default_flow_style=None, sort_keys=False)
+        click.echo("\n  ".join(["description", *text.splitlines()]))
+
+
+def _show_model(path: Path, as_json: bool) -> None:
+    from icl_robot.policy.foreign import ForeignModel
+    from icl_robot.policy.starter import draft, tensors
+
+    model = ForeignModel(path)
+    found = tensors(model)
+    if as_json:
+        print_json({"path": str(path), "opset": model.opset, **found, "description": draft(model)})
+        return
+    click.echo(f"# {_plain(path.name)} is a plain ONNX model of opset {model.opset}.")
+    for side, listed in found.items():
+        for each in listed:
+            shape = " x ".join(map(_plain, each["shape"])) or "one number"
+            line = f"# {side[:-1]:7}{_plain(each['name']):24} {each['type']:8} {shape:16}"
+            click.echo(f"{line} {each.get('remark', '')}".rstrip())
+    click.echo("# Complete this description, then: icl-robot wrap MODEL DESCRIPTION --out FILE")
+    click.echo(draft(model))
 
 
 def _plain(value: object) -> str:
