@@ -20,14 +20,18 @@ from icl_robot.settings.robots import Base
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--episodes", type=int, default=2, help="Before the partition.")
-    parser.add_argument("--partition-s", type=float, default=3.0)
+    parser.add_argument("--partition-s", type=float, default=7.0)
+    parser.add_argument("--outage-s", type=float, default=Base.model_fields["outage_s"].default)
     parser.add_argument("--skew-s", type=int, default=3600)
     parser.add_argument("--loss-percent", type=int, default=10)
     parser.add_argument("--timeout-s", type=float, default=Base.model_fields["timeout_s"].default)
     options = parser.parse_args()
     isolate()
     content = scenario(
-        cell_m=0.6 + 2 * options.timeout_s, speed_m_s=0.7, timeout_s=options.timeout_s
+        cell_m=0.6 + 2 * options.timeout_s,
+        speed_m_s=0.7,
+        timeout_s=options.timeout_s,
+        outage_s=options.outage_s,
     )
     with Lab(content, (options.skew_s, -options.skew_s)) as lab:
         hosts = lab.hosts

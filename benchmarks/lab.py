@@ -199,6 +199,8 @@ def scenario(**base):
     ]
     nimble = {"radius_m": 0.11, "stamped": True, "delay_s": 0.04, "odometry_range_m": 1e6}
     nimble |= {"acceleration_m_s2": 4, "turn_rad_s": 6, "turn_acceleration_rad_s2": 40}
+    nimble |= {"scan_pose": [0, 0, 0], "placement_m": 0, "placement_deg": 0}
+    nimble |= {"distance_drift": 0, "turn_drift": 0}  # as a mock base has none
     room = {"cell_m": base.pop("cell_m")}
     return {"game": "coin", "episodes": 0, "room": room, "base": nimble | base, "robots": robots}
 

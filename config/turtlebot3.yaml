@@ -14,6 +14,7 @@ base:
   speed_m_s: 0.15
   least_speed_m_s: 0.02     # the driver rounds speeds under 0.01 to zero
   stamped: true             # as enable_stamped_cmd_vel in the driver's parameters; false on Humble
+  scan_pose: [-0.032, 0, 0] # the lidar's x, y and yaw; leave it out to take that from TF
   pose: odometry            # or mocap, or amcl
   pose_error_m: 0.03        # measure these two: the robots keep apart only if they are true
   odometry_range_m: 10

@@ -16,7 +16,9 @@ from icl_robot.settings.robots import CONTROL_HZ, Base, RobotFloorSettings, Room
 from icl_robot.simulation.mock_base import MockBase
 
 ROOM = Room(cell_m=0.55, origin_m=(1.0, -2.0), heading_deg=30)
-BURGER = Base(radius_m=0.11, odometry_range_m=1e6)
+EXACT = dict.fromkeys(("placement_m", "placement_deg", "distance_drift", "turn_drift"), 0)
+BURGER = Base(radius_m=0.11, odometry_range_m=1e6, scan_pose=(-0.032, 0, 0), **EXACT)
+"""As on a mock base, whose odometry does not drift."""
 SMALL_COIN = {"name": "coin", "rows": 2, "columns": 3, "coins_per_colour": 1, "moves": 4}
 
 
@@ -88,8 +90,10 @@ class World:
         for robot, body in enumerate(self.bodies):
             if reading := body.base.advance(now):
                 self._send("pose", robot, reading)
+            if scan := body.base.scan(now):
+                self._send("scan", robot, scan)
             if body.watchdog:
-                body.report = body.watchdog.tick(now)
+                body.report, body.reported_s = body.watchdog.tick(now), now
                 self._send("local report", robot, body.report)
                 self._send("report", robot, body.report)
             self.floor.hear(robot, now)
@@ -98,7 +102,7 @@ class World:
         for body in self.bodies:
             if body.watchdog:
                 body.base.command = body.watchdog.velocity
-            elif body.drive.orphaned(now):
+            elif now - body.reported_s > body.settings.base.timeout_s:
                 body.base.command = ZERO
         self._play(self.floor.tick(now))
 
@@ -112,10 +116,11 @@ class World:
         if kind == "report":
             self._send("grant", robot, self.floor.on_report(robot, content, now))
         elif kind == "local report":
-            if command := body.drive.on_report(content, now, now):
+            if command := body.drive.on_report(content, now):
                 self._send("command", robot, command)
         elif dog := body.watchdog:
             take = {"pose": dog.on_reading, "grant": dog.on_grant, "command": dog.on_command}
+            take["scan"] = dog.on_scan
             take[kind](content, now)
 
     def _play(self, outgoing):

@@ -19,6 +19,8 @@ from icl_robot.runtime.robots.protocol import ZERO, Velocity
 from icl_robot.settings.robots import Base
 
 REPORT, ORDER, COMMAND, GRANT = "watchdog/report", "watchdog/order", "drive/command", "grant"
+TELEOP, CMD_VEL_IN = "cmd_vel_teleop", "cmd_vel_in"
+SAME_CLOCK_S = 0.1
 EMERGENCY_STOP = "emergency_stop"
 """In the floor's namespace, which is the one above each robot's."""
 RECENT = QoSProfile(depth=5, reliability=ReliabilityPolicy.BEST_EFFORT)
@@ -47,9 +49,25 @@ def to_reading(message: Any) -> Reading:
     heading_rad = math.atan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)
     if not 0.9 < math.hypot(x, y, z, w) < 1.1:  # trackers send zeros for a body that they lost
         heading_rad = math.nan
-    point = complex(pose.position.x, pose.position.y)
-    stamp_s = header.stamp.sec + header.stamp.nanosec * 1e-9
-    return Reading(Pose(point, heading_rad), stamp_s, header.frame_id)
+    tilt_rad = 2 * math.atan2(math.hypot(x, y), math.hypot(z, w))
+    place, stamp_s = (
+        Pose(complex(pose.position.x, pose.position.y), heading_rad),
+        seconds(header.stamp),
+    )
+    return Reading(place, stamp_s, header.frame_id, height_m=pose.position.z, tilt_rad=tilt_rad)
+
+
+def to_fix(message: Any) -> Reading:
+    """From a localiser's PoseWithCovarianceStamped, with the deviations that it states."""
+    xx, xy, yy, yaw = (float(message.pose.covariance[index]) for index in (0, 1, 7, 35))
+    widest = (xx + yy) / 2 + math.hypot((xx - yy) / 2, xy)
+    # A negative variance stands for an unknown one. Rounding leaves tiny ones.
+    sigma_m, sigma_rad = (math.sqrt(abs(v)) if v > -1e-9 else math.inf for v in (widest, yaw))
+    return to_reading(message)._replace(sigma_m=sigma_m, sigma_rad=sigma_rad)
+
+
+def seconds(stamp: Any) -> float:
+    return float(stamp.sec + stamp.nanosec * 1e-9)
 
 
 def fill_odometry(message: Any, reading: Reading) -> None:
@@ -65,14 +83,25 @@ class Wheels:
 
     def __init__(self, node: Any, base: Base):
         self._clock, self._message = node.get_clock(), twist_type(base)()
-        self._stamped = base.stamped
+        self._stamped, self._same_clock = base.stamped, False
+        if base.stamped:
+            self._message.header.frame_id = base.frame
         self.publisher = node.create_publisher(twist_type(base), base.cmd_vel_topic, 1)
         self.sent, self.sent_s = ZERO, NEVER
+
+    def compare_clocks(self, odometry_stamp_s: float) -> None:
+        """ros2_control drops a command whose stamp is old by its own clock, and takes a zero stamp
+        for the time of arrival. So ours are stamped only while its odometry shows the same time.
+        """
+        if self._stamped:
+            offset_s = self._clock.now().nanoseconds * 1e-9 - odometry_stamp_s
+            self._same_clock = abs(offset_s) < SAME_CLOCK_S
 
     def send(self, velocity: Velocity) -> None:
         twist = self._message
         if self._stamped:
-            twist.header.stamp, twist.header.frame_id = self._clock.now().to_msg(), "base_link"
+            stamp_ns = self._clock.now().nanoseconds if self._same_clock else 0
+            twist.header.stamp.sec, twist.header.stamp.nanosec = divmod(stamp_ns, 10**9)
             twist = twist.twist
         twist.linear.x, twist.angular.z, twist.linear.y = map(float, velocity)
         self.publisher.publish(self._message)

@@ -77,7 +77,7 @@ class Base(Settings):
     pose: Literal["odometry", "mocap", "amcl"] = "odometry"
     """Odometry from a start cell, a stream of PoseStamped, or odometry that AMCL corrects."""
     odometry_range_m: float = Field(10.0, gt=0)
-    """How far odometry alone stays within `pose_error_m`. The robot stops there."""
+    """The farthest that it drives on odometry alone, however small the four errors below."""
     placement_m: float = Field(0.005, ge=0)
     """How far from the centre of its start cell a person may stand the robot."""
     placement_deg: float = Field(2.0, ge=0, le=45)
@@ -127,7 +127,14 @@ class Base(Settings):
 
     @property
     def stopping_m(self) -> float:
-        return self.speed_m_s * (self.reaction_s + self.speed_m_s / (2 * self.acceleration_m_s2))
+        speed_m_s = self.top_speed_m_s
+        return speed_m_s * (self.reaction_s + speed_m_s / (2 * self.acceleration_m_s2))
+
+    @property
+    def braking_s(self) -> float:
+        """From the last good pose until the base is at rest."""
+        linear_s = self.top_speed_m_s / self.acceleration_m_s2
+        return self.reaction_s + max(linear_s, self.turn_rad_s / self.turn_acceleration_rad_s2)
 
     @property
     def margin_m(self) -> float:

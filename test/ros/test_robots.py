@@ -26,6 +26,9 @@ BASE = {
     "pose_error_m": 0.1,
     "arrival_m": 0.1,
     "odometry_range_m": 1e6,
+    "outage_s": 2,
+    "scan_pose": [0, 0, 0],
+    **dict.fromkeys(("placement_m", "placement_deg", "distance_drift", "turn_drift"), 0),
 }
 
 
@@ -280,7 +283,7 @@ def test_three_hosts_play_through_loss_and_skew_and_recover_from_a_partition(gra
     able = able and not subprocess.run(["unshare", "-rn", "true"], check=False).returncode
     if not able and not os.environ.get("CI"):
         pytest.skip("needs iproute2, nftables, libfaketime and network namespaces")
-    words = ["--episodes", 0, "--timeout-s", 1, "--partition-s", 2]
+    words = ["--episodes", 0, "--timeout-s", 1, "--outage-s", 1, "--partition-s", 3]
     run = graph.run(sys.executable, BENCHMARKS / "bad_network.py", *words)
     try:
         assert graph.exit_status(run, 250) == 0, run.err()

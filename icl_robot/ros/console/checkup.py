@@ -3,23 +3,28 @@
 import time
 from collections.abc import Iterator
 from itertools import pairwise, product
+from operator import itemgetter
+from statistics import median, mode
 from typing import Any
 
 import rclpy  # noqa: F401  (first, so that a missing ROS is named as such)
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.qos import QoSCompatibility, QoSProfile, ReliabilityPolicy, qos_check_compatible
+from sensor_msgs.msg import LaserScan
 
 from icl_robot.ros import motion
 from icl_robot.ros.console.visitor import DISCOVERY_S, Visitor
 from icl_robot.ros.shell import SILENCE_S
+from icl_robot.runtime.robots.checks.lidar import LidarCheck
 from icl_robot.runtime.robots.locator import Locator, Reading
 from icl_robot.runtime.robots.reasons import Reason
+from icl_robot.sensing.scan import Mount, Scan
 from icl_robot.settings.robots import WatchdogSettings
 
-OURS = ("agent", "drive", "floor", "watchdog")
+OURS = ("agent", "backstop", "drive", "floor", "watchdog")
 SOLE_PUBLISHER = {
     "action": "agent",
-    motion.COMMAND: "drive",
+    motion.COMMAND: "drive or agent",
     motion.REPORT: "watchdog",
     "floor/heartbeat": "floor",
 }
@@ -44,6 +49,7 @@ class Checkup:
         self._scope = self._node.get_namespace().rstrip("/") + "/"
         self._said: dict[str, str] = {}
         self._poses: dict[str, list[tuple[Reading, float]]] = {}
+        self._scans: dict[str, list[tuple[Scan, float]]] = {}
         self._watched: set[str] = set()
         visitor.wait(self._subscribe, LISTEN_S)
 
@@ -75,14 +81,21 @@ class Checkup:
                 self._watched.add(topic)
                 self._node.create_subscription(DiagnosticArray, topic, self._on_diagnostics, ANY)
         for home, body in self._bodies.items():
-            topic, kind = _resolve(home, body.base.topics[0]), motion.pose_type(body.base)
-            if home not in self._poses and self._topics().get(topic) == [_type_name(kind)]:
-                heard = self._poses[home] = []
+            base = body.base
+            self._collect(
+                self._poses, home, base.topics[0], motion.pose_type(base), motion.to_reading
+            )
+            if base.lidar:
+                self._collect(self._scans, home, base.scan_topic, LaserScan, Scan.from_message)
 
-                def on_pose(message: Any, heard: Any = heard) -> None:
-                    heard.append((motion.to_reading(message), time.monotonic()))
-
-                self._node.create_subscription(kind, topic, on_pose, ANY)
+    def _collect(self, into: dict[str, Any], home: str, topic: str, kind: Any, read: Any) -> None:
+        """Keep each message of a robot's topic with its time of arrival, once the topic exists."""
+        topic = _resolve(home, topic)
+        if home not in into and self._topics().get(topic) == [_type_name(kind)]:
+            heard = into[home] = []
+            self._node.create_subscription(
+                kind, topic, lambda message: heard.append((read(message), time.monotonic())), ANY
+            )
 
     def _on_diagnostics(self, message: DiagnosticArray) -> None:
         for status in message.status:
@@ -127,7 +140,7 @@ class Checkup:
             yield from self._check_sole_driver(home, topic)
 
     def _check_sole_driver(self, home: str, topic: str) -> Iterator[str]:
-        own = (f"{home}/watchdog", f"{home}/drive")
+        own = [f"{home}/{name}" for name in ("watchdog", "drive", "agent", "backstop")]
         if others := [each for each in self._ends(topic)[0] if _name(each) not in own]:
             yield (
                 f"Two controllers: {_names(others)} can drive {topic} past the watchdog of {home}. "
@@ -147,10 +160,12 @@ class Checkup:
             if reader.topic_type != kind:
                 yield _mismatch(topic, kind, _name(reader), reader.topic_type)
         yield from self._check_sole_driver(home, topic)
-        for fixes in base.topics[1:-1]:
+        for fixes in base.topics[1:-1] if body.room else ():
             if not self._ends(topic := _resolve(home, fixes))[0]:
                 yield f"Nothing publishes {topic}. Start AMCL, or set amcl_topic."
         yield from self._check_poses(home, body)
+        if base.lidar:
+            yield from self._check_scans(home, body)
 
     def _check_poses(self, home: str, body: WatchdogSettings) -> Iterator[str]:
         base, heard = body.base, self._poses.get(home, [])
@@ -164,17 +179,42 @@ class Checkup:
                 f"scenario's base.{self._hint(kind)}"
             )
             return
-        locator = Locator(base, body.room.frame if body.room else "", real_time=False)
+        locator = Locator(base, body.room.frame if body.room else None, real_time=False)
         faults = {locator.track(reading, now) for reading, now in heard} - {Reason.NONE}
+        faults |= {Reason.COARSE_STAMPS} if locator.stream.whole_seconds else set()
         yield from (f"{topic}: {fault.text}" for fault in sorted(faults))
         if heard[-1][0].stamp_s <= heard[0][0].stamp_s:
             yield f"The stamps on {topic} do not advance, so no pose counts. Mend its source."
-        gap_s = max(later[1] - earlier[1] for earlier, later in pairwise(heard))
+        gap_s = median(later[1] - earlier[1] for earlier, later in pairwise(heard))
         if gap_s > 0.8 * base.timeout_s:
             yield (
-                f"{topic} has gaps of {gap_s:.2f} s, and timeout_s {base.timeout_s:g} stops the "
-                "robot. Publish it more often, or raise timeout_s."
+                f"{topic} comes only every {gap_s:.2f} s, and timeout_s {base.timeout_s:g} holds "
+                "the robot. Publish it more often, or raise timeout_s."
             )
+
+    def _check_scans(self, home: str, body: WatchdogSettings) -> Iterator[str]:
+        """Runs the watchdog's own check over what was heard, and names what would mostly hold."""
+        base, scans = body.base, self._scans.get(home, [])
+        topic = _resolve(home, base.scan_topic)
+        if len(scans) < 2:
+            hint = self._hint(_type_name(LaserScan))
+            yield (
+                f"Nothing is arriving on {topic}. Start the lidar's driver, correct scan_topic, or "
+                f"say `lidar: false` under base if there is none.{hint}"
+            )
+            return
+        locator = Locator(base, None, real_time=False)
+        lidar, faults = LidarCheck(base, locator, real_time=False), []
+        lidar.mount = lidar.mount or Mount(self_m=base.scan_self_m)
+        heard: list[tuple[Any, float]] = [*self._poses.get(home, []), *scans]
+        for content, now in sorted(heard, key=itemgetter(1)):
+            if isinstance(content, Scan):
+                faults.append(lidar.fault(now))
+                lidar.on_scan(content, now)
+            else:
+                locator.track(content, now)
+        if fault := mode(faults[2:] or faults):
+            yield f"{topic}: {fault.text}"
 
     def _hint(self, *kinds: str) -> str:
         topics = sorted(name for name, types in self._topics().items() if set(types) & set(kinds))

@@ -37,12 +37,26 @@ class Operator:
     def arm(self, names: Sequence[str], at_start: bool, tell: Tell) -> None:
         floors: list[String] = []
         self._node.create_subscription(String, "floor/info", floors.append, LATCHED)
-        if not self._visitor.wait(lambda: floors, PATIENCE_S):
+        until_s = time.monotonic() + DISCOVERY_S
+
+        def found_without_floor() -> bool:
+            """With no floor to list the robots, only waiting shows that no more will answer."""
+            self._discover()
+            free = {name for name, report in self._reports.items() if not report.room}
+            return bool(free) and (set(names) <= free if names else time.monotonic() > until_s)
+
+        self._visitor.wait(lambda: floors or found_without_floor(), PATIENCE_S)
+        free = [name for name, report in self._reports.items() if not report.room]
+        if not floors and len(free) < len(self._reports) and not (names and set(names) <= {*free}):
             raise RunError(f"No floor answers {self._where()}. Start `icl-robot floor` first.")
-        names = self._chosen(names, messages.from_text(FloorInfo, floors[-1]).robots)
+        known = (
+            [*messages.from_text(FloorInfo, floors[-1]).robots, *free] if floors else self._found()
+        )
+        chosen = self._chosen(names, known)
         if at_start:
-            self._order(Verb.PLACE, names, "is taken to stand on its start cell", tell)
-        self._order(Verb.ARM, names, "is armed", tell)
+            verb, on_grid = Verb.PLACE_BY_NAME if names else Verb.PLACE, sorted({*chosen} - {*free})
+            self._order(verb, on_grid, "is taken to stand on its start cell", tell)
+        self._order(Verb.ARM, chosen, "is armed", tell)
 
     def reset(self, names: Sequence[str], tell: Tell) -> None:
         patience_s = PATIENCE_S if names else DISCOVERY_S
@@ -91,7 +105,8 @@ class Operator:
             else:
                 failures.append(f"{name}: {errand.excuse}")
         if failures:
-            raise RunError("\n".join([f"Could not {verb.name.lower()} every robot.", *failures]))
+            doing = verb.name.partition("_")[0].lower()
+            raise RunError("\n".join([f"Could not {doing} every robot.", *failures]))
 
     def _chosen(self, names: Sequence[str], known: Sequence[str]) -> Sequence[str]:
         for name in names:
@@ -111,7 +126,8 @@ class Operator:
     def _found(self) -> list[str]:
         if not (names := self._discover()):
             raise RunError(
-                f"No robot was found {self._where()}. Check --namespace and the network."
+                f"No robot was found {self._where()}. Start `icl-robot robot` on it, and check "
+                "--namespace and the network."
             )
         return names
 

@@ -3,26 +3,36 @@
 import os
 import signal
 import time
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from geometry_msgs.msg import PoseWithCovarianceStamped
+from sensor_msgs.msg import LaserScan
 from std_msgs.msg import Bool
+from std_srvs.srv import Empty
 
 from icl_robot.errors import UserError
 from icl_robot.ros import motion
 from icl_robot.ros.fastdds.profiles import keep_off_shared_memory
 from icl_robot.ros.messages import Outlet
 from icl_robot.ros.motion import RECENT, Inlet, Wheels
+from icl_robot.ros.nodes.twist_input import TwistInput
 from icl_robot.ros.parameters import Parameters
 from icl_robot.ros.shell import SILENCE_S, Health, Shell
+from icl_robot.ros.transforms import MountFinder
 from icl_robot.runtime.protocol import NEVER
 from icl_robot.runtime.robots.latch import Latch
 from icl_robot.runtime.robots.protocol import ZERO, Command, Grant, Order, Report
 from icl_robot.runtime.robots.reasons import Reason
 from icl_robot.runtime.robots.watchdog import Watchdog
+from icl_robot.sensing.scan import Scan
 from icl_robot.settings.robots import CONTROL_HZ, WatchdogSettings
 from icl_robot.signals import LAUNCHER_PID
+
+WANTS_A_FIX = (Reason.UNFIXED, Reason.UNCERTAIN, Reason.RANGE_SPENT)
+REPORTED_HOLD_S = 2.0
+"""A shorter hold is routine, and stays out of the log."""
 
 
 class Node(Shell):
@@ -31,6 +41,11 @@ class Node(Shell):
         super().__init__("watchdog")
         settings = Parameters(self, WatchdogSettings).settings
         base, home = settings.wired, self.get_namespace()
+        if settings.rehearsal and settings.physics and "/sim" not in home.rpartition("/")[0]:
+            raise UserError(
+                f"A simulated robot arms itself, so in {home} it could move a real one. Give the "
+                "simulation a namespace that starts with sim."
+            )
         self._wheels = Wheels(self, base)
         self._wheels.send(ZERO)
         # A rehearsal's stop is its own, and ends with it.
@@ -41,16 +56,13 @@ class Node(Shell):
         self._watchdog = watchdog = Watchdog(settings, self._latch.held, real_time=not simulated)
         self._last = watchdog.tick(time.monotonic())
         self._reports = Outlet(self, motion.REPORT, RECENT)
-        self._commands = self._inlet(motion.COMMAND, Command.unpack, watchdog.on_command)
-        self._grants = self._inlet(motion.GRANT, Grant.unpack, watchdog.on_grant)
+        self._state, self._unheld_s = self.readable("watchdog/state"), time.monotonic()
+        self._inputs: list[Callable[[], list[str]]] = []
+        """For each input that must not be silent, a check of that."""
         self._inlet(motion.ORDER, Order.unpack, watchdog.on_order)
         self._inlet(motion.REPORT, Report.unpack, watchdog.on_report)
-        self._posed_s = NEVER
-        kind = motion.pose_type(base)
-        self._poses = self.create_subscription(kind, base.topics[0], self._on_pose, RECENT)
-        if base.pose == "amcl":
-            on_fix = partial(self._on_pose, correction=True)
-            self.create_subscription(PoseWithCovarianceStamped, base.amcl_topic, on_fix, RECENT)
+        self._listen_to_sensors(settings)
+        self._listen_to_sources(settings)
         stop_topic = f"{home.rpartition('/')[0]}/{motion.EMERGENCY_STOP}"
         for qos in (10, RECENT):  # one that has a lost stop sent again, one that hears any button
             self.create_subscription(Bool, stop_topic, self._on_emergency, qos)
@@ -60,23 +72,23 @@ class Node(Shell):
         self.every(1 / CONTROL_HZ, self._tick)
 
     def health(self) -> Health:
-        last, wheels = self._last, self._wheels.publisher
-        problems = [
-            *self.silent(self._poses, self._posed_s, "Start its source, or mend the topic."),
-            *self.silent(self._commands.subscription, self._commands.heard_s, "Start the drive."),
-            *self.silent(self._grants.subscription, self._grants.heard_s, "Start the floor."),
-            *self._latch_problems,
-        ]
-        if time.monotonic() - self._started_s > SILENCE_S:
+        last, wheels, now = self._last, self._wheels.publisher, time.monotonic()
+        problems = [problem for check in self._inputs for problem in check()]
+        problems += self._latch_problems
+        if now - self._started_s > SILENCE_S:
             if not wheels.get_subscription_count():
                 problems.append(
                     f"No base listens on {wheels.topic_name}: start its driver, and check "
                     "cmd_vel_topic and stamped with `icl-robot doctor`."
                 )
+            if last.obstacle is Reason.NO_MOUNT and self._mounts.problem:
+                problems.append(self._mounts.problem)
             if not last.armed:
                 problems.append(f"Disarmed. {last.advice}")
-        figures = {"armed": last.armed, "cause": last.cause.name, "obstacle": last.obstacle.name}
-        return Health(problems, figures)
+            elif last.hold and now - self._unheld_s > REPORTED_HOLD_S:
+                problems.append(f"Holding. {last.hold.text}")
+        reasons = {name: getattr(last, name).name for name in ("cause", "obstacle", "hold")}
+        return Health(problems, {"armed": last.armed, **reasons})
 
     def close(self) -> None:
         self._watchdog.stop(Reason.EXITED)
@@ -85,18 +97,82 @@ class Node(Shell):
         self._wheels.halt()
         self._latch.close()
 
-    def _inlet(self, topic: str, unpack: Any, take: Any) -> Inlet:
+    def _listen_to_sensors(self, settings: WatchdogSettings) -> None:
+        base = settings.wired
+        self._odometry = base.pose != "mocap"
+        fix = "Start its source, or mend the topic."
+        self._sense(motion.pose_type(base), base.topics[0], self._on_pose, fix)
+        if base.lidar:
+            self._mounts = MountFinder(self, base)
+            fix = "Start the lidar's driver, or say `lidar: false` under base if there is none."
+            self._sense(LaserScan, base.scan_topic, self._on_scan, fix)
+        if base.pose == "amcl" and settings.room:
+            self._sense(PoseWithCovarianceStamped, base.amcl_topic, self._on_fix)
+            space, slash, _ = base.amcl_topic.rpartition("/")
+            self._amcl = self.create_client(Empty, f"{space}{slash}request_nomotion_update")
+            self._asked: Any = None
+            self.every(0.5, self._ask_for_a_fix)
+
+    def _listen_to_sources(self, settings: WatchdogSettings) -> None:
+        watchdog, kind = self._watchdog, motion.twist_type(settings.wired)
+        if settings.source == "command":
+            fix = "Start the drive." if settings.room else "Start the agent."
+            self._inlet(motion.COMMAND, Command.unpack, watchdog.on_command, fix)
+        else:
+            TwistInput(self, motion.CMD_VEL_IN, kind, self._on_twist)
+        TwistInput(self, motion.TELEOP, kind, partial(self._on_twist, teleop=True))
+        if settings.room:
+            self._inlet(motion.GRANT, Grant.unpack, watchdog.on_grant, "Start the floor.")
+
+    def _inlet(self, topic: str, unpack: Any, take: Any, fix: str = "") -> None:
+        """With a `fix`, silence on the topic is a problem."""
+
         def on_content(content: Any, now: float) -> None:
             take(content, now)
             self._send_change()
 
-        return Inlet(self, topic, unpack, on_content, self.drop)
+        inlet = Inlet(self, topic, unpack, on_content, self.drop)
+        if fix:
+            self._inputs.append(lambda: self.silent(inlet.subscription, inlet.heard_s, fix))
 
-    def _on_pose(self, message: Any, correction: bool = False) -> None:
-        now = time.monotonic()
-        self._posed_s = self._posed_s if correction else now
-        self._watchdog.on_reading(motion.to_reading(message), now, correction)
+    def _sense(self, kind: Any, topic: str, take: Any, fix: str = "") -> None:
+        heard_s = NEVER
+
+        def on_message(message: Any) -> None:
+            nonlocal heard_s
+            heard_s = time.monotonic()
+            take(message, heard_s)
+            self._send_change()
+
+        subscription = self.create_subscription(kind, topic, on_message, RECENT)
+        if fix:
+            self._inputs.append(lambda: self.silent(subscription, heard_s, fix))
+
+    def _on_pose(self, message: Any, now: float) -> None:
+        reading = motion.to_reading(message)
+        if self._odometry:
+            self._wheels.compare_clocks(reading.stamp_s)
+        self._watchdog.on_reading(reading, now)
+
+    def _on_fix(self, message: PoseWithCovarianceStamped, now: float) -> None:
+        self._watchdog.on_reading(motion.to_fix(message), now, correction=True)
+
+    def _on_scan(self, message: LaserScan, now: float) -> None:
+        scan, lidar = Scan.from_message(message), self._watchdog.lidar
+        assert lidar
+        lidar.mount = self._mounts.of(scan.frame)
+        self._watchdog.on_scan(scan, now)
+
+    def _on_twist(self, velocity: Any, sent_s: float, teleop: bool = False) -> None:
+        self._watchdog.on_twist(velocity, sent_s, time.monotonic(), teleop)
         self._send_change()
+
+    def _ask_for_a_fix(self) -> None:
+        """AMCL publishes nothing at rest unless it is asked to."""
+        if self._last.obstacle in WANTS_A_FIX and self._amcl.service_is_ready():
+            if self._asked:
+                self._amcl.remove_pending_request(self._asked)
+            self._asked = self._amcl.call_async(Empty.Request())
 
     def _on_emergency(self, message: Bool) -> None:
         if message.data:
@@ -117,10 +193,34 @@ class Node(Shell):
             self._wheels.send(self._watchdog.velocity)
         self._keep_latch()
         self._reports.send(self._last)
+        if not self._last.hold:
+            self._unheld_s = now
+        if self._state.wanted and not self._last.token % 5:
+            self._publish_state(now)
         cause, under_way = self._last.cause, last.move and not last.arrived
         routine = cause is Reason.EXITED or (cause is Reason.FLOOR_LOST and not under_way)
         if last.armed and not self._last.armed and not routine:
             self.get_logger().warning(f"Stopped and disarmed. {cause.text}")
+
+    def _publish_state(self, now: float) -> None:
+        report, watchdog = self._last, self._watchdog
+        reason = report.hold if report.armed else report.obstacle
+        point, heading_rad = report.pose
+        safety = {"state": report.state, "reason": reason, "last_stop": report.cause}
+        pose = {"located": report.located, "x_m": point.real, "y_m": point.imag}
+        ages = {"pose_age_s": watchdog.locator.age_s(now)}
+        if watchdog.lidar:
+            ages["scan_age_s"] = watchdog.lidar.age_s(now)
+        groups = {
+            "safety": safety | {"teleop": report.teleop, "at_rest": report.still},
+            "asked": watchdog.wanted._asdict(),
+            "sent": report.velocity._asdict(),
+            "pose": pose | {"heading_rad": heading_rad},
+            "inputs": ages,
+        }
+        if report.move:
+            groups["move"] = {"from": report.lane.source, "to": report.lane.target}
+        self._state.publish(groups, reason.text if report.armed else report.advice)
 
     def _keep_latch(self) -> None:
         try:

@@ -7,6 +7,7 @@ from typing import Literal
 from icl_robot.runtime.protocol import NEVER, new_run
 from icl_robot.runtime.robots.plane import Layout
 from icl_robot.runtime.robots.protocol import ZERO, Command, Report, Velocity
+from icl_robot.runtime.robots.reasons import GAPS
 from icl_robot.settings.robots import CONTROL_HZ, DriveSettings, approach_speed
 
 AIMED_RAD = 0.08
@@ -21,17 +22,13 @@ class Drive:
         self._process = new_run()
         self._response_s = 2.2 * (self._base.delay_s + 1 / CONTROL_HZ)
         """The time constant of each approach. With less, a delayed loop overshoots."""
-        self.heard_s = self._clock_s = NEVER
+        self._clock_s = NEVER
         self._last: Report | None = None
         self._velocity = ZERO
         self._phase: Literal["stop", "turn", "go", "done"] = "stop"
 
-    def orphaned(self, now: float) -> bool:
-        """Whether the watchdog is silent, so that it falls to the drive to send the base zeros."""
-        return now - self.heard_s > self._base.timeout_s
-
-    def on_report(self, report: Report, now: float, clock_s: float) -> Command | None:
-        """`now` is steady time, and `clock_s` the time in which the base moves."""
+    def on_report(self, report: Report, clock_s: float) -> Command | None:
+        """`clock_s` is the time in which the base moves."""
         last = self._last
         same = last is not None and last.process == report.process
         if report.room != self._layout.id or (last and same and report.token <= last.token):
@@ -39,13 +36,11 @@ class Drive:
         if not (last and same and (last.era, last.move) == (report.era, report.move)):
             self._phase, self._velocity = "stop", ZERO
         step_s = min(max(clock_s - self._clock_s, 0), LONGEST_STEP_S)
-        self._last, self.heard_s, self._clock_s = report, now, clock_s
+        self._last, self._clock_s = report, clock_s
         if report.move and not report.arrived:
-            wanted, base = self._steer(report), self._base
-            self._velocity = Velocity(
-                ramp(self._velocity[0], wanted[0], base.acceleration_m_s2 * step_s),
-                ramp(self._velocity[1], wanted[1], base.turn_acceleration_rad_s2 * step_s),
-            )
+            if report.teleop or report.hold in GAPS:  # start again from rest
+                self._velocity = ZERO
+            self._velocity = self._velocity.towards(self._steer(report), self._base, step_s)
         finished = report.move if self._phase == "done" else 0
         return Command(report.token, self._process, finished, self._velocity)
 

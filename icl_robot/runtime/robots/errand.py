@@ -3,7 +3,10 @@
 from icl_robot.runtime.robots.protocol import Order, Report, Verb
 from icl_robot.runtime.robots.reasons import Reason
 
-NEEDS_A_PERSON = (Reason.EMERGENCY, Reason.UNPLACED, Reason.UNFIXED, Reason.RANGE_SPENT)
+NEEDS_A_PERSON = (
+    Reason.EMERGENCY, Reason.UNPLACED, Reason.RANGE_SPENT, Reason.POSE_TILTED, Reason.COARSE_STAMPS,
+)  # fmt: skip
+PLACING = (Verb.PLACE, Verb.PLACE_BY_NAME)
 
 
 class Errand:
@@ -27,10 +30,15 @@ class Errand:
             self.obeyed = self._verb is Verb.ARM
         elif (last.process, last.era) != (report.process, report.era):
             in_one_step = (report.process, report.era) == (last.process, last.era + 1)
-            self.obeyed = self._verb is Verb.PLACE and in_one_step and not emergency
-        elif self._verb is Verb.ARM and report.obstacle in NEEDS_A_PERSON:
+            self.obeyed = self._verb in PLACING and in_one_step and not emergency
+        elif self._needs_a_person(report):
             self.obeyed = False
         return Order(report.token, report.run, self._verb) if self.obeyed is None else None
+
+    def _needs_a_person(self, report: Report) -> bool:
+        if self._verb is Verb.PLACE:
+            return report.elsewhere
+        return self._verb is Verb.ARM and report.obstacle in NEEDS_A_PERSON
 
     @property
     def excuse(self) -> str:
@@ -41,9 +49,14 @@ class Errand:
             return "It is armed, so nobody has just put it down. Leave it out, or stop it first."
         if self._verb is Verb.RESET:
             return "The stop is still being sent, or its file cannot be changed. See its log."
+        if self._verb is Verb.PLACE and self.report.elsewhere:
+            return (
+                "It knows that it has left its start cell. If you have carried it back, run "
+                "`icl-robot arm --at-start` with its name. Otherwise run `icl-robot arm`."
+            )
         if self.obeyed is False and self.report.obstacle not in NEEDS_A_PERSON:
             return f"It was stopped or restarted meanwhile. {self.report.advice}"
-        if self._verb is Verb.PLACE and not self.report.still:
+        if self._verb in PLACING and not self.report.still:
             return Reason.MOVING.text
         if self.report.obstacle:
             return self.report.obstacle.text

@@ -32,6 +32,12 @@ class Velocity(NamedTuple):
         limits = base.speed_m_s, base.turn_rad_s, base.lateral_m_s
         return Velocity(*(min(max(v, -most), most) for v, most in zip(self, limits, strict=True)))
 
+    def towards(self, wanted: "Velocity", base: Base, step_s: float) -> "Velocity":
+        """As near to `wanted` as the base's accelerations get in `step_s`."""
+        linear, angular = base.acceleration_m_s2 * step_s, base.turn_acceleration_rad_s2 * step_s
+        parts = zip(self, wanted, (linear, angular, linear), strict=True)
+        return Velocity(*(min(max(aim, has - most), has + most) for has, aim, most in parts))
+
 
 ZERO = Velocity()
 
@@ -94,6 +100,10 @@ class Report(NamedTuple):
     """Whether `cmd_vel_teleop` has taken over."""
     elsewhere: bool = False
     """Whether its odometry has carried it from the start cell, and still knows where it is."""
+
+    @property
+    def state(self) -> str:
+        return "disarmed" if not self.armed else "holding" if self.hold else "armed"
 
     @property
     def advice(self) -> str:

@@ -26,11 +26,29 @@ class Reason(IntEnum):
     STRAYED = 19
     STUCK = 20
     MOVING = 21
+    POSE_FROZEN = 22
+    SLIPPING = 23
+    UNCERTAIN = 24
+    POSE_TILTED = 25
+    COARSE_STAMPS = 26
+    SCAN_STALE = 27
+    SCAN_INVALID = 28
+    NO_MOUNT = 29
+    OBSTACLE = 30
+    BLIND = 31
 
     @property
     def text(self) -> str:
         return _TEXTS[self]
 
+
+GAPS = frozenset(
+    Reason[name]
+    for name in ("POSE_STALE", "SCAN_STALE", "SCAN_INVALID", "DRIVE_SILENT", "FLOOR_LOST")
+)
+"""These hold a robot still, and disarm it only if they last for `outage_s`."""
+IN_THE_WAY = frozenset((Reason.OBSTACLE, Reason.BLIND))
+"""These cut a velocity down, and disarm a robot only if they block it for `obstacle_s`."""
 
 _TEXTS = {
     Reason.NONE: "Nothing is wrong.",
@@ -47,18 +65,21 @@ _TEXTS = {
     Reason.POSE_JUMPED: "Its pose jumped. Check that the robot is where it believes.",
     Reason.UNPLACED: (
         "It does not know where it is. Stand it on its start cell, facing as the scenario says, "
-        "and run `icl-robot arm --at-start`."
+        "and run `icl-robot arm --at-start` with its name."
     ),
     Reason.UNFIXED: "AMCL has not told it where it is. Give AMCL an initial pose.",
     Reason.RANGE_SPENT: (
-        "It has driven odometry_range_m on odometry alone. Check AMCL, or else stand it on its "
-        "start cell and run `icl-robot arm --at-start`."
+        "Its odometry may by now be off by more than pose_error_m. Check AMCL, or else stand it on "
+        "its start cell and run `icl-robot arm --at-start` with its name. To go farther on "
+        "odometry alone, use larger cells and a larger pose_error_m."
     ),
-    Reason.DRIVE_SILENT: "Its drive node is silent. Start it, or lighten the computer's load.",
-    Reason.DRIVE_CHANGED: "Its drive node restarted, or there are two. Keep one running.",
+    Reason.DRIVE_SILENT: (
+        "Its drive or agent is silent. Start it, or lighten the computer's load."
+    ),
+    Reason.DRIVE_CHANGED: "Its drive or agent restarted, or there are two. Keep one running.",
     Reason.VELOCITY_INVALID: (
-        "Its drive asked for a velocity that is NaN or past the limit. Give the drive and the "
-        "watchdog the same base settings."
+        "Its drive or agent asked for a velocity that is NaN or past the limit. Give that node "
+        "and the watchdog the same base settings."
     ),
     Reason.FLOOR_LOST: (
         "The floor does not answer in time. Check the network and ROS_DOMAIN_ID, and start "
@@ -76,4 +97,40 @@ _TEXTS = {
     Reason.STRAYED: "It came near the edge of its cells. Check the pose, delay_s and the wheels.",
     Reason.STUCK: "It did not reach its cell in time. Clear its way, and check its motors.",
     Reason.MOVING: "It has not come to rest. Wait, and check that nothing else drives it.",
+    Reason.POSE_FROZEN: (
+        "Its pose did not follow what it was commanded. Check that the motors are on, that nothing "
+        "blocks it, and that its encoders work or its mocap body is in view."
+    ),
+    Reason.SLIPPING: (
+        "Its wheels turned, but its scan shows that it stood still. Clear what blocks it below the "
+        "lidar, and check that the scan is live."
+    ),
+    Reason.UNCERTAIN: (
+        "AMCL states a deviation above pose_error_m, or above 0.3 rad in heading. Give it a better "
+        "initial pose and let it converge, or use larger cells and a larger pose_error_m."
+    ),
+    Reason.POSE_TILTED: (
+        "Its pose is not that of an upright robot on the floor. If the tracker is Y-up, as "
+        "OptiTrack is by default, set it to Z-up."
+    ),
+    Reason.COARSE_STAMPS: (
+        "Its pose or scan is stamped in whole seconds, which cannot tell its age. Have the driver "
+        "fill in the nanoseconds."
+    ),
+    Reason.SCAN_STALE: (
+        "Its scan is missing or late. Start the lidar's driver, on the same clock as the "
+        "odometry's. If it has no lidar, say so with `lidar: false` under base."
+    ),
+    Reason.SCAN_INVALID: (
+        "Its scan has no valid range. Check that the lidar spins, is not covered, and has "
+        "something within its range."
+    ),
+    Reason.NO_MOUNT: (
+        "Where its lidar sits is unknown. Publish that on TF, or set scan_pose under base."
+    ),
+    Reason.OBSTACLE: (
+        "Something is in its way. Clear that, or if the lidar sees the robot's own parts, set "
+        "scan_self_m under base."
+    ),
+    Reason.BLIND: "It was asked to move where its lidar cannot see. Turn it to face that way.",
 }

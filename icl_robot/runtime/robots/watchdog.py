@@ -1,181 +1,235 @@
 """What the watchdog decides: the velocity that the base is sent, which is zero unless all is well.
 
-Motion is a lease. The floor's grants and the drive's commands each hold until `timeout_s` after
-the token that they echo was issued here, so neither can be stretched by delaying a message.
+It is a gate. A source asks for a velocity, and each check in turn may forbid it or cut it down.
+Motion is a lease: a grant or a command holds until `timeout_s` after the token that it echoes was
+issued here, so delaying a message cannot stretch it.
 """
 
-import math
-
 from icl_robot.runtime.protocol import NEVER, new_run
-from icl_robot.runtime.robots.locator import Locator, Reading
-from icl_robot.runtime.robots.plane import Lane, Layout, Pose
-from icl_robot.runtime.robots.protocol import NO_LANE, ZERO, Command, Grant, Order, Report, Verb
-from icl_robot.runtime.robots.reasons import Reason
+from icl_robot.runtime.robots.checks import Check
+from icl_robot.runtime.robots.checks.cells import CellCheck
+from icl_robot.runtime.robots.checks.lidar import LidarCheck
+from icl_robot.runtime.robots.checks.motion import MotionCheck
+from icl_robot.runtime.robots.checks.sources import QUIET_S, CommandSource, TwistSource
+from icl_robot.runtime.robots.locator import ORIGIN, Locator, Reading
+from icl_robot.runtime.robots.plane import Layout
+from icl_robot.runtime.robots.protocol import (
+    NO_LANE,
+    ZERO,
+    Command,
+    Grant,
+    Order,
+    Report,
+    Velocity,
+    Verb,
+)
+from icl_robot.runtime.robots.reasons import GAPS, IN_THE_WAY, Reason
 from icl_robot.runtime.robots.tokens import Tokens
-from icl_robot.settings.robots import WatchdogSettings
+from icl_robot.sensing.scan import Scan
+from icl_robot.settings.robots import CONTROL_HZ, WatchdogSettings
 
-QUIET_S = 1.0
-"""How long after a second drive or watchdog was last heard the robot stays unfit to arm."""
+TELEOP_S = 2.0
+"""Teleop keeps its priority for this long after its last message, as between two key presses."""
 
 
 class Watchdog:
     """Each public method takes the time on a steady clock. After each, send `velocity`."""
 
     def __init__(self, settings: WatchdogSettings, emergency: bool = False, real_time: bool = True):
-        assert settings.room
         self._base = base = settings.wired
-        self._layout = Layout(settings.room, settings.rehearsal)
-        self._rehearsal = settings.rehearsal
-        self._start = self._layout.pose(settings.start) if settings.start else Pose(0, 0)
-        anchor = self._start if settings.rehearsal else None
-        self._locator = Locator(base, settings.room.frame, anchor, real_time)
+        self._rehearsal, room = settings.rehearsal, settings.room
+        self._start = ORIGIN
+        if room and settings.start:
+            self._start = Layout(room, settings.rehearsal).pose(settings.start)
+        placed = settings.rehearsal and base.pose == "odometry"
+        anchor = self._start if placed else None
+        self.locator = locator = Locator(base, room.frame if room else None, anchor, real_time)
+        fleet = settings.fleet and not room  # on a grid, cells keep the robots apart
+        self.lidar = LidarCheck(base, locator, fleet, real_time) if base.lidar else None
+        self._cells = CellCheck(base, room, settings.rehearsal, locator) if room else None
+        self._source = CommandSource(base) if settings.source == "command" else TwistSource(base)
+        self._teleop, self._motion = TwistSource(base), MotionCheck(base)
+        checks = locator, self.lidar, self._source, self._teleop, self._cells
+        self._checks: list[Check] = [check for check in checks if check]
         self._tokens = Tokens(base.timeout_s)
         self.process, self._era = new_run(), 0
-        self.emergency, self.armed, self.velocity = emergency, False, ZERO
+        self.emergency, self.armed = emergency, False
         self.cause = Reason.EMERGENCY if emergency else Reason.STARTED
-        self._grant = Grant(0, self._layout.id, 0, 0, Reason.NONE)
-        self._drive: int | None = None
-        self._granted_s = self._commanded_s = self._driven_s = NEVER
-        self._drive_changed_s = self._rival_s = NEVER
-        self._move, self._lane, self._arrived, self._move_stamp_s = 0, NO_LANE, False, 0.0
-        self._braking_s = base.reaction_s + max(
-            base.speed_m_s / base.acceleration_m_s2, base.turn_rad_s / base.turn_acceleration_rad_s2
-        )
-        usual_s = settings.room.cell_m / base.speed_m_s + math.pi / base.turn_rad_s
-        self._patience_s = 3 * usual_s + 10 * self._braking_s
+        self.hold = Reason.NONE
+        self.wanted = self.velocity = self._moving = ZERO
+        """What was asked for, what is let through, and what the base has reached of that."""
+        self._updated_s = self._driven_s = self._rival_s = NEVER
+        self._gapless_s = self._unblocked_s = NEVER
+        self._unblocked_at = 0j
 
     def tick(self, now: float) -> Report:
-        self._check(now)
+        self._update(now)
         if self._rehearsal and not self.armed and not self.obstacle(now):
             self._enter(armed=True)
+        base, cells, still = self._base, self._cells, self._still(now)
+        at_rest_m = base.radius_m + base.pose_error_m
         return Report(
             token=self._tokens.issue(now),
-            room=self._layout.id,
+            room=cells.layout.id if cells else 0,
             process=self.process,
             era=self._era,
-            run=self._grant.run,
-            echo=self._grant.token,
+            run=self._run,
+            echo=cells.grant.token if cells else 0,
             armed=self.armed,
-            located=not self._locator.fault(now),
-            still=self._still(now),
-            move=self._move,
-            arrived=self._arrived,
+            located=not self.locator.fault(now),
+            still=still,
+            move=cells.move if cells else 0,
+            arrived=cells.arrived if cells else False,
             cause=self.cause,
             obstacle=Reason.NONE if self.armed else self.obstacle(now),
-            lane=self._lane,
-            pose=self._locator.pose or Pose(0, 0),
-            reach_m=self._base.margin_m + self._base.arrival_m / 2,
+            lane=cells.lane if cells else NO_LANE,
+            pose=self.locator.pose or ORIGIN,
+            reach_m=(at_rest_m if still else base.margin_m) + base.arrival_m / 2,
             velocity=self.velocity,
+            hold=self.hold,
+            teleop=self._in_teleop(now),
+            elsewhere=self.locator.elsewhere,
         )
 
     def obstacle(self, now: float) -> Reason:
         """Why it cannot be armed."""
         moving = Reason.NONE if self._still(now) else Reason.MOVING
-        return self._fault(now) or moving or self._grant.objection
+        objection = self._cells.grant.objection if self._cells else Reason.NONE
+        return next(iter(self._faults(now)), Reason.NONE) or moving or objection
 
     def stop(self, cause: Reason) -> None:
         self.emergency |= cause is Reason.EMERGENCY
+        if self.armed and cause in (Reason.POSE_FROZEN, Reason.SLIPPING):
+            self.locator.distrust()
         if self.armed or cause in (Reason.EMERGENCY, Reason.EXITED):
             self.cause = cause
             self._enter(armed=False)
 
     def on_reading(self, reading: Reading, now: float, correction: bool = False) -> None:
-        self._check(now)  # what had run out before this came is not revived by it
-        if cause := (self._locator.correct if correction else self._locator.track)(reading, now):
-            self.stop(cause)
-        self._check(now)
+        self._catch_up(now)
+        cause = (self.locator.correct if correction else self.locator.track)(reading, now)
+        if self.armed and not correction and (step := self.locator.step):
+            if self._motion.falls_short(*step):
+                cause = cause or Reason.POSE_FROZEN
+            if self._cells and not (self.hold or self._in_teleop(now)):
+                self._cells.spend(min(step.elapsed_s, self._base.timeout_s))
+        self._update(now, cause)
+
+    def on_scan(self, scan: Scan, now: float) -> None:
+        self._catch_up(now)
+        self._update(now, self.lidar.on_scan(scan, now) if self.lidar else Reason.NONE)
 
     def on_grant(self, grant: Grant, now: float) -> None:
-        self._check(now)
-        issued_s = self._tokens.issued_s(grant.echo, now)
-        if issued_s is None or issued_s < self._granted_s:
-            return
-        if self.armed and grant.run != self._grant.run:
-            return
-        self._grant, self._granted_s = grant, issued_s
-        if self.armed and grant.move > self._move:
-            self._move, self._lane, self._arrived = grant.move, grant.lane, False
-            self._move_stamp_s = self._locator.stamp_s
-        self._check(now)
+        self._catch_up(now)
+        if self._cells and (issued_s := self._tokens.issued_s(grant.echo, now)) is not None:
+            self._cells.on_grant(grant, issued_s, self.armed)
+            self._update(now)
 
     def on_command(self, command: Command, now: float) -> None:
-        self._check(now)
-        if (issued_s := self._tokens.issued_s(command.echo, now)) is None:
-            return
-        if self._drive not in (None, command.process):
-            self._drive_changed_s = now
-        self._drive = command.process
-        linear, angular, _ = map(abs, command.velocity)
-        if not (linear <= self._base.speed_m_s and angular <= self._base.turn_rad_s):
-            self.stop(Reason.VELOCITY_INVALID)
-        elif issued_s >= self._commanded_s:
-            self._commanded_s = issued_s
-            if self._move and not self._arrived:
-                self.velocity = command.velocity
-                there = Lane(self._lane.target, self._lane.target)
-                if command.finished == self._move and self._inside(there):
-                    self._lane, self._arrived, self.velocity = there, True, ZERO
-        self._check(now)
+        self._catch_up(now)
+        issued_s = self._tokens.issued_s(command.echo, now)
+        if issued_s is not None and isinstance(self._source, CommandSource):
+            cause = self._source.take(command, issued_s, now)
+            if self._cells and not (cause or self.hold in GAPS):
+                self._cells.on_finished(command.finished)
+            self._update(now, cause)
+
+    def on_twist(self, velocity: Velocity, sent_s: float, now: float, teleop: bool = False) -> None:
+        """From `cmd_vel_teleop` or `cmd_vel_in`. `sent_s` is on the sender's clock."""
+        self._catch_up(now)
+        source = self._teleop if teleop else self._source
+        if isinstance(source, TwistSource):
+            source.take(velocity, sent_s, now)
+            self._update(now)
 
     def on_order(self, order: Order, now: float) -> None:
-        self._check(now)
+        self._update(now)
         if self.armed or self._tokens.issued_s(order.echo, now) is None:
             return
         if order.verb is Verb.ARM:
-            if order.run == self._grant.run and not self.obstacle(now):
+            if order.run == self._run and not self.obstacle(now):
                 self._enter(armed=True)
         elif order.verb is Verb.RESET:
             if self.emergency:
                 self.emergency = False
                 self._enter(armed=False)
-        elif self._locator.place(self._start, now):
-            self._grant = self._grant._replace(objection=Reason.WAITING)  # it judged the old pose
+        elif order.verb is Verb.PLACE and self.locator.elsewhere:
+            return
+        elif self.locator.place(self._start, now):
+            if cells := self._cells:  # the floor judged the old pose
+                cells.grant = cells.grant._replace(objection=Reason.WAITING)
             self._enter(armed=False)
 
     def on_report(self, report: Report, now: float) -> None:
         if report.process != self.process:
             self._rival_s = now
-            self._check(now)
+            self._update(now)
+
+    @property
+    def _run(self) -> int:
+        return self._cells.grant.run if self._cells else 0
 
     def _enter(self, armed: bool) -> None:
-        self.armed, self.velocity, self._era = armed, ZERO, self._era + 1
-        self._move, self._lane, self._arrived = 0, NO_LANE, False
+        self.armed, self._era = armed, self._era + 1
+        self.wanted, self.velocity, self.hold = ZERO, ZERO, Reason.NONE
+        self._gapless_s = self._unblocked_s = self._updated_s
         self._tokens.void()
+        self._motion.restart()
+        for check in self._checks:
+            check.restart()
 
-    def _check(self, now: float) -> None:
+    def _catch_up(self, now: float) -> None:
+        """After a stall, see what ran out meanwhile before the messages that waited revive it."""
+        if now - self._updated_s > 2 / CONTROL_HZ:
+            self._update(now)
+
+    def _update(self, now: float, cause: Reason = Reason.NONE) -> None:
         if self.velocity != ZERO:
             self._driven_s = now
-        if self.armed and (cause := self._fault(now) or self._misconduct()):
+        if self._moving != self.velocity:
+            step_s = max(now - self._updated_s, 0)
+            self._moving = self._moving.towards(self.velocity, self._base, step_s)
+        self._updated_s = now
+        if self.armed and (cause := cause or self._gate(now)):
             self.stop(cause)
 
-    def _fault(self, now: float) -> Reason:
+    def _gate(self, now: float) -> Reason:
+        """Set the velocity and the hold, and return any reason to disarm."""
+        base, cells = self._base, self._cells
+        if self._in_teleop(now):
+            self.wanted = self._teleop.velocity(now)
+        else:
+            self.wanted = self._source.velocity(now) if not cells or cells.under_way else ZERO
+        velocity, hold = self.wanted, Reason.NONE
+        if faults := self._faults(now):
+            velocity, hold = ZERO, next((each for each in faults if each not in GAPS), faults[0])
+            if hold not in GAPS or now - self._gapless_s > base.outage_s:
+                return hold
+        else:
+            self._gapless_s = now
+            for check in self._checks:
+                velocity, reason = check.limit(velocity, self._moving, now)
+                if reason and reason not in IN_THE_WAY:
+                    return reason
+                hold = reason or hold
+            here = self.locator.odometry.point
+            if not hold or abs(here - self._unblocked_at) > base.radius_m:
+                self._unblocked_s, self._unblocked_at = now, here
+            elif now - self._unblocked_s > base.obstacle_s:
+                return hold
+        self.velocity, self.hold = velocity, hold
+        self._motion.note(velocity)
+        return Reason.NONE
+
+    def _faults(self, now: float) -> list[Reason]:
         if self.emergency:
-            return Reason.EMERGENCY
+            return [Reason.EMERGENCY]
         if now - self._rival_s < QUIET_S:
-            return Reason.RIVAL
-        if fault := self._locator.fault(now):
-            return fault
-        if now - self._drive_changed_s < QUIET_S:
-            return Reason.DRIVE_CHANGED
-        if now - self._commanded_s > self._base.timeout_s:
-            return Reason.DRIVE_SILENT
-        if now - self._granted_s > self._base.timeout_s:
-            return Reason.FLOOR_LOST
-        if self._grant.room != self._layout.id:
-            return Reason.OTHER_ROOM
-        # While the floor only waits for another robot, this one may finish its move.
-        return Reason.NONE if self._grant.objection is Reason.WAITING else self._grant.objection
+            return [Reason.RIVAL]
+        return [fault for check in self._checks if (fault := check.fault(now))]
 
-    def _misconduct(self) -> Reason:
-        if self._move and not self._inside(self._lane):
-            return Reason.STRAYED
-        # On the pose's clock, since a simulated base may run slower than ours.
-        overdue = self._locator.stamp_s - self._move_stamp_s > self._patience_s
-        return Reason.STUCK if self._move and not self._arrived and overdue else Reason.NONE
-
-    def _inside(self, lane: Lane) -> bool:
-        pose = self._locator.pose
-        return pose is not None and self._layout.holds(lane, pose.point, self._base.margin_m)
+    def _in_teleop(self, now: float) -> bool:
+        return self.armed and now - self._teleop.heard_s < TELEOP_S
 
     def _still(self, now: float) -> bool:
-        return now - self._driven_s > self._braking_s and self._locator.at_rest(now)
+        return now - self._driven_s > self._base.braking_s and self.locator.at_rest(now)

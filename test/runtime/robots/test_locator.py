@@ -9,7 +9,7 @@ from icl_robot.settings.robots import Base
 
 
 def locator(pose, **options):
-    return Locator(Base(radius_m=0.1, pose=pose, odometry_range_m=1), "map", **options)
+    return Locator(Base(radius_m=0.1, pose=pose), "map", **options)
 
 
 def feed(locator, began_s, ended_s, pose=lambda now: Pose(0, 0), stamp=lambda now: now + 3600):
@@ -34,8 +34,8 @@ def test_after_a_long_gap_odometry_may_have_a_new_zero():
     odometry = locator("odometry")
     feed(odometry, 0, 2)
     odometry.place(Pose(1, 0), 2)
-    feed(odometry, 6, 7)
-    assert odometry.fault(7) is Reason.UNPLACED
+    feed(odometry, 8, 9)
+    assert odometry.fault(9) is Reason.UNPLACED
 
 
 def test_a_pose_counts_only_when_its_stamp_advances():
@@ -47,13 +47,73 @@ def test_a_pose_counts_only_when_its_stamp_advances():
         assert mocap.fault(now + 1) is Reason.POSE_STALE
 
 
-def test_a_source_whose_clock_was_set_back_is_believed_again_after_a_stop():
+@pytest.mark.parametrize("step_s", [-3600, -1, -0.2, -0.01, 1, 3600])
+@pytest.mark.parametrize("gap_s", [0, 1.5])
+def test_after_a_step_of_its_clock_odometry_is_believed_within_5_s_and_keeps_its_place(
+    step_s, gap_s
+):
+    odometry = locator("odometry")
+    feed(odometry, 0, 2)
+    odometry.place(Pose(1, 0), 2)
+    feed(odometry, 2.02 + gap_s, 7, stamp=lambda now: now + 3600 + step_s)
+    assert (odometry.fault(7), odometry.pose) == (Reason.NONE, (1, 0))
+    assert odometry.age_s(7) < 0.02
+
+
+def test_a_stream_that_stays_late_is_believed_again_only_after_a_stop():
     mocap = locator("mocap")
     feed(mocap, 0, 1)
-    feed(mocap, 1, 2, stamp=lambda now: now)
-    assert mocap.fault(2) is Reason.POSE_STALE
-    feed(mocap, 2, 5, stamp=lambda now: now)
-    assert not mocap.fault(5)
+    assert feed(mocap, 2, 6, stamp=lambda now: now + 3599.1) == {Reason.POSE_STALE}
+
+
+def test_stamps_in_whole_seconds_never_locate_a_robot():
+    mocap, faults = locator("mocap"), set()
+    for tick in range(250):
+        feed(mocap, tick / 50, tick / 50, stamp=lambda now: float(3600 + int(now)))
+        faults.add(mocap.fault(tick / 50))
+    assert faults == {Reason.POSE_STALE, Reason.COARSE_STAMPS}
+
+
+def test_a_robot_that_turns_on_the_spot_is_not_at_rest():
+    odometry = locator("odometry")
+    feed(odometry, 0, 3, lambda now: Pose(0, 0.1 * now))
+    assert not odometry.place(Pose(1, 0), 3)
+
+
+@pytest.mark.parametrize("askew_deg", [-2, 2])
+@pytest.mark.parametrize("turns_rad", [(0, 0, 0), (1.57, 1.57, 1.57), (3.14, -1.57, 0)])
+def test_the_error_bound_covers_a_skewed_start_and_miscounted_turns(askew_deg, turns_rad):
+    odometry = Locator(Base(radius_m=0.1, pose_error_m=0.15), "map")
+    feed(odometry, 0, 2)
+    odometry.place(Pose(0, 0), 2)
+    counted, true, now = Pose(0, 0), Pose(0, math.radians(askew_deg)), 2
+    for turn_rad in turns_rad * 3:
+        for speed, turn in [(0, turn_rad / 3)] * 150 + [(0.15, 0)] * 180:
+            counted, true = counted.after(speed, turn * 1.02, 0.02), true.after(speed, turn, 0.02)
+            odometry.track(Reading(counted, 3600 + (now := now + 0.02)), now)
+            if odometry.fault(now):
+                assert odometry.fault(now) is Reason.RANGE_SPENT
+                assert odometry.bound.driven_m > 0.9
+                return
+            assert abs(odometry.pose.point - true.point) < 0.15
+    pytest.fail("It never stopped.")
+
+
+@pytest.mark.parametrize(("height_m", "tilt_rad"), [(-1.2, 0), (2.6, 0), (0.2, math.pi / 2)])
+def test_y_up_motion_capture_is_named(height_m, tilt_rad):
+    reading = Reading(Pose(1 + 0.2j, 0), 1.5, "map", height_m=height_m, tilt_rad=tilt_rad)
+    assert locator("mocap").track(reading, 1) is Reason.POSE_TILTED
+
+
+def test_a_fix_counts_only_if_its_covariance_fits():
+    amcl = locator("amcl")
+    feed(amcl, 0, 2)
+    vague = Reading(Pose(0.4, 0), 3602, "map", sigma_m=0.5)
+    assert amcl.correct(vague, 2) is amcl.fault(2) is Reason.UNCERTAIN
+    amcl.correct(vague._replace(pose=Pose(0, 0), sigma_m=0.02), 2)
+    amcl.correct(vague._replace(pose=Pose(0.02, 0), sigma_m=0.04), 2)
+    assert (amcl.fault(2), amcl.pose) == (Reason.NONE, (0, 0)), "odometry carries the good one on"
+    assert amcl.correct(vague, 2) is amcl.fault(2) is Reason.UNCERTAIN
 
 
 def test_simulated_time_may_run_slow():

@@ -13,7 +13,9 @@ from icl_robot.runtime.robots.watchdog import Watchdog
 from icl_robot.settings.robots import Base, Room, WatchdogSettings
 
 ROOM = Room(cell_m=10)
-BASE = Base(radius_m=0.2, speed_m_s=1, acceleration_m_s2=100, timeout_s=2, pose_error_m=1.3)
+BASE = Base(
+    radius_m=0.2, speed_m_s=1, acceleration_m_s2=100, timeout_s=2, pose_error_m=1.3, lidar=False
+)
 LAYOUT = Layout(ROOM, rehearsal=True)
 FREE = {(row, column) for row in range(2) for column in range(3)}
 STARTS = [
@@ -35,7 +37,8 @@ class Robot:
         self.report = report = self.watchdog.tick(now)
         way = LAYOUT.centre(report.lane.target) - self.point
         finished = report.move * (abs(way) < 1e-6)
-        self.watchdog.on_command(Command(report.token, 1, finished, Velocity(1, 0)), now)
+        creep = Velocity(0.01, 0)  # too slow to be compared with the strides
+        self.watchdog.on_command(Command(report.token, 1, finished, creep), now)
         if self.watchdog.velocity != ZERO:
             self.point += way * min(STRIDE_M / abs(way), 1)
         return report

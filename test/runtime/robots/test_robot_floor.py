@@ -129,7 +129,7 @@ def test_a_new_floor_grants_nothing_until_every_robot_has_reported_itself_stoppe
     world.until(lambda: all(body.watchdog.velocity != ZERO for body in world.bodies))
     world.new_floor()
     world.cut("report", robot=1)
-    world.run(5)
+    world.run(8)
     assert [body.report.cause for body in world.bodies] == [Reason.FLOOR_LOST] * 2
     world.order(Verb.ARM)
     assert (world.bodies[0].report.armed, world.bodies[0].report.obstacle) == (

@@ -1,3 +1,4 @@
+import cmath
 import math
 
 import pytest
@@ -5,10 +6,12 @@ from robot_world import BURGER, ROOM, World
 
 from icl_robot.runtime.robots.drive import Drive
 from icl_robot.runtime.robots.errand import Errand
+from icl_robot.runtime.robots.locator import Reading
 from icl_robot.runtime.robots.plane import Layout, Pose
 from icl_robot.runtime.robots.protocol import ZERO, Command, Order, Velocity, Verb
 from icl_robot.runtime.robots.reasons import Reason
 from icl_robot.runtime.robots.watchdog import Watchdog
+from icl_robot.settings.robots import Base
 
 RIGHT, STAY = 3, 4
 
@@ -28,6 +31,12 @@ def stops(world, cause, within_s=0.3):
     assert (body.watchdog.armed, body.watchdog.cause) == (False, cause)
 
 
+def holds(world, reason, within_s=0.3):
+    body = world.bodies[0]
+    assert world.until(lambda: body.base.command == ZERO) <= within_s
+    assert (body.watchdog.armed, body.watchdog.hold) == (True, reason)
+
+
 def stays_put(world, seconds=5):
     for _ in range(50 * seconds):
         world.step()
@@ -36,7 +45,7 @@ def stays_put(world, seconds=5):
 
 def command(world, velocity):
     body = world.bodies[0]
-    process = body.drive.on_report(body.watchdog.tick(world.now), world.now, world.now).process
+    process = body.drive.on_report(body.watchdog.tick(world.now), world.now).process
     return Command(body.watchdog.tick(world.now).token, process, 0, velocity)
 
 
@@ -53,6 +62,7 @@ def test_a_robot_is_disarmed_until_it_is_placed_and_armed():
 
 SILENCES = {
     "pose": Reason.POSE_STALE,
+    "scan": Reason.SCAN_STALE,
     "command": Reason.DRIVE_SILENT,
     "local report": Reason.DRIVE_SILENT,
     "grant": Reason.FLOOR_LOST,
@@ -61,26 +71,40 @@ SILENCES = {
 
 
 @pytest.mark.parametrize("kind", SILENCES)
-def test_messages_held_back_stop_it_and_move_nothing_when_they_come(world, kind):
-    release_s = world.now + 1
-    world.delays = lambda each, _: [max(release_s - world.now, 0) * (each == kind)]
-    stops(world, SILENCES[kind])
-    stays_put(world)
-    world.order(Verb.ARM)
-    world.until(lambda: world.bodies[0].cells == {(0, 1)})
+def test_a_gap_holds_it_and_the_episode_goes_on(world, kind):
+    world.floor.settings = world.floor.settings.model_copy(update={"pause_s": 1})
+    world.cut(kind)
+    began_s = world.now
+    holds(world, SILENCES[kind])
+    while world.now < began_s + 1.3:
+        world.step()
+        assert world.bodies[0].base.command == ZERO
+    world.cut()
+    world.until(lambda: world.results)
+    assert world.results[0].end == "ended"
 
 
 @pytest.mark.parametrize("kind", SILENCES)
-def test_a_steady_stream_that_falls_behind_stops_it(world, kind):
+def test_a_long_outage_disarms_and_what_was_held_back_moves_nothing(world, kind):
+    release_s = world.now + 5.5
+    world.delays = lambda each, _: [max(release_s - world.now, 0) * (each == kind)]
+    holds(world, SILENCES[kind])
+    stays_put(world, seconds=9)
+    assert (world.bodies[0].report.armed, world.bodies[0].report.cause) == (False, SILENCES[kind])
+
+
+@pytest.mark.parametrize("kind", SILENCES)
+def test_a_steady_stream_that_falls_behind_holds_it(world, kind):
     began_s = world.now
     world.delays = lambda each, _: [(world.now - began_s) / 2 * (each == kind)]
-    stops(world, SILENCES[kind], within_s=0.9)
+    holds(world, SILENCES[kind], within_s=0.9)
 
 
-def test_a_watchdog_that_was_suspended_is_not_revived_by_what_waited_for_it(world):
+@pytest.mark.parametrize(("stalled_s", "armed"), [(0.3, True), (5.5, False)])
+def test_a_watchdog_that_was_suspended_is_not_revived_by_what_waited(world, stalled_s, armed):
     dog, waiting = world.bodies[0].watchdog, command(world, Velocity(0.1, 0))
-    dog.on_command(waiting, world.now + 0.3)
-    assert (dog.armed, dog.velocity) == (False, ZERO)
+    dog.on_command(waiting, world.now + stalled_s)
+    assert (dog.armed, dog.velocity) == (armed, ZERO)
 
 
 @pytest.mark.parametrize(
@@ -149,13 +173,55 @@ def test_odometry_that_starts_over_disarms_and_loses_the_place(world):
     assert body.report.obstacle is Reason.UNPLACED
 
 
-def test_a_blocked_base_is_given_up_on(world):
+def test_a_base_that_does_not_move_is_stopped_and_loses_its_place(world):
     body = world.bodies[0]
     there = body.base.pose
     while body.watchdog.armed and world.now < 100:
         body.base.pose = there
         world.step()
+    world.run(2)
+    assert (body.report.cause, body.report.obstacle) == (Reason.POSE_FROZEN, Reason.UNPLACED)
+
+
+def test_a_drive_that_never_arrives_is_given_up_on(world):
+    body = world.bodies[0]
+    body.drive._steer = lambda report: ZERO
+    world.until(lambda: not body.watchdog.armed)
     assert body.watchdog.cause is Reason.STUCK
+
+
+def test_a_robot_that_knows_it_is_elsewhere_is_placed_only_by_name(world):
+    body, errand = world.bodies[0], Errand(Verb.PLACE)
+    body.watchdog.stop(Reason.STRAYED)
+    world.run(3)
+    believed = body.report.pose.point
+    world.order(Verb.PLACE)
+    assert abs(body.report.pose.point - believed) < 0.02
+    assert (errand.on_report(body.report), errand.obeyed) == (None, False)
+    assert "with its name" in errand.excuse
+    world.order(Verb.PLACE_BY_NAME, [0])
+    assert abs(body.report.pose.point - body.layout.centre((0, 0))) < 0.02
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_robots_play_on_through_amcl_corrections_inside_the_bound(seed):
+    drifting = Base(radius_m=0.11, scan_pose=(0, 0, 0), pose="amcl", lidar=False)
+    world = World(base=drifting, seed=seed)
+
+    def fix():
+        for body in world.bodies:
+            point, heading_rad = body.layout.pose(body.settings.start).then(body.base.pose)
+            point += cmath.rect(world.random.uniform(0.015, 0.03), world.random.uniform(0, 7))
+            reading = Reading(Pose(point, heading_rad), world.now, "map", 0.02, 0.02)
+            body.watchdog.on_reading(reading, world.now, correction=True)
+
+    world.run(0.5)
+    fix()
+    world.start()
+    while len(world.results) < 3:
+        world.run(0.6)
+        fix()
+        assert all(body.report.armed for body in world.bodies), world.bodies[0].report
 
 
 def test_an_emergency_stop_holds_until_a_reset_that_was_sent_after_it(world):

@@ -1,0 +1,142 @@
+"""Limits the speed so that the robot can always stop short of what its lidar sees."""
+
+import math
+from collections import deque
+from statistics import median
+
+import numpy as np
+
+from icl_robot.runtime.robots.checks import Check
+from icl_robot.runtime.robots.checks.slip import SlipCheck
+from icl_robot.runtime.robots.locator import Locator
+from icl_robot.runtime.robots.obstacles import Obstacles
+from icl_robot.runtime.robots.protocol import ZERO, Velocity
+from icl_robot.runtime.robots.reasons import Reason
+from icl_robot.runtime.robots.stream import Stream
+from icl_robot.sensing.scan import Mount, Points, Ranges, Scan, clean, directions, is_valid
+from icl_robot.settings.robots import Base, approach_speed
+
+MISSED_SCANS = 2.5
+LONGEST_WAIT_S = 0.55
+"""A lidar is silent after MISSED_SCANS periods, but no later than this or `timeout_s`."""
+SAME_CLOCK_S = 10.0
+"""A scan that is stamped less than this before the odometry is that late, not on another clock."""
+STRAIGHT = 1e-3
+"""A curvature, in 1/m, below which a path counts as a line."""
+
+
+class LidarCheck(Check):
+    """The footprint is a circle, so the robot may turn on the spot unless something is inside it.
+
+    Args:
+        fleet: Whether a narrow obstacle may be the lidar turret of a wider robot.
+    """
+
+    def __init__(self, base: Base, locator: Locator, fleet: bool = False, real_time: bool = True):
+        self._base, self._locator = base, locator
+        self.mount = Mount.of(base)
+        self._stream = Stream(LONGEST_WAIT_S, real_time)
+        self._periods_s: deque[float] = deque(maxlen=5)
+        self._timeout_s, self._taken_s, self._valid = base.timeout_s, self._stream.taken_s, False
+        self._obstacles, self._slip = Obstacles(base, fleet), SlipCheck()
+
+    def restart(self) -> None:
+        self._slip.restart()
+        self._obstacles.forget_vanished()
+
+    def age_s(self, now: float) -> float:
+        return now - self._taken_s
+
+    def on_scan(self, scan: Scan, now: float) -> Reason:
+        """Returns a reason to stop that the scan gives, or NONE."""
+        stream, base = self._stream, self._base
+        before_s = stream.taken_s
+        if stream.take(scan.stamp_s, now) is None or self.mount is None:
+            return Reason.NONE
+        self._periods_s.append(min(stream.taken_s - before_s, LONGEST_WAIT_S))
+        period_s = median(self._periods_s)
+        self._timeout_s = max(base.timeout_s, min(MISSED_SCANS * period_s, LONGEST_WAIT_S))
+        ranges = clean(scan, self.mount)
+        self._valid = is_valid(scan, ranges)
+        sweep_s = scan.time_increment * len(ranges)
+        sweep_s = sweep_s if 0 < sweep_s < 2 * LONGEST_WAIT_S else 0.0
+        clock_s = self._locator.stream.senders_time(now)
+        late_s = clock_s - scan.stamp_s
+        if base.pose == "mocap" or not -base.delay_s < late_s < SAME_CLOCK_S:
+            late_s = now - stream.taken_s + sweep_s
+        self._taken_s = min(stream.taken_s, now - (late_s - period_s - base.delay_s))
+        began_s = clock_s - max(late_s, sweep_s)
+        first, last = (self._locator.odometry_at(began_s + each) for each in (0, sweep_s))
+        if self._valid:
+            self._obstacles.update(scan, ranges, self.mount, first, last)
+            if self._slip.due(last) and self._slip.slips(_returns(scan, ranges, self.mount), last):
+                return Reason.SLIPPING
+        return Reason.SCAN_STALE if stream.resynchronise() else Reason.NONE
+
+    def fault(self, now: float) -> Reason:
+        if self.mount is None:
+            return Reason.NO_MOUNT if self._stream.stamp_s > -math.inf else Reason.SCAN_STALE
+        if self._stream.whole_seconds:
+            return Reason.COARSE_STAMPS
+        if now - self._taken_s > self._timeout_s:
+            return Reason.SCAN_STALE
+        return Reason.NONE if self._valid else Reason.SCAN_INVALID
+
+    def limit(self, wanted: Velocity, moving: Velocity, now: float) -> tuple[Velocity, Reason]:
+        if wanted == ZERO:
+            return wanted, Reason.NONE
+        base, speed_m_s = self._base, abs(wanted.planar)
+        points, reach_m = self._obstacles.around(self._locator.odometry)
+        allowed_m_s, reason = speed_m_s, Reason.OBSTACLE
+        if speed_m_s and not self._obstacles.sees(wanted.planar):
+            allowed_m_s, reason = 0.0, Reason.BLIND
+        elif speed_m_s and len(points):
+            reaction_s = base.reaction_s + self._locator.age_s(now)
+
+            def allowed(way: complex, curvature: float) -> float:
+                free_m = free_distance(points * (abs(way) / way), reach_m, curvature)
+                room_m = max(free_m - base.clearance_m / 2, 0)
+                return min(approach_speed(room_m, reaction_s, base.acceleration_m_s2), speed_m_s)
+
+            allowed_m_s = allowed(wanted.planar, wanted.angular_rad_s / speed_m_s)
+            # The base takes time to change its turn, and meanwhile follows the arc that it is on.
+            if allowed_m_s:
+                onward = (moving.planar * wanted.planar.conjugate()).real > 0
+                curvature = moving.angular_rad_s / max(abs(moving.planar), allowed_m_s)
+                way = moving.planar if onward else wanted.planar
+                allowed_m_s = min(allowed_m_s, allowed(way, curvature))
+        if speed_m_s and allowed_m_s >= speed_m_s:
+            return wanted, Reason.NONE
+        if allowed_m_s >= base.least_speed_m_s:
+            return Velocity(*(each * allowed_m_s / speed_m_s for each in wanted)), reason
+        touching = len(points) and np.abs(points).min() < base.radius_m
+        turning = ZERO if touching else Velocity(0.0, wanted.angular_rad_s)
+        return turning, Reason.NONE if turning == wanted else reason
+
+
+def free_distance(points: Points, reach_m: Ranges, curvature: float) -> float:
+    """How far the centre can go along an arc before it is within `reach_m` of its point.
+
+    The arc starts at the origin along x, and bends left for a positive curvature. A point that is
+    within reach already blocks only motion towards it.
+    """
+    x, y = points.real, points.imag
+    if abs(curvature) < STRAIGHT:
+        ahead = (np.abs(y) < reach_m) & (x > 0)
+        free_m = x[ahead] - np.sqrt(reach_m[ahead] ** 2 - y[ahead] ** 2)
+    else:
+        radius_m = 1 / abs(curvature)
+        inward = radius_m - (y if curvature > 0 else -y)
+        from_centre_m = np.hypot(x, inward) + 1e-9
+        swept = np.abs(from_centre_m - radius_m) < reach_m
+        x, inward, from_centre_m, reach_m = (a[swept] for a in (x, inward, from_centre_m, reach_m))
+        nearest_rad = np.arctan2(x, inward) % math.tau
+        cosine = (from_centre_m**2 + (radius_m**2 - reach_m**2)) / (2 * radius_m * from_centre_m)
+        free_m = radius_m * (nearest_rad - np.arccos(np.maximum(np.minimum(cosine, 1), -1)))
+    return max(float(free_m.min()), 0) if len(free_m) else math.inf
+
+
+def _returns(scan: Scan, ranges: Ranges, mount: Mount) -> Points:
+    hit = ranges < np.inf
+    points: Points = mount.origin + ranges[hit] * directions(scan, mount)[hit]
+    return points

@@ -1,0 +1,147 @@
+"""What is near the robot and which directions its lidar covers, from the latest scans."""
+
+import cmath
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from icl_robot.runtime.robots.plane import Pose, wrap
+from icl_robot.sensing.scan import ERROR_CODES_M, Mount, Points, Ranges, Scan, directions
+from icl_robot.settings.robots import Base
+
+UNDECLARED_RANGE_MIN_M = 0.16
+"""For a driver that declares a `range_min` of 0, as the LDS-02's does."""
+VANISHING_M = 0.03
+"""A return that vanishes this near to `range_min` has come closer, not gone away."""
+LONGEST_APPROACH_M = 0.3
+"""What an obstacle can close in between two scans. More is a new obstacle."""
+AHEAD_RAD = math.radians(60)
+"""The lidar must cover this much to each side of the way, or all of its own field of view."""
+BLIND_RAD = math.radians(10)
+"""A gap in the beams that is wider than this is a blind sector."""
+CLUSTER_GAP_M = 0.07
+SAME_WALL_M = 0.04
+NO_POINTS = np.zeros(0, np.complex128)
+
+
+class Obstacles:
+    """Points are kept in the odometry's frame, so that motion since the scan is counted."""
+
+    def __init__(self, base: Base, fleet: bool):
+        self._base, self._fleet = base, fleet
+        self._reach_m = base.radius_m + base.clearance_m
+        # What the robot can come near to before the next scan, and then stop short of.
+        self._horizon_m = 3 * self._reach_m + 2 * base.stopping_m + base.top_speed_m_s * 0.6
+        self._points = self._visible = self._vanished = self._walls = NO_POINTS
+        self._reaches_m: Ranges = np.zeros(0)
+        self._closing_m = 0.0
+        self._writes_inf = False
+        self._known: Points | None = NO_POINTS
+        """The directions of the beams that say something, or None if they do all round."""
+        self._half_view_rad = self._widest_gap_rad = 0.0
+        self._covered: dict[float, bool] = {}
+
+    def forget_vanished(self) -> None:
+        self._vanished = NO_POINTS
+
+    def update(self, scan: Scan, ranges: Ranges, mount: Mount, first: Pose, last: Pose) -> None:
+        """Take in a cleaned scan, whose first and last beams were taken at these poses."""
+        fan, raw = directions(scan, mount), np.asarray(scan.ranges)
+        self._note_coverage(scan, raw, fan, mount)
+        near = np.flatnonzero(ranges < self._horizon_m + abs(mount.origin))
+        if not (len(near) or len(self._points)):
+            return
+        local = mount.origin + ranges[near] * fan[near]
+        if (too_close := raw[near] == -np.inf).any():
+            # It may be anywhere up to `range_min`, so it is put where it blocks the way.
+            edge = mount.origin + scan.range_min * fan[near[too_close]]
+            inside_m = self._reach_m - self._base.clearance_m / 2
+            local[too_close] = edge / np.maximum(np.abs(edge) / inside_m, 1)
+        self._keep_vanished(scan, ranges, mount, last)
+        share, turn_rad = near / len(ranges), wrap(last.heading_rad - first.heading_rad)
+        turned = np.exp(1j * (first.heading_rad + share * turn_rad))
+        self._visible = first.point + share * (last.point - first.point) + local * turned
+        self._points = np.concatenate([self._visible, self._vanished])
+        self._reaches_m = np.full(len(self._points), self._reach_m)
+        if self._fleet and len(near):
+            hidden_m = self._base.radius_m / 2 + abs(mount.origin)
+            self._reaches_m[: len(near)] += hidden_m * self._find_turrets(self._visible)
+
+    def around(self, pose: Pose) -> tuple[Points, Ranges]:
+        """The points in the frame of this pose, and how near its centre may come to each."""
+        if not len(self._points):
+            return NO_POINTS, self._reaches_m
+        return (self._points - pose.point) * cmath.rect(1, -pose.heading_rad), self._reaches_m
+
+    def sees(self, way: complex) -> bool:
+        """Whether no blind sector lies in this direction."""
+        if self._known is None:
+            return True
+        way_rad = cmath.phase(way)
+        if way_rad not in self._covered:
+            half_rad = min(AHEAD_RAD, self._half_view_rad)
+            off_rad = np.angle(self._known * way.conjugate())
+            within = np.sort(off_rad[np.abs(off_rad) < half_rad])
+            gaps_rad = np.diff(within, prepend=-half_rad, append=half_rad)
+            self._covered[way_rad] = bool(len(within) and gaps_rad.max() <= self._widest_gap_rad)
+        return self._covered[way_rad]
+
+    def _note_coverage(self, scan: Scan, raw: Ranges, fan: Points, mount: Mount) -> None:
+        # A driver that writes +inf for no return follows REP-117, where NaN is a blind beam.
+        self._writes_inf = self._writes_inf or bool((raw == np.inf).any())
+        blind = np.isnan(raw) if self._writes_inf else np.zeros(len(raw), bool)
+        if mount.self_m:
+            blind |= (raw > ERROR_CODES_M) & (raw <= mount.self_m)
+        step_rad = abs(scan.angle_increment)
+        self._half_view_rad, self._covered = step_rad * (len(raw) - 1) / 2, {}
+        self._widest_gap_rad = max(BLIND_RAD, 1.5 * step_rad)
+        all_round = 2 * self._half_view_rad + self._widest_gap_rad >= math.tau
+        self._known = None if all_round and not blind.any() else fan[~blind]
+
+    def _keep_vanished(self, scan: Scan, ranges: Ranges, mount: Mount, pose: Pose) -> None:
+        """Most drivers say "no return" also for what is too close. Such a point is remembered until
+        its direction has a return again, or the robot has moved off far enough to see it.
+        """
+        lidar = pose.then(Pose(mount.origin, mount.yaw_rad))
+        into_lidar = cmath.rect(1, -lidar.heading_rad)
+        least_m = scan.range_min or UNDECLARED_RANGE_MIN_M
+        closing_m, self._closing_m = self._closing_m, 0.0
+        visible = (self._visible - lidar.point) * into_lidar
+        if len(visible):
+            gain_m = float(np.abs(visible).min() - ranges.min())
+            self._closing_m = gain_m if 0 < gain_m <= LONGEST_APPROACH_M else 0.0
+        vanished = (self._vanished - lidar.point) * into_lidar
+        near_m = least_m + VANISHING_M
+        coming_m = near_m if self._writes_inf else near_m + 1.5 * closing_m
+        points = np.concatenate(
+            [visible[np.abs(visible) < coming_m], vanished[np.abs(vanished) < near_m]]
+        )
+        if len(points):
+            turning = -1 if mount.upside_down else 1
+            step_rad = scan.angle_increment
+            beams = (turning * np.angle(points) - scan.angle_min) / step_rad + 0.5
+            beams = (beams % abs(math.tau / step_rad)).astype(np.intp)
+            unseen = np.append(ranges == np.inf, True)[np.minimum(beams, len(ranges))]
+            points = points[unseen][-len(ranges) :]
+            points /= np.maximum(np.abs(points) / least_m, 1)
+        self._vanished = lidar.point + points / into_lidar
+
+    def _find_turrets(self, points: Points) -> NDArray[np.bool_]:
+        """Which of the points, in the order of their beams, may be another robot's lidar.
+
+        A turret is a narrow cluster. So is a door's jamb from beside it, but that was a wall.
+        """
+        starts = np.flatnonzero(np.abs(points - np.roll(points, 1)) > CLUSTER_GAP_M)
+        starts = starts if len(starts) else np.zeros(1, np.intp)
+        counts = np.diff(starts, append=starts[0] + len(points))
+        shift = starts[0]  # the last cluster wraps round
+        ordered, starts = np.roll(points, -shift), starts - shift
+        centres = np.add.reduceat(ordered, starts) / counts
+        radii_m = np.maximum.reduceat(np.abs(ordered - np.repeat(centres, counts)), starts)
+        narrow = radii_m < 0.7 * self._base.radius_m
+        to_walls_m = np.abs(centres[narrow, None] - self._walls).min(axis=1, initial=np.inf)
+        narrow[narrow] = to_walls_m > SAME_WALL_M
+        turrets = np.roll(np.repeat(narrow, counts), shift)
+        self._walls = points[~turrets]
+        return turrets
