@@ -55,12 +55,12 @@ def test_a_spoilt_file_gets_one_message(cli, tmp_path, spoil, message):
     result = cli("inspect", path)
     assert (result.exit_code, result.stdout) == (2, "")
     assert message in result.stderr
+    assert result.stderr.count("\n") == 1
 
 
 def test_a_plain_model_is_no_policy(cli, tmp_path):
     (tmp_path / "model.onnx").write_bytes(recurrent_model().SerializeToString())
     assert "not a policy file" in cli("evaluate", tmp_path / "model.onnx").stderr
-    assert result.stderr.count("\n") == 1
 
 
 def test_a_missing_file_is_named(cli):
