@@ -8,6 +8,11 @@ WRAP = ["onnx>=1.16"]
 TRAIN = ["torch>=2.6", *WRAP, "onnxscript>=0.3"]
 PLOTS = ["matplotlib>=3.5", "pillow>=10.1", "jinja2>=3"]
 BAGS = ["rosbags>=0.11", "zstandard"]
+PHYSICS = [
+    "mujoco-core>=4; python_version >= '3.11'",
+    "mujoco>=3.5; python_version < '3.11'",
+    "pillow>=10.1",
+]
 PETTINGZOO = ["pettingzoo>=1.24"]
 
 setup(
@@ -42,6 +47,7 @@ setup(
         "plots": PLOTS,
         "bags": BAGS + PLOTS,
         "pettingzoo": PETTINGZOO,
+        "physics": PHYSICS,
         "ros": ["ros-rclpy[fastrtps]==9.1.2", "ros-common-interfaces==5.5.1"],
         "test": ["pytest", "pytest-timeout", "pytest-xdist", "hypothesis", "onnx", "psutil"],
     },

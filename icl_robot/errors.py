@@ -40,6 +40,7 @@ _EXTRAS = {
     "train": ("torch", "onnxscript"),
     "plots": ("matplotlib", "PIL", "jinja2"),
     "bags": ("rosbags", "zstandard"),
+    "physics": ("mujoco",),
     "pettingzoo": ("pettingzoo", "gymnasium"),
 }
 

@@ -14,6 +14,8 @@ TIMED_S = 0.5
 
 def time_policy(robot: Robot, findings: list[str]) -> dict[str, Any] | None:
     """Load the policy as the robot would, which runs its test vectors, and time a decision."""
+    if robot.policy is None:
+        return None
     try:
         policy = Policy.load(robot.policy, robot.providers)
     except UserError as error:

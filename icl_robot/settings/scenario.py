@@ -1,36 +1,44 @@
-"""A scenario: one YAML file that says which game, which robots, and how fast."""
+"""A scenario: one YAML file that says which robots run which policies, in a game or in none."""
 
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from icl_robot.settings.base import Seed, Settings, UserPath, folder_of
+from icl_robot.settings.choice import Choice
 from icl_robot.settings.nodes import CPU, FloorRules, Name, Providers, Rate
-from icl_robot.settings.robots import Base, Room, Start
+from icl_robot.settings.robots import Base, Room, Start, Topic
+from icl_robot.settings.sensor_agent import GoalSettings
 from icl_robot.settings.shipped import find_policy
+from icl_robot.settings.world import LidarName, World
+
+_OF_A_GAME = ("room", "pause_s", "move_timeout_s", "tick_hz", "closures")
 
 
-class Robot(Settings):
+class Robot(GoalSettings):
     name: Name | None = None
     """Its namespace. By default robot_0, robot_1 and so on."""
-    policy: str
-    """A policy file, or the name of a shipped one."""
+    policy: str | None = None
+    """A policy file, or the name of a shipped one. With none, it follows `cmd_vel_in`."""
     rate_hz: Rate = 2.0
-    """Decisions a second. 0 answers each observation as it arrives."""
+    """Decisions a second. 0 answers each observation as it arrives. With no game, the default
+    is the rate in the policy file."""
     providers: Providers = CPU
     """onnxruntime's execution providers, in order of preference."""
     start: Start | None = None
-    """Where it is stood, if its pose comes from odometry alone."""
+    """Where it is stood on the grid, if its pose comes from odometry alone."""
     base: Base | None = None
     """What differs from the scenario's `base` for this robot."""
 
     @field_validator("policy")
     @classmethod
-    def _find(cls, name: str, info: ValidationInfo) -> str:
-        return str(find_policy(name, folder_of(info)))
+    def _find(cls, name: str | None, info: ValidationInfo) -> str | None:
+        return None if name is None else str(find_policy(name, folder_of(info)))
 
 
 class Scenario(FloorRules):
+    game: Choice | None = None  # type: ignore[assignment]
+    """The game and its options. With none, each robot follows its own sensors."""
     episodes: int = Field(10, ge=0)
     """Exit after this many. 0 plays on for ever."""
     robots: tuple[Robot, ...] = Field(min_length=1)
@@ -39,6 +47,15 @@ class Scenario(FloorRules):
     """Where the grid lies, for robots with bodies. A simulation of it is a rehearsal."""
     base: Base | None = None
     """The size, limits and topics that the robots share."""
+    world: World | None = None
+    """What stands around the robots in a simulation."""
+    record_topics: tuple[Topic, ...] = ()
+    """Further topics for `--record`. One with no leading slash is in each robot's namespace."""
+
+    @property
+    def has_bodies(self) -> bool:
+        """Whether its robots have bases, and so can be real."""
+        return self.game is None or self.room is not None
 
     @model_validator(mode="before")
     @classmethod
@@ -55,7 +72,17 @@ class Scenario(FloorRules):
 
     @model_validator(mode="after")
     def _check_bodies(self) -> "Scenario":
-        for robot in self.robots:
+        if self.game is None:
+            return self._check_without_game()
+        if self.world and self.room is None:
+            raise ValueError("room is missing, and a game's world needs it. Add it.")
+        if self.world and (self.world.starts or self.world.goals_m):
+            raise ValueError("a game has its own starts and goals. Remove those under world.")
+        for index, robot in enumerate(self.robots):
+            if robot.policy is None:
+                raise ValueError(f"robots.{index}.policy is missing, and a game needs it. Add it.")
+            if keys := sorted(robot.model_fields_set & set(GoalSettings.model_fields)):
+                raise ValueError(f"{keys[0]} is for a robot with no game. Remove it, or the game.")
             base = robot.base or self.base
             if self.room is None:
                 if base or robot.start:
@@ -64,6 +91,22 @@ class Scenario(FloorRules):
                 raise ValueError("base is missing, and a room needs it. Add base: {radius_m: ...}.")
             else:
                 base.check_fits(self.room)
+        return self
+
+    def _check_without_game(self) -> "Scenario":
+        if keys := [key for key in _OF_A_GAME if key in self.model_fields_set]:
+            raise ValueError(f"game is missing, and {keys[0]} needs one. Add it, or remove that.")
+        for robot in self.robots:
+            if robot.start:
+                raise ValueError(
+                    "game is missing, and a start cell needs one. Add it, or place simulated "
+                    "robots with world: {starts: [[x, y, yaw in degrees]]}."
+                )
+            if not (robot.base or self.base):
+                raise ValueError(
+                    "game is missing. Add it, or for robots that follow their own sensors add "
+                    "base: {radius_m: ...}."
+                )
         return self
 
 
@@ -84,11 +127,17 @@ class Request(Settings):
     rates: Annotated[tuple[Rate, ...], BeforeValidator(_split)] = ()
     """In Hz. A shorter list than the robots is repeated."""
     robots: int | None = Field(None, ge=1)
-    """The size of the fleet, in a game that has such an option."""
+    """The size of the fleet, in a game that has such an option or with no game."""
     fast: bool = False
     """Drop the pacing that makes a run watchable."""
     keyboard: bool = False
     """A person plays agent 0."""
+    physics: bool = False
+    """Simulate the robots in MuJoCo, in place of mock bases."""
+    lidar: LidarName | None = None
+    """The simulated lidar's dialect."""
+    drivers_only: bool = False
+    """Start only MuJoCo, in place of real robots' drivers and on their topics."""
     record: UserPath | None = None
     part: Literal["simulation", "floor", "robot"] = "simulation"
     """What to start here: everything, or with real robots the floor or one robot."""

@@ -2,9 +2,10 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from icl_robot.settings.base import Seed, Settings
+from icl_robot.settings.base import Seed, Settings, UserPath
+from icl_robot.settings.nodes import Name
 from icl_robot.settings.robots import Base
 
 LidarName = Literal["lds01", "lds02", "rplidar", "ld06", "gazebo"]
@@ -30,13 +31,50 @@ class Post(Settings):
     radius_m: Length
 
 
+class Person(Settings):
+    """Two legs, which never walk into a robot or an obstacle."""
+
+    path_m: tuple[Point, ...] = Field(min_length=1)
+    """They start at the first point, and walk round them all."""
+    speed_m_s: float = Field(0.8, gt=0, le=3)
+    pause_s: float = Field(3.0, ge=0)
+    """How long they stand at each point."""
+    blocks: bool = False
+    """Between points, go and stand in the way of the nearest robot."""
+
+
 class World(Settings):
     size_m: tuple[Length, Length] | None = None
-    """Walls around a rectangle of this size, centred on the origin."""
+    """Walls around a rectangle of this size, centred on the grid or else on the origin."""
+    map: UserPath | None = None
+    """A Nav2 map's YAML file. Its occupied cells are walls."""
     boxes: tuple[Box, ...] = ()
     posts: tuple[Post, ...] = ()
+    people: tuple[Person, ...] = Field((), max_length=100)
     lidar: LidarName = "gazebo"
     """The driver whose scans the lidar imitates."""
+    starts: tuple[Placement, ...] = ()
+    """With no game: where each robot starts. By default on free floor near the origin."""
+    goals_m: tuple[Point, ...] = ()
+    """With no game: handed to the robots in turn. With none they wait for `goal_pose`."""
+    gaps: bool = False
+    """Stall the pose and the scan every few seconds, as a TurtleBot3's Wi-Fi does."""
+    placement_m: float | None = Field(None, ge=0, le=1)
+    """How far from its start a robot may really stand. By default what its base allows."""
+    placement_deg: float | None = Field(None, ge=0, le=180)
+    """How far askew it may really stand. By default what its base allows."""
+    wheel_error: float = Field(0.001, ge=0, le=0.2)
+    """The share by which each wheel's radius may differ from what odometry takes it for."""
+    track_error: float = Field(0.02, ge=0, le=0.2)
+    """The same for the distance between the wheels, which miscounts turns."""
+    amcl_error_m: float = Field(0.012, ge=0, le=1)
+    """The deviation in x and in y of AMCL's pose, once it has converged."""
+
+    @model_validator(mode="after")
+    def _check_walls(self) -> "World":
+        if self.size_m and self.map:
+            raise ValueError("size_m and map both give the walls. Remove one.")
+        return self
 
 
 class MockBaseSettings(Settings):
@@ -48,3 +86,35 @@ class MockBaseSettings(Settings):
     """What its lidar sees. By default an empty room."""
     start: Placement = (0.0, 0.0, 0.0)
     """Where it starts in that world: x and y in metres, and the yaw in degrees."""
+
+
+class SimulatedRobot(Settings):
+    name: Name
+    """Its namespace, below the simulator's."""
+    base: Base
+    start: Placement = (0.0, 0.0, 0.0)
+    """Where it is meant to stand."""
+
+
+class PhysicsSettings(Settings):
+    robots: tuple[SimulatedRobot, ...] = Field(min_length=1)
+    """Each with its `name`, `base` and `start`."""
+    world: World = World()
+    """What stands around them, and how their sensors err."""
+    frame: str = "map"
+    """Of the true poses, AMCL's and motion capture's."""
+    seed: Seed = 0
+    """Of the noise, and of each robot's errors."""
+
+
+class SupervisorSettings(PhysicsSettings):
+    physics: bool = False
+    """Whether the robots are in MuJoCo, rather than mock bases."""
+    grid: bool = False
+    """Whether a floor runs the episodes. Otherwise each goal is one."""
+    episodes: int = Field(0, ge=0)
+    """How many the run should last. With 0 it goes on for ever, and waits for a person."""
+    recorded: bool = False
+    """Hand out no goal until a recorder listens."""
+    json_summary: bool = False
+    """With no grid: print one JSON object at the end, and nothing else."""

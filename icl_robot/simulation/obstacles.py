@@ -4,14 +4,18 @@ import cmath
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
+from icl_robot.errors import UserError
 from icl_robot.runtime.robots.plane import Pose
+from icl_robot.sensing.occupancy_map import OCCUPIED, OccupancyMap, read_map
 from icl_robot.sensing.scan import Points, Ranges
 from icl_robot.settings.robots import Base
 from icl_robot.settings.world import Box, Placement, World
 
 WALL_M = 0.1
 """How thick the walls around a rectangle are."""
+MAX_MAP_BOXES = 20_000
 BURGER_RADIUS_M = 0.11
 BURGER_SCAN_HEIGHT_M = 0.18
 
@@ -42,11 +46,40 @@ def walls_around(centre: Pose, size_m: tuple[float, float]) -> list[Box]:
     ]
 
 
+def rectangles(filled: NDArray[np.bool_]) -> list[tuple[int, int, int, int]]:
+    """Covers the true cells: (first row, first column, rows, columns) of each rectangle."""
+    found, began = [], dict[tuple[int, int], int]()
+    for row, cells in enumerate(np.pad(filled, ((0, 1), (1, 1)))):
+        edges = np.flatnonzero(np.diff(cells)).tolist()
+        runs = {run: began.pop(run, row) for run in zip(edges[::2], edges[1::2], strict=True)}
+        found += [(top, left, row - top, right - left) for (left, right), top in began.items()]
+        began = runs
+    return found
+
+
+def map_walls(grid: OccupancyMap, source: object) -> list[Box]:
+    found, side_m = rectangles(grid.cells == OCCUPIED), grid.resolution_m
+    if len(found) > MAX_MAP_BOXES:
+        raise UserError(
+            f"The walls of {source} make {len(found):,} boxes, and the simulator's limit is "
+            f"{MAX_MAP_BOXES:,}. Crop the map, or remove its specks."
+        )
+    return [
+        box_at(
+            Pose(grid.point(row + rows / 2, column + columns / 2), grid.yaw_rad),
+            (columns * side_m, rows * side_m),
+        )
+        for row, column, rows, columns in found
+    ]
+
+
 class Obstacles:
     """A world's walls, boxes and posts that are higher than `above_m`."""
 
     def __init__(self, world: World, above_m: float = 0.0):
         walls = walls_around(Pose(0, 0), world.size_m) if world.size_m else []
+        self.map = read_map(world.map) if world.map else None
+        walls += map_walls(self.map, world.map) if self.map else []
         self.boxes = [box for box in (*world.boxes, *walls) if box.height_m > above_m]
         self.posts = world.posts
         self._centres = np.array([complex(*box.at_m) for box in self.boxes], complex)

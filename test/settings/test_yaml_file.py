@@ -76,4 +76,5 @@ def test_paths_start_at_the_file_or_at_home(tmp_path, home):
 
 @pytest.mark.parametrize("path", sorted((share() / "config").glob("*.yaml")), ids=lambda p: p.stem)
 def test_every_shipped_config_is_sound(path):
-    assert load(Scenario if "robots" in read_yaml(path) else TrainingConfig, path).game.name
+    config = load(Scenario if "robots" in read_yaml(path) else TrainingConfig, path)
+    assert config.game.name if config.game else config.base.radius_m

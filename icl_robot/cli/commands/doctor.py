@@ -75,9 +75,9 @@ def _read(
         if name:
             raise UserError(f"--robot needs a scenario, and {target} is a policy. Leave it out.")
         return [parse(Robot, {"policy": target}, "the command line")], {}
-    request = Request(scenario=target, part="robot")
+    request = Request(scenario=target, part="robot", namespace=namespace)
     players = cast(request)
     agents = [players.index(name)] if name else range(len(players.robots))
-    every = bodies(players, request) if players.scenario.room else []
+    every = bodies(players, request) if players.scenario.has_bodies else []
     homes = {players.home(agent, namespace): every[agent] for agent in agents if every}
     return [players.robots[agent] for agent in agents], homes

@@ -14,9 +14,16 @@ from icl_robot.cli.running import start
     "--policy", multiple=True, metavar="FILE", help="For every robot that it fits, or once a robot."
 )
 @click.option("--rates", metavar="HZ,HZ", help="Each robot's decisions a second.")
-@click.option("--robots", type=int, help="The size of the fleet, in the warehouse.")
+@click.option("--robots", type=int, help="The size of the fleet, in the warehouse or with no game.")
 @click.option("--fast", is_flag=True, help="Drop the pacing that makes a run watchable.")
 @click.option("--keyboard", is_flag=True, help="Play agent 0 yourself.")
+@click.option("--physics", is_flag=True, help="Put the robots in MuJoCo, in place of mock bases.")
+@click.option("--lidar", metavar="DIALECT", help="lds01, lds02, rplidar, ld06 or gazebo.")
+@click.option(
+    "--drivers-only",
+    is_flag=True,
+    help="Run MuJoCo alone in place of the robots' drivers, to try `robot` and `arm` on.",
+)
 @record_option
 @click.option(
     "--domain",
@@ -28,6 +35,6 @@ def command(domain: int | None, as_json: bool, **given: Any) -> None:
     """Run a scenario as ROS 2 nodes, one process each.
 
     SCENARIO is a YAML file, or the name of a shipped one: coin_sim (the default), juice_sim,
-    warehouse_sim, coin_rehearsal.
+    warehouse_sim, coin_rehearsal, coin_physics, and posts_sim for a --policy that reads sensors.
     """
     start(given | {"json_summary": as_json}, domain)

@@ -1,60 +1,122 @@
-"""The nodes that move a robot: its watchdog, its drive, and in a rehearsal a mock base."""
+"""The nodes that move a robot: its watchdog, and beside it a drive or a backstop."""
 
-from collections import Counter
+from importlib.util import find_spec
 
 from icl_robot.errors import UserError
 from icl_robot.ros.launching.cast import Cast
-from icl_robot.ros.launching.node_plan import NodePlan, parameters
+from icl_robot.ros.launching.node_plan import NodePlan, absolute, parameters
 from icl_robot.runtime.robots.floor import free_cells
 from icl_robot.settings.base import parse
-from icl_robot.settings.robots import DriveSettings, Start, WatchdogSettings
+from icl_robot.settings.robots import BodySettings, DriveSettings, Start, WatchdogSettings
 from icl_robot.settings.scenario import Request
-from icl_robot.settings.world import MockBaseSettings
+
+INPUTS = ("cmd_vel_in", "cmd_vel_teleop")
+"""A watchdog's own."""
 
 
 def bodies(players: Cast, request: Request) -> list[WatchdogSettings]:
     """One for each robot, checked against the game and against each other."""
-    scenario, source, rehearsal = players.scenario, request.scenario, request.part == "simulation"
-    if scenario.room is None:
+    scenario, source, room = players.scenario, request.scenario, players.scenario.room
+    rehearsal = request.part == "simulation" and not request.drivers_only
+    if not scenario.has_bodies:
         raise UserError(
-            f"{source} has no `room`, so it is only a simulation. Add `room` and `base` as in "
+            f"{source} has no `room`, so its robots have no bases. Add `room` and `base` as in "
             "config/turtlebot3.yaml."
         )
     if not rehearsal and (request.fast or request.keyboard):
-        raise UserError("`fast` and `keyboard` are for simulations. Leave them out.")
-    free = free_cells(players.game)
-    taken = [robot.start.cell for robot in players.robots if robot.start]
+        raise UserError("`fast` and `keyboard` are for whole simulations. Leave them out.")
+    found = []
+    for agent, start in enumerate(_starts(players, source, rehearsal)):
+        base = players.base(agent)
+        if rehearsal and request.physics:
+            base = base.simulated()
+        elif rehearsal:
+            base = (base.quickened(room) if request.fast and room else base).mocked()
+        given: dict[str, object] = {
+            "room": room,
+            "base": base,
+            "start": start,
+            "rehearsal": rehearsal,
+        }
+        given |= {"physics": rehearsal and request.physics, "fleet": len(players.robots) > 1}
+        given |= {} if players.policies[agent] else {"source": "cmd_vel_in"}
+        given = {key: value for key, value in given.items() if value is not None}
+        found.append(parse(WatchdogSettings, given, f"{source}: {players.names[agent]}"))
+    if not rehearsal:
+        _check_topics(players, request)
+    return found
+
+
+def body_nodes(body: WatchdogSettings, home: str) -> list[NodePlan]:
+    """Something always stops the base if the watchdog dies. A sensor agent does that itself."""
+    nodes = [NodePlan("watchdog_node", "watchdog", home, parameters(body), respawn=True)]
+    shared = {name: getattr(body, name) for name in BodySettings.model_fields}
+    if body.room:
+        drive = parameters(DriveSettings(room=body.room, **shared))
+        nodes.append(NodePlan("drive_node", "drive", home, drive, respawn=True))
+    elif body.source == "cmd_vel_in":
+        backstop = parameters(BodySettings(**shared))
+        nodes.append(NodePlan("backstop_node", "backstop", home, backstop, respawn=True))
+    return nodes
+
+
+def check_mount_can_be_found(body: WatchdogSettings, robot: str) -> None:
+    """On the robot's own computer."""
+    if body.base.lidar and body.base.scan_pose is None and find_spec("tf2_ros") is None:
+        raise UserError(
+            f"{robot}: where its lidar sits is unknown, since base has no scan_pose and tf2_ros is "
+            "not installed. Add scan_pose: [x, y, yaw in degrees] under base, which is "
+            "[-0.032, 0, 0] on a TurtleBot3 Burger. If it has no lidar, add `lidar: false`."
+        )
+
+
+def _starts(players: Cast, source: str, rehearsal: bool) -> list[Start | None]:
+    starts = [robot.start for robot in players.robots]
+    if players.game is None:
+        return starts
+    free, taken = free_cells(players.game), [start.cell for start in starts if start]
     for cell in taken:
         if cell not in free or taken.count(cell) > 1:
             raise UserError(
                 f"{source}: the start cell {list(cell)} is off the grid, a wall, or given twice. "
                 "Give each robot a free cell of its own, as [row, column] from [0, 0]."
             )
-    spare, found = sorted(free - set(taken)), []
-    for name, robot in zip(players.names, players.robots, strict=True):
-        base, start = robot.base or scenario.base, robot.start
-        assert base
-        if rehearsal:
-            base = (base.quickened(scenario.room) if request.fast else base).mocked()
-            start = start or Start(cell=spare.pop(len(spare) // 2))
-        given = {"room": scenario.room, "base": base, "start": start, "rehearsal": rehearsal}
-        found.append(parse(WatchdogSettings, given, f"{source}: {name}"))
-    uses = Counter(topic for body in found for topic in body.base.topics if topic.startswith("/"))
-    if shared := [topic for topic, count in uses.items() if count > 1]:
-        raise UserError(
-            f"{source}: several robots use the topic {shared[0]}. Drop the leading slash, which "
-            "puts it in each robot's namespace, or give each robot its own under its `base`."
-        )
-    return found
-
-
-def body_nodes(body: WatchdogSettings, home: str, agent: int) -> list[NodePlan]:
-    drive = DriveSettings(room=body.room, base=body.base, rehearsal=body.rehearsal)
-    nodes = [
-        NodePlan("watchdog_node", "watchdog", home, parameters(body), respawn=True),
-        NodePlan("drive_node", "drive", home, parameters(drive), respawn=True),
+    spare = sorted(free - set(taken))
+    return [
+        start or Start(cell=spare.pop(len(spare) // 2)) if rehearsal else start for start in starts
     ]
-    if body.rehearsal:
-        mock = parameters(MockBaseSettings(base=body.base, seed=agent))
-        nodes.append(NodePlan("mock_base_node", "mock_base", home, mock, ends_run=True))
-    return nodes
+
+
+def _check_topics(players: Cast, request: Request) -> None:
+    """No robot may read or drive another, nor feed its own watchdog."""
+    namespace, source = absolute(request.namespace), request.scenario
+    homes = [players.home(agent, namespace) for agent in range(len(players.names))]
+    users: dict[str, tuple[str, str]] = {}
+    for agent, (name, home) in enumerate(zip(players.names, homes, strict=True)):
+        base = players.base(agent)
+        topics = {"cmd_vel_topic": base.cmd_vel_topic, **{each: each for each in INPUTS}}
+        keys = ["mocap_topic" if base.pose == "mocap" else "odom_topic"]
+        keys += ["amcl_topic"] * (base.pose == "amcl") + ["scan_topic"] * base.lidar
+        topics |= {key: getattr(base, key) for key in keys}
+        if players.policies[agent] and not players.game:
+            topics["goal_topic"] = players.robots[agent].goal_topic
+        for key, given in topics.items():
+            topic = given if given.startswith("/") else f"{home}/{given}"
+            other, its_key = users.setdefault(topic, (name, key))
+            if other != name:
+                raise UserError(
+                    f"{source}: several robots use the topic {topic}: it is {other}'s {its_key} "
+                    f"and {name}'s {key}. Give each its own. A topic with no leading slash is in "
+                    "the robot's own namespace."
+                )
+            if its_key != key:
+                raise UserError(
+                    f"{source}: {topic} is both the {its_key} and the {key} of {name}. Give its "
+                    f"{its_key} another topic."
+                )
+            for other, others_home in zip(players.names, homes, strict=True):
+                if other != name and topic.startswith(f"{others_home}/"):
+                    raise UserError(
+                        f"{source}: {name}'s {key} is {topic}, which belongs to {other}. Give it "
+                        "one of its own. A topic with no leading slash is in its own namespace."
+                    )

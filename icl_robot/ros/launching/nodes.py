@@ -8,9 +8,14 @@ from icl_robot.ros.launching.node_plan import NodePlan, parameters
 from icl_robot.settings.base import parse
 from icl_robot.settings.nodes import AgentSettings, FloorRules, FloorSettings, MonitorSettings
 from icl_robot.settings.recorder import RecorderSettings
-from icl_robot.settings.robots import RobotFloorSettings
+from icl_robot.settings.robots import Base, BodySettings, RobotFloorSettings, WatchdogSettings
 from icl_robot.settings.scenario import Request
+from icl_robot.settings.sensor_agent import SensorAgentSettings
 from icl_robot.settings.shipped import find_config
+
+_USUAL_TOPICS = {
+    field.default for key, field in Base.model_fields.items() if key.endswith("_topic")
+}
 
 
 def agent_node(players: Cast, agent: int, namespace: str, remember: bool) -> NodePlan:
@@ -25,6 +30,27 @@ def agent_node(players: Cast, agent: int, namespace: str, remember: bool) -> Nod
     )
     home = players.home(agent, namespace)
     return NodePlan("agent_node", "agent", home, parameters(settings), respawn=True)
+
+
+def sensor_agent_node(
+    players: Cast, agent: int, namespace: str, body: WatchdogSettings
+) -> NodePlan:
+    robot, world = players.robots[agent], players.scenario.world
+    shared = {name: getattr(body, name) for name in BodySettings.model_fields}
+    settings = SensorAgentSettings(
+        policy=robot.policy,
+        rate_hz=robot.rate_hz,
+        providers=robot.providers,
+        robot=agent,
+        seed=players.scenario.seed,
+        remember=not body.rehearsal,
+        # A simulation's own goals stay in its namespace, where they can reach no real robot.
+        goal_topic="goal_pose" if body.rehearsal and world and world.goals_m else robot.goal_topic,
+        progress_timeout_s=robot.progress_timeout_s,
+        **shared,
+    )
+    home = players.home(agent, namespace)
+    return NodePlan("sensor_agent_node", "agent", home, parameters(settings), respawn=True)
 
 
 def floor_node(
@@ -43,11 +69,12 @@ def floor_node(
 
 
 def monitor_node(players: Cast, request: Request, namespace: str) -> NodePlan:
-    outputs = zip(players.names, (policy.card.extras for policy in players.policies), strict=True)
+    policies = zip(players.names, players.policies, strict=True)
+    outputs = {name: each.card.extras for name, each in policies if each and each.card.extras}
     settings = MonitorSettings(
         game=players.scenario.game,
         robots=players.names,
-        outputs={name: extras for name, extras in outputs if extras},
+        outputs=outputs,
         keyboard=players.names[0] if request.keyboard else None,
         live=request.keyboard or not request.fast,
         json_summary=request.json_summary,
@@ -64,10 +91,16 @@ def recorder_nodes(
     outputs = {
         name: list(policy.card.extras)
         for name, policy in zip(players.names, players.policies, strict=True)
-        if name in names
+        if name in names and policy
     }
     scenario = str(find_config(request.scenario))
-    return [recorder_node(request.record, namespace, names, outputs, scenario, follow)]
+    topics = list(players.scenario.record_topics)
+    if request.part != "simulation":  # the recorder knows a base's topics by their usual names
+        for base in (players.base(players.index(name)) for name in names):
+            given = (*base.topics[:-1], *[base.scan_topic] * base.lidar)
+            topics += [topic for topic in given if topic not in _USUAL_TOPICS]
+    unique = tuple(dict.fromkeys(topics))
+    return [recorder_node(request.record, namespace, names, outputs, scenario, follow, unique)]
 
 
 def recorder_node(
@@ -77,6 +110,7 @@ def recorder_node(
     outputs: dict[str, list[str]],
     scenario: str,
     follow: bool,
+    topics: tuple[str, ...] = (),
 ) -> NodePlan:
     """It is never respawned, since it would find its own bag in the way."""
     try:
@@ -84,7 +118,7 @@ def recorder_node(
     except ModuleNotFoundError as error:
         raise UserError(missing_module(error)) from None
     settings = RecorderSettings(
-        out=out, robots=robots, outputs=outputs, scenario=scenario, follow=follow
+        out=out, robots=robots, outputs=outputs, scenario=scenario, follow=follow, topics=topics
     )
     check_unused(settings.out)
     return NodePlan("recorder_node", "recorder", namespace, parameters(settings))

@@ -10,12 +10,20 @@ from dataclasses import asdict
 from importlib.util import find_spec
 
 from icl_robot.errors import UserError, missing_module
-from icl_robot.ros.launching.bodies import bodies, body_nodes
-from icl_robot.ros.launching.cast import cast
+from icl_robot.ros.launching.bodies import bodies, body_nodes, check_mount_can_be_found
+from icl_robot.ros.launching.cast import Cast, cast
 from icl_robot.ros.launching.claims import claim_floor
 from icl_robot.ros.launching.node_plan import NodePlan, absolute
-from icl_robot.ros.launching.nodes import agent_node, floor_node, monitor_node, recorder_nodes
+from icl_robot.ros.launching.nodes import (
+    agent_node,
+    floor_node,
+    monitor_node,
+    recorder_nodes,
+    sensor_agent_node,
+)
+from icl_robot.ros.launching.simulators import mock_base_nodes, physics_node, scene, supervisor_node
 from icl_robot.settings.base import parse
+from icl_robot.settings.robots import WatchdogSettings
 from icl_robot.settings.scenario import Request
 
 MAX_PROCESSES = 30
@@ -23,23 +31,35 @@ MAX_PROCESSES = 30
 
 
 def simulation(request: Request) -> list[NodePlan]:
-    """The floor comes first. A scenario with a room is rehearsed on mock bases."""
+    """Any floor comes first. Robots with bases get mock ones, or MuJoCo."""
+    if request.drivers_only:
+        return drivers(request)
     namespace = absolute("sim" if request.namespace is None else request.namespace)
     if namespace == "/":
         raise UserError("The namespace is empty. A simulation needs one of its own, such as 'sim'.")
     players = cast(request)
-    people = players.names[:1] if request.keyboard else []
-    nodes = [
-        agent_node(players, agent, namespace, remember=False)
-        for agent, name in enumerate(players.names)
-        if name not in people
-    ]
-    if players.scenario.room:
-        for agent, body in enumerate(bodies(players, request)):
-            nodes += body_nodes(body, players.home(agent, namespace), agent)
-    followers = [monitor_node(players, request, namespace)]
-    followers += recorder_nodes(players, request, namespace, players.names, follow=True)
-    nodes = [floor_node(players, request, namespace, people, followers), *nodes, *followers]
+    _check_options(players, request, namespace)
+    people, nodes = players.names[:1] if request.keyboard else [], []
+    embodied = players.scenario.has_bodies or request.physics or request.lidar
+    every_body = bodies(players, request) if embodied else []
+    for agent, name in enumerate(players.names):
+        if players.game and name not in people:
+            nodes.append(agent_node(players, agent, namespace, remember=False))
+    for agent, body in enumerate(every_body):
+        nodes += _robot_nodes(players, agent, namespace, body)
+    if every_body:
+        world = scene(players, request, every_body)
+        if request.physics:
+            nodes.append(physics_node(world, namespace))
+        else:
+            nodes += mock_base_nodes(world, namespace)
+        if request.physics or players.scenario.world or not players.game:
+            nodes.append(supervisor_node(players, request, world, namespace))
+    followers = recorder_nodes(players, request, namespace, players.names, bool(players.game))
+    if players.game:
+        followers.insert(0, monitor_node(players, request, namespace))
+        nodes.insert(0, floor_node(players, request, namespace, people, followers))
+    nodes += followers
     if len(nodes) > MAX_PROCESSES:
         raise UserError(
             f"{len(players.names)} robots take {len(nodes)} processes, but ROS discovery on one "
@@ -50,9 +70,28 @@ def simulation(request: Request) -> list[NodePlan]:
     return _runnable(nodes)
 
 
+def drivers(request: Request) -> list[NodePlan]:
+    """MuJoCo alone, where real robots' drivers would be."""
+    unused = ("episodes", "policy", "rates", "record", "json_summary")
+    if given := [key for key in unused if getattr(request, key)]:
+        option = given[0].removesuffix("_summary")
+        raise UserError(f"With drivers only, nothing here would use `{option}`. Leave it out.")
+    namespace, players = absolute(request.namespace), cast(request)
+    node = physics_node(scene(players, request, bodies(players, request)), namespace)
+    if len(players.names) == 1:
+        home = players.home(0, namespace)
+        node.remappings = {f"{home}/{topic}": f"/{topic}" for topic in ("tf", "tf_static")}
+    return _runnable([node])
+
+
 def floor(request: Request) -> list[NodePlan]:
     """What runs on the workstation when the robots are real. The floor comes first."""
     namespace, players = absolute(request.namespace), cast(request)
+    if not players.game:
+        raise UserError(
+            f"{request.scenario} has no game, so it needs no floor. Run `icl-robot robot` on each "
+            "robot, and then `icl-robot arm`."
+        )
     bodies(players, request)
     monitor = monitor_node(players, request, namespace)
     recorders = recorder_nodes(players, request, namespace, players.names, follow=False)
@@ -63,13 +102,12 @@ def robot(request: Request) -> list[NodePlan]:
     """What runs on one real robot."""
     namespace, players = absolute(request.namespace), cast(request)
     every_body, agent = bodies(players, request), players.index(request.robot)
-    return _runnable(
-        [
-            *body_nodes(every_body[agent], players.home(agent, namespace), agent),
-            agent_node(players, agent, namespace, remember=True),
-            *recorder_nodes(players, request, namespace, [players.names[agent]], follow=False),
-        ]
-    )
+    name = players.names[agent]
+    nodes = _runnable(_robot_nodes(players, agent, namespace, every_body[agent]))
+    check_mount_can_be_found(every_body[agent], f"{request.scenario}: {name}")
+    if players.game:
+        nodes.append(agent_node(players, agent, namespace, remember=True))
+    return nodes + recorder_nodes(players, request, namespace, [name], follow=False)
 
 
 def plan(request: Request) -> list[NodePlan]:
@@ -81,6 +119,28 @@ def check_floor_is_free(nodes: list[NodePlan], domain: int | None = None) -> Non
     for node in nodes:
         if node.name == "floor":
             claim_floor(node.namespace, domain).close()
+
+
+def _robot_nodes(
+    players: Cast, agent: int, namespace: str, body: WatchdogSettings
+) -> list[NodePlan]:
+    """All of one robot's but a game's agent."""
+    nodes = body_nodes(body, players.home(agent, namespace))
+    if players.policies[agent] and not players.game:
+        nodes.append(sensor_agent_node(players, agent, namespace, body))
+    return nodes
+
+
+def _check_options(players: Cast, request: Request, namespace: str) -> None:
+    if request.keyboard and not players.game:
+        raise UserError("`keyboard` plays a game, and there is none. Publish to cmd_vel_teleop.")
+    if request.fast and (request.physics or not players.game):
+        raise UserError("These robots move in real time, so `fast` does not apply. Leave it out.")
+    if request.physics and not any(part.startswith("sim") for part in namespace.split("/")):
+        raise UserError(
+            f"The namespace is {namespace}. Robots in MuJoCo arm themselves and use a real "
+            "driver's topics, so give a namespace that starts with 'sim'."
+        )
 
 
 def _runnable(nodes: list[NodePlan]) -> list[NodePlan]:

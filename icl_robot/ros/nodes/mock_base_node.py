@@ -8,7 +8,7 @@ from sensor_msgs.msg import LaserScan
 
 from icl_robot.ros import motion
 from icl_robot.ros.motion import RECENT
-from icl_robot.ros.nodes.driver import to_laser_scan
+from icl_robot.ros.nodes.driver import fill_twist, to_laser_scan
 from icl_robot.ros.parameters import Parameters
 from icl_robot.ros.shell import Health, Shell
 from icl_robot.runtime.protocol import NEVER
@@ -44,8 +44,7 @@ class Node(Shell):
     def _advance(self) -> None:
         clock_s, message = self.get_clock().now().nanoseconds * 1e-9, self._message
         reading = self._base.advance(clock_s)
-        twist = message.twist.twist
-        twist.linear.x, twist.angular.z, twist.linear.y = map(float, self._base.velocity)
+        fill_twist(message.twist.twist, self._base.velocity)
         if reading:
             motion.fill_odometry(message, reading)
             self._odometry.publish(message)

@@ -1,0 +1,96 @@
+"""The nodes that stand in for a room and its robots' hardware: mock bases or MuJoCo."""
+
+import math
+from importlib.util import find_spec
+
+from icl_robot.errors import UserError, missing_module
+from icl_robot.games.grid import GridGame
+from icl_robot.ros.launching.cast import Cast
+from icl_robot.ros.launching.node_plan import NodePlan, parameters
+from icl_robot.runtime.robots.plane import Layout
+from icl_robot.settings.base import parse
+from icl_robot.settings.robots import WatchdogSettings
+from icl_robot.settings.scenario import Request
+from icl_robot.settings.world import (
+    MockBaseSettings,
+    PhysicsSettings,
+    SimulatedRobot,
+    SupervisorSettings,
+    World,
+)
+from icl_robot.simulation.arranging import check_places, choose_starts, with_grid_walls
+from icl_robot.simulation.obstacles import Obstacles
+
+
+def scene(players: Cast, request: Request, bodies: list[WatchdogSettings]) -> PhysicsSettings:
+    """The world with its walls built and its robots placed, checked."""
+    scenario, source, room = players.scenario, request.scenario, players.scenario.room
+    world = scenario.world or World()
+    world = world.model_copy(update={"lidar": request.lidar or world.lidar})
+    in_physics = request.physics or request.drivers_only
+    if room and isinstance(players.game, GridGame) and (scenario.world or in_physics):
+        world = with_grid_walls(world, room, players.game.walls.reshape(-1, players.game.columns))
+    try:
+        obstacles = Obstacles(world)
+    except ModuleNotFoundError as error:
+        raise UserError(missing_module(error)) from None
+    starts = list(world.starts[: len(bodies)])
+    for name, body in zip(players.names, bodies, strict=True):
+        if room and body.start is None:
+            raise UserError(f"{source}: {name} has no start. Add start: {{cell: [0, 0]}}.")
+        if room and body.start:
+            point, heading_rad = Layout(room, body.rehearsal).pose(body.start)
+            starts.append((point.real, point.imag, math.degrees(heading_rad)))
+    radius_m = max(body.base.radius_m for body in bodies)
+    starts = choose_starts(world, obstacles, starts, len(bodies), radius_m, source)
+    robots = [
+        SimulatedRobot(name=name, base=body.base, start=start)
+        for name, body, start in zip(players.names, bodies, starts, strict=True)
+    ]
+    check_places(world, obstacles, robots, source)
+    frame = room.frame if room else "map"
+    return PhysicsSettings(robots=robots, world=world, frame=frame, seed=scenario.seed)
+
+
+def mock_base_nodes(settings: PhysicsSettings, namespace: str) -> list[NodePlan]:
+    nodes = []
+    for seed, robot in enumerate(settings.robots):
+        mock = MockBaseSettings(base=robot.base, seed=seed, world=settings.world, start=robot.start)
+        home = f"{namespace}/{robot.name}"
+        nodes.append(NodePlan("mock_base_node", "mock_base", home, parameters(mock), ends_run=True))
+    return nodes
+
+
+def physics_node(settings: PhysicsSettings, namespace: str) -> NodePlan:
+    if find_spec("mujoco") is None:
+        raise UserError(missing_module(ModuleNotFoundError(name="mujoco")))
+    for robot in settings.robots:
+        if robot.base.lateral_m_s:
+            raise UserError(
+                f"{robot.name} has a lateral_m_s, but the robots in MuJoCo have a differential "
+                "drive. Remove that key, or leave out --physics to use mock bases."
+            )
+    return NodePlan("physics_node", "physics", namespace, parameters(settings), ends_run=True)
+
+
+def supervisor_node(
+    players: Cast, request: Request, settings: PhysicsSettings, namespace: str
+) -> NodePlan:
+    """With no game it takes the monitor's place, and its name."""
+    scenario, grid = players.scenario, players.game is not None
+    if request.episodes and not any(players.policies):
+        raise UserError(
+            f"No robot of {request.scenario} has a policy, so no episode would end. Give one "
+            "with --policy FILE, or leave out --episodes and drive by cmd_vel_in."
+        )
+    counts = grid or settings.world.goals_m or "episodes" in scenario.model_fields_set
+    given = dict(settings) | {
+        "physics": request.physics,
+        "grid": grid,
+        "episodes": scenario.episodes if counts and any(players.policies) else 0,
+        "recorded": request.record is not None,
+        "json_summary": request.json_summary and not grid,
+    }
+    values = parameters(parse(SupervisorSettings, given, request.scenario))
+    name = "supervisor" if grid else "monitor"
+    return NodePlan("supervisor_node", name, namespace, values, ends_run=True)
