@@ -28,15 +28,7 @@ class Agent:
         return self.identity()
 
     def identity(self) -> Identity:
-        controller = self.controller
-        return Identity(
-            policy=str(controller.policy.path),
-            sha256=controller.policy.sha256,
-            seed=controller.seed,
-            robot=controller.robot,
-            table=self.table(),
-            outputs=controller.policy.card.extras,
-        )
+        return self.controller.identity()
 
     def table(self) -> Table:
         return self.controller.estimator.table()

@@ -9,19 +9,21 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from icl_robot.errors import UserError
-from icl_robot.estimator import Estimator, Table
+from icl_robot.estimator import Estimator, EstimatorSettings, Table
 from icl_robot.games.actions import Actions
 from icl_robot.policy.card import GOAL_KEY
 from icl_robot.policy.file import Floats32, Policy
 from icl_robot.policy.sampling import draw
-from icl_robot.runtime.drift import Drift
+from icl_robot.runtime.drift import Drift, OwnDrift
 from icl_robot.runtime.goals import GoalChooser
-from icl_robot.runtime.protocol import Estimate
+from icl_robot.runtime.protocol import Estimate, Identity
 from icl_robot.settings.base import parse
 from icl_robot.settings.nodes import Draws
 
 COUNT_CAP = 20
 """A robot holds training's estimates as firmly as this many visits, so that they still move."""
+TRIP_ESTIMATOR = EstimatorSettings(sigma_floor=0.05)
+"""For a policy that reads sensors. A trip's reward lies between 0 and 1."""
 
 
 @dataclass
@@ -60,9 +62,15 @@ class Controller:
         card = self.policy.card
         if table is None:
             # Which goals pay depends on the site and the fleet, of which training knew nothing.
-            table = Table() if card.key == GOAL_KEY else card.table.capped(COUNT_CAP)
-        self.estimator = Estimator(card.estimator, table)
-        self.drift = Drift(card.table, card.estimator.sigma_floor)
+            # So do a trip's rewards, which are not even in training's units.
+            local = card.key == GOAL_KEY or card.sensors
+            table = Table() if local else card.table.capped(COUNT_CAP)
+        if card.sensors:
+            self.estimator = Estimator(TRIP_ESTIMATOR, table)
+            self.drift: Drift = OwnDrift(table, TRIP_ESTIMATOR.sigma_floor)
+        else:
+            self.estimator = Estimator(card.estimator, table)
+            self.drift = Drift(card.table, card.estimator.sigma_floor)
         self._goals = GoalChooser(self.estimator)
         self._goal_count = len(card.role.goals)
 
@@ -105,10 +113,25 @@ class Controller:
         """Learn from an episode that the game's rules ended, by default with the current goal."""
         goal = (self.episode.goal or 0) if goal is None else goal
         key = int(self.policy.keys(self._checked(final_observation)[None], goal)[0])
+        estimate = self.learn(key, reward)
+        self._goals.note(goal, reward)
+        return estimate
+
+    def learn(self, key: int, reward: float) -> Estimate:
+        """`update`, for an episode whose key is known."""
         self.estimator.update(key, reward)
         self.drift.add(reward)
-        self._goals.note(goal, reward)
         return self.estimates([key])[0]
+
+    def identity(self) -> Identity:
+        return Identity(
+            policy=str(self.policy.path),
+            sha256=self.policy.sha256,
+            seed=self.seed,
+            robot=self.robot,
+            table=self.estimator.table(),
+            outputs=self.policy.card.extras,
+        )
 
     def estimates(self, keys: ArrayLike) -> list[Estimate]:
         table = self.estimator

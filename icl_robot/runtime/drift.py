@@ -1,4 +1,4 @@
-"""Tells when the rewards that a robot receives no longer fit those of training."""
+"""Tells when the rewards that a robot receives no longer fit those that it should expect."""
 
 import math
 from collections import deque
@@ -6,13 +6,14 @@ from statistics import fmean
 
 import numpy as np
 
-from icl_robot.estimator import Table
+from icl_robot.estimator import Estimator, Table
 
 SLACK = 0.75
 """In deviations: a shift of twice this is found soonest, and a smaller one than this never."""
 LIMIT = 7.0
 CLIP = 3.0
 """In deviations, so that no single episode can raise the warning."""
+FEWEST_EPISODES, ENOUGH_EPISODES = 20, 200
 
 
 class Drift:
@@ -21,16 +22,22 @@ class Drift:
     Keys are pooled because a failing partner changes which outcomes occur, not only what each pays.
     """
 
+    _reference, _advice = "training's", "Check the partners and the floor."
+
     def __init__(self, table: Table, sigma_floor: float):
         self.warning: str | None = None
         self._recent: deque[float] = deque(maxlen=10)
         self._above = self._below = 0.0
-        self._expected = None
+        self._sigma_floor = sigma_floor
+        self._expected: tuple[float, float] | None = None
+        self._expect(table)
+
+    def _expect(self, table: Table, margin: float = 1.0) -> None:
         if table.keys:
             mean = np.average(table.means, weights=table.counts)
             spreads = np.add(table.variances, np.subtract(table.means, mean) ** 2)
             deviation = math.sqrt(np.average(spreads, weights=table.counts))
-            self._expected = float(mean), max(deviation, sigma_floor / 2)
+            self._expected = float(mean), max(margin * deviation, self._sigma_floor / 2)
 
     def add(self, reward: float) -> None:
         if self._expected is None:
@@ -44,8 +51,41 @@ class Drift:
         if max(self._above, self._below) >= (LIMIT / 2 if self.warning else LIMIT):
             self.warning = (
                 f"Rewards have drifted: the last {len(self._recent)} episodes paid "
-                f"{fmean(self._recent):.2f} on average, and training's paid {mean:.2f} with a "
-                f"deviation of {deviation:.2f}. Check the partners and the floor."
+                f"{fmean(self._recent):.2f} on average, and {self._reference} paid {mean:.2f} "
+                f"with a deviation of {deviation:.2f}. {self._advice}"
             )
         else:
             self.warning = None
+
+
+class OwnDrift(Drift):
+    """The same test against the robot's own past: its stored table, and its first episodes.
+
+    The test starts at FEWEST_EPISODES. What it expects stays fixed from ENOUGH_EPISODES on, so that
+    a slow decline shows too.
+    """
+
+    _reference, _advice = "its earlier ones", "Check the site, the sensors and the wheels."
+
+    def __init__(self, table: Table, sigma_floor: float):
+        super().__init__(Table(), sigma_floor)
+        self._past = Estimator(table=table)
+        self._learn()
+
+    def add(self, reward: float) -> None:
+        super().add(reward)
+        if self._count < ENOUGH_EPISODES:
+            # Rewards that may be the start of a drift join the past only once that has passed.
+            self._doubted.append(reward)
+            if self.warning:
+                self._doubted.clear()
+            elif not (self._above or self._below):
+                self._past.update([0] * len(self._doubted), self._doubted)
+                self._learn()
+
+    def _learn(self) -> None:
+        table = self._past.table()
+        self._count, self._doubted = sum(table.counts), list[float]()
+        if self._count >= FEWEST_EPISODES:
+            # A deviation from few episodes is often too small, by up to twice its standard error.
+            self._expect(table, margin=1 + 2 / math.sqrt(2 * self._count))

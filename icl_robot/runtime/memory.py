@@ -13,10 +13,12 @@ from icl_robot.settings.files import read_bytes, robot_file, write_atomically
 
 
 class Stored(Settings):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     robot: str
     policy_sha256: str
     table: Table
+    site: str = ""
+    """The map that it was learned on, as the floor names it. Version 1 has none."""
 
 
 class Memory:
@@ -29,10 +31,12 @@ class Memory:
         self._blank = Stored(robot=robot, policy_sha256=policy_sha256, table=Table())
         self._warn = warn
         self._newest: Table | None = None
-        self._open = True
         self._changed = threading.Condition()
-        self._writer = threading.Thread(target=self._write, name="estimator file", daemon=True)
-        self._writer.start()
+        self._start_writer()
+
+    @property
+    def site(self) -> str:
+        return self._blank.site
 
     def load(self) -> Table | None:
         """The stored table. A file that is damaged or not ours is set aside, never overwritten."""
@@ -49,17 +53,20 @@ class Memory:
             elif stored.policy_sha256 != self._blank.policy_sha256:
                 reason = f"was learned with another policy ({stored.policy_sha256[:12]})"
             else:
+                self._blank = self._blank.model_copy(update={"site": stored.site})
                 return stored.table
-        names = (self.path.with_name(f"{self.path.name}.aside-{number}") for number in count(1))
-        aside = next(name for name in names if not name.exists())
-        try:
-            self.path.rename(aside)
-        except OSError as error:
-            raise UserError(
-                f"{self.path} {reason}, and cannot be moved: {error.strerror}."
-            ) from None
-        self._warn(f"{self.path} {reason}. It is kept as {aside.name}; learning starts afresh.")
+        self._set_aside(reason)
         return None
+
+    def move_to(self, site: str) -> None:
+        """Tables from here on belong to this map. One that belongs to another is set aside."""
+        self.close()
+        try:
+            if self.site and self.path.exists():
+                self._set_aside("was learned on another map")
+        finally:
+            self._blank = self._blank.model_copy(update={"site": site})
+            self._start_writer()
 
     def store(self, table: Table) -> None:
         """Returns at once. Of tables that pile up, only the newest is written."""
@@ -73,6 +80,22 @@ class Memory:
             self._open = False
             self._changed.notify()
         self._writer.join()
+
+    def _set_aside(self, reason: str) -> None:
+        names = (self.path.with_name(f"{self.path.name}.aside-{number}") for number in count(1))
+        aside = next(name for name in names if not name.exists())
+        try:
+            self.path.rename(aside)
+        except OSError as error:
+            raise UserError(
+                f"{self.path} {reason}, and cannot be moved: {error.strerror}."
+            ) from None
+        self._warn(f"{self.path} {reason}. It is kept as {aside.name}; learning starts afresh.")
+
+    def _start_writer(self) -> None:
+        self._open = True
+        self._writer = threading.Thread(target=self._write, name="estimator file", daemon=True)
+        self._writer.start()
 
     def _write(self) -> None:
         while True:

@@ -14,7 +14,7 @@ from icl_robot.evaluation.lineup import Lineup
 from icl_robot.evaluation.play import play
 from icl_robot.policy.file import Policy
 from icl_robot.runtime.controller import COUNT_CAP, Controller
-from icl_robot.runtime.drift import Drift
+from icl_robot.runtime.drift import Drift, OwnDrift
 from icl_robot.runtime.memory import Memory
 
 TABLE = Table(keys=[3], counts=[2], means=[0.5], variances=[0.25])
@@ -57,6 +57,21 @@ def test_drift_is_quiet_in_normal_play_warns_of_a_random_partner_and_ends_after_
         assert f"{card.score.mean_reward:.2f}" in drift.warning
 
 
+def test_a_robot_with_no_table_from_training_is_compared_with_its_own_first_trips():
+    drift, normal = OwnDrift(Table(), 0.05), np.random.default_rng(0).normal(0.7, 0.1, 500)
+    for reward in normal:
+        drift.add(reward)
+        assert drift.warning is None
+    for _ in range(4):
+        drift.add(0.0)
+    assert f"its earlier ones paid {normal[:200].mean():.2f}" in drift.warning
+
+    restarted = OwnDrift(Table(keys=[0], counts=[50], means=[0.7], variances=[0.01]), 0.05)
+    for _ in range(4):
+        restarted.add(0.0)
+    assert "its earlier ones paid 0.70" in restarted.warning
+
+
 def memory(folder, robot="/lab/one", policy="a" * 64, warnings=None):
     return Memory(folder, robot, policy, [].append if warnings is None else warnings.append)
 
@@ -74,7 +89,7 @@ def test_the_table_survives_a_restart_and_each_robot_has_its_own(tmp_path):
     [
         (lambda text: text[:40], "damaged"),
         (lambda text: "\0" * 100, "damaged"),
-        (lambda text: text.replace('version":1', 'version":2'), "newer release"),
+        (lambda text: text.replace('version":2', 'version":3'), "newer release"),
         (lambda text: text.replace("aaaa", "bbbb"), "another policy"),
         (lambda text: text.replace("/lab/one", "/lab/two"), "belongs to the robot"),
     ],
@@ -88,6 +103,22 @@ def test_a_file_that_is_damaged_or_not_ours_is_set_aside(tmp_path, spoil, reason
         assert memory(tmp_path, warnings=warnings).load() is None
         assert reason in warnings[0]
         assert [path.read_text() for path in tmp_path.iterdir()] == [spoilt] * times
+
+
+def test_a_table_learned_on_another_map_is_set_aside_and_one_of_no_known_map_is_kept(tmp_path):
+    warnings = []
+    first = memory(tmp_path, warnings=warnings)
+    first.store(TABLE)
+    first.move_to("small")
+    assert first.path.exists()
+    first.store(TABLE)
+    first.close()
+    second = memory(tmp_path, warnings=warnings)
+    assert (second.load(), second.site) == (TABLE, "small")
+    second.move_to("large")
+    assert second.load() is None
+    assert "learned on another map" in warnings[0]
+    assert [path.suffix for path in tmp_path.iterdir()] == [".aside-1"]
 
 
 def test_a_failing_disk_is_reported_and_stops_nothing(tmp_path):

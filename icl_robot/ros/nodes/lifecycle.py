@@ -52,6 +52,8 @@ class AgentNode(LifecycleNodeMixin, Shell, Generic[A, S]):
         self.given = Parameters(self, kind, self._change)
         self.state = self.readable("agent/state")
         self._memory: Memory | None = None
+        self._site = self._floors_site = ""
+        """The map that the estimator has learned on, and the one that the floor plays on."""
         self._heartbeat: Heartbeat | None = None
         self._policy_server = PolicyServer(self)
         self._identity = self.create_publisher(String, "policy", LATCHED)
@@ -82,6 +84,9 @@ class AgentNode(LifecycleNodeMixin, Shell, Generic[A, S]):
     def agent_health(self, agent: A) -> Health:
         raise NotImplementedError
 
+    def check_change(self, settings: S) -> None:
+        """Raise UserError for parameters that cannot be set even on an unconfigured node."""
+
     def publish_identity(self, identity: Identity) -> None:
         self._identity.publish(messages.to_text(identity))
 
@@ -89,6 +94,20 @@ class AgentNode(LifecycleNodeMixin, Shell, Generic[A, S]):
         for lesson in lessons:
             self._remember(agent)
             self._estimates.publish(messages.from_lesson(self.get_clock().now(), lesson))
+
+    def move_to(self, site: str) -> None:
+        """The floor has named its map. What was learned on another says nothing about this one."""
+        self._floors_site = site
+        if not (self.agent and site) or site == self._site:
+            return
+        elsewhere, self._site = bool(self._site), site
+        if elsewhere:
+            self.agent.forget()
+            self.publish_identity(self.agent.identity())
+        if self._memory:
+            self._memory.move_to(site)
+            if self._memory.path.exists():
+                self._remember(self.agent)
 
     def _LifecycleNodeMixin__change_state(self, transition_id: int) -> Any:
         """Before Kilted, rclpy ends the process on a request from the wrong state."""
@@ -155,11 +174,14 @@ class AgentNode(LifecycleNodeMixin, Shell, Generic[A, S]):
         self.agent = self.set_up(policy, table)
         self._policy_server.files = {policy.sha256: content}
         self.publish_identity(self.agent.identity())
+        self._site = self._memory.site if self._memory else ""
+        self.move_to(self._floors_site)
         log.info(f"Runs {path} (SHA-256 {policy.sha256[:12]}) on {settings.providers[0]}.")
 
     def _change(self, settings: S, names: set[str]) -> None:
         if self.agent and names != {"rate_hz"}:
             raise UserError("Only rate_hz can change now. Deactivate and clean up the node first.")
+        self.check_change(settings)
         if self.agent and self.active:
             self.resume(self.agent, settings.rate_hz)
 
