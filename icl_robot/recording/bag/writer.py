@@ -45,6 +45,8 @@ class BagWriter:
         self.facts = {"icl_robot": __version__, **(facts or {})}
         """For the metadata's `custom_data`. More may be added."""
         self._files: dict[str, Span] = {}
+        self._policies: list[Path] = []
+        self._made_folder = not self.folder.exists()
         self._mcap: Any
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
@@ -63,7 +65,8 @@ class BagWriter:
         """Raises UserError if it cannot be written, which leaves the rest of the bag whole."""
         if shutil.disk_usage(self.folder).free < len(content) + RESERVE_BYTES:
             raise UserError("The disk is too full for it.")
-        write_atomically(self.folder / POLICIES / f"{sha256}.onnx", content)
+        write_atomically(path := self.folder / POLICIES / f"{sha256}.onnx", content)
+        self._policies.append(path)
 
     def sync(self) -> None:
         """Once this returns, all that was written survives a power cut."""
@@ -82,6 +85,17 @@ class BagWriter:
         self._finish()
         document = {ROOT: information(self._files, self.facts)}
         write_atomically(self.folder / "metadata.yaml", as_yaml(document).encode())
+
+    def discard(self) -> None:
+        """Remove what this writer made, in place of `close`, so that the path can be used again."""
+        self.abandon()
+        with contextlib.suppress(OSError):
+            for path in [*self._policies, *(self.folder / name for name in self._files)]:
+                path.unlink()
+            if self._policies:
+                (self.folder / POLICIES).rmdir()
+            if self._made_folder:
+                self.folder.rmdir()
 
     def abandon(self) -> None:
         """Let go of the file after a failed write, past which nothing in it could be found."""

@@ -43,7 +43,7 @@ class AwaitedTopics:
         for name, kind in topics.OF_SENSOR_AGENT.items():
             self._taps.add(home + name, kind)
         for each in info.inputs:
-            self._wanted.setdefault(each.topic, Wanted(each.message_type))
+            self._wanted.setdefault(each.topic, Wanted(each.message_type or None))
         self.check()
 
     def check(self) -> None:

@@ -40,12 +40,12 @@ class Node(Shell):
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
         super().__init__("recorder")
         self._settings = settings = Parameters(self, RecorderSettings).settings
-        self._bag = BagWriter(settings.out, {"scenario": settings.scenario})
         self._failure: str | None = None
         self._follower: Follower | None = None
         self._written = 0
         self._reported_lost = 0
-        self._policies = PolicyCollector(self, self._bag.keep_policy)
+        self._has_content = False
+        """Whether more has come than the nodes' introductions and diagnostics."""
 
         self._taps = taps = Taps(self)
         wanted = topics.OF_FLOOR | {"/diagnostics": topics.STATUSES}
@@ -59,6 +59,9 @@ class Node(Shell):
             taps.probe("floor/heartbeat", topics.ARRAY)
             for robot in settings.robots:
                 taps.probe(f"{robot}/heartbeat", "std_msgs/msg/Empty")
+        # Last, so that a name which ROS refuses leaves no bag behind.
+        self._bag = BagWriter(settings.out, {"scenario": settings.scenario})
+        self._policies = PolicyCollector(self, self._bag.keep_policy)
         self.every(DRAIN_S, self._drain)
         self.every(SYNC_S, self._sync)
 
@@ -77,9 +80,13 @@ class Node(Shell):
             self._sync()  # in case the launcher is impatient
             time.sleep(PARTING_S)
             self._drain()
-            self._stop()
-            for problem in self._policies.problems(final=True):
-                self.get_logger().warning(problem)
+            if self._has_content:
+                self._stop()
+                for problem in self._policies.problems(final=True):
+                    self.get_logger().warning(problem)
+            else:
+                self._bag.discard()
+                self.get_logger().warning(f"Nothing ran, so there is no bag in {self._bag.folder}.")
         if self._failure:
             raise RunError(self._failure)
         self._taps.close()
@@ -98,6 +105,9 @@ class Node(Shell):
             self._fail(str(error.strerror))
             return
         self._written += len(batch)
+        self._has_content = self._has_content or any(
+            not topic.name.endswith((*topics.LATCHED, "/diagnostics")) for *_, topic, _ in batch
+        )
         for (name, _), data in texts.items():
             # A garbled one is in the bag, whose reader will say so. rclpy raises RuntimeErrors.
             with contextlib.suppress(ValueError, RuntimeError):
