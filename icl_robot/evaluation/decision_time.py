@@ -28,9 +28,12 @@ def time_policy(robot: Robot, findings: list[str]) -> dict[str, Any] | None:
         policy.run(observation, state)
         stamps.append(time.perf_counter())
     median_ms, p99_ms = (1000 * np.percentile(np.diff(stamps), [50, 99])).tolist()
-    if p99_ms * robot.rate_hz > 1000:
+    rate_hz = robot.rate_hz
+    if policy.card.sensors and not (rate_hz and "rate_hz" in robot.model_fields_set):
+        rate_hz = policy.card.sensors.rate_hz
+    if p99_ms * rate_hz > 1000:
         findings.append(
-            f"{policy.path} takes up to {p99_ms:.3g} ms, too long for {robot.rate_hz:g} decisions "
+            f"{policy.path} takes up to {p99_ms:.3g} ms, too long for {rate_hz:g} decisions "
             "a second. Lower rate_hz, or use a smaller network or another execution provider."
         )
     return {

@@ -13,7 +13,7 @@ class GoalSettings(Settings):
     goal_topic: Topic = "goal_pose"
     """Where its goals arrive. RViz publishes to /goal_pose unless it is told otherwise."""
     progress_timeout_s: float = Field(60.0, gt=0)
-    """A goal is given up once the robot has been free to move for this long and come no nearer."""
+    """A goal is given up once the robot has come no nearer to it for this long."""
 
 
 class SensorAgentSettings(GoalSettings, BodySettings, AgentSettings):

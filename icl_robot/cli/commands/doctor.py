@@ -1,5 +1,6 @@
 import sys
-from typing import TYPE_CHECKING
+from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -9,6 +10,7 @@ from icl_robot.cli.output import print_json
 if TYPE_CHECKING:
     from icl_robot.settings.robots import WatchdogSettings
     from icl_robot.settings.scenario import Robot
+    from icl_robot.settings.sensor_agent import SensorAgentSettings
 
 
 @click.command()
@@ -23,36 +25,37 @@ def command(
     """Check a policy on this computer, and then the live ROS graph. It moves nothing.
 
     TARGET is a scenario or a policy, by default the shipped coin_icl. With a scenario for real
-    robots, their bases are checked too. The exit status is 1 if anything was found.
+    robots, their bases are checked too, and a policy that reads sensors is tried on their live
+    messages. The exit status is 1 if anything was found.
     """
     from icl_robot.evaluation.decision_time import time_policy
     from icl_robot.ros.launching.node_plan import absolute
 
     namespace = absolute(namespace)
-    robots, bodies = _read(target, robot, namespace)
+    robots, bodies, agents = _read(target, robot, namespace)
     findings: list[str] = []
     distinct = {(each.policy, each.providers, each.rate_hz): each for each in robots}
     policies = [figures for each in distinct.values() if (figures := time_policy(each, findings))]
-    nodes = None
+    nodes, inputs = None, list[dict[str, Any]]()
     if not offline:
         from icl_robot.errors import missing_module
 
         try:
-            from icl_robot.ros.console.checkup import Checkup
-            from icl_robot.ros.console.visitor import visit
+            nodes, inputs = _check_live(namespace, bodies, agents, findings)
         except ModuleNotFoundError as error:
             findings.append(f"The live graph was not checked. {missing_module(error)}")
-        else:
-            with visit("doctor", namespace) as visitor:
-                checkup = Checkup(visitor, bodies)
-                nodes, findings = checkup.nodes(), findings + checkup.findings()
     if as_json:
-        print_json({"policies": policies, "nodes": nodes, "findings": findings})
+        print_json({"policies": policies, "nodes": nodes, "inputs": inputs, "findings": findings})
     else:
         for each in policies:
             click.echo(
                 "{policy} passes its {test_vectors} test vectors on {provider}. A decision takes "
                 "{median_ms:.3f} ms (99%: {p99_ms:.3f} ms).".format(**each)
+            )
+        for each in inputs:
+            click.echo(
+                "{topic} arrives at {rate_hz:.1f} Hz, and was up to {oldest_s:.2f} s old (the "
+                "limit is {max_age_s:g} s).".format(**each)
             )
         if nodes is not None:
             click.echo(f"Running: {', '.join(nodes) or 'none of our nodes'}.")
@@ -60,24 +63,57 @@ def command(
     sys.exit(bool(findings))
 
 
+def _check_live(
+    namespace: str,
+    bodies: dict[str, "WatchdogSettings"],
+    agents: dict[str, "SensorAgentSettings"],
+    findings: list[str],
+) -> tuple[list[str], list[dict[str, Any]]]:
+    """Our running nodes, and the figures of each policy's inputs."""
+    from icl_robot.errors import UserError
+    from icl_robot.ros.console.checkup import Checkup
+    from icl_robot.ros.console.input_checks import InputCheck
+    from icl_robot.ros.console.visitor import visit
+
+    with visit("doctor", namespace) as visitor, ExitStack() as listening:
+        checks = []
+        for home, settings in agents.items():
+            try:
+                checks.append(listening.enter_context(closing(InputCheck(visitor, home, settings))))
+            except UserError as error:
+                findings += [str(error)] * (str(error) not in findings)
+        checkup = Checkup(visitor, bodies)
+        findings += checkup.findings() + [text for each in checks for text in each.findings()]
+        return checkup.nodes(), [figures for each in checks for figures in each.figures()]
+
+
 def _read(
     target: str, name: str | None, namespace: str
-) -> tuple[list["Robot"], dict[str, "WatchdogSettings"]]:
+) -> tuple[list["Robot"], dict[str, "WatchdogSettings"], dict[str, "SensorAgentSettings"]]:
+    """The robots, and by namespace their watchdogs and the agents that read sensors."""
     from icl_robot.errors import UserError
     from icl_robot.ros.launching.bodies import bodies
     from icl_robot.ros.launching.cast import cast
     from icl_robot.settings.base import parse
     from icl_robot.settings.scenario import Request, Robot
+    from icl_robot.settings.sensor_agent import SensorAgentSettings
     from icl_robot.settings.shipped import share
 
     shipped = (share() / "models" / f"{target}.onnx").is_file()
     if shipped or target.endswith(".onnx"):
         if name:
             raise UserError(f"--robot needs a scenario, and {target} is a policy. Leave it out.")
-        return [parse(Robot, {"policy": target}, "the command line")], {}
+        return [parse(Robot, {"policy": target}, "the command line")], {}, {}
     request = Request(scenario=target, part="robot", namespace=namespace)
     players = cast(request)
     agents = [players.index(name)] if name else range(len(players.robots))
     every = bodies(players, request) if players.scenario.has_bodies else []
     homes = {players.home(agent, namespace): every[agent] for agent in agents if every}
-    return [players.robots[agent] for agent in agents], homes
+    robots, readers = [players.robots[agent] for agent in agents], {}
+    for agent, robot in zip(agents, robots, strict=True):
+        if robot.policy and not players.game:
+            readers[players.home(agent, namespace)] = SensorAgentSettings(
+                **robot.model_dump(include={"policy", "providers", "goal_topic"}),
+                base=players.base(agent),
+            )
+    return robots, homes, readers

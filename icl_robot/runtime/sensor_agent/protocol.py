@@ -38,7 +38,8 @@ class Input(Settings):
     """A topic that the agent decides from."""
 
     name: str
-    """`scan`, `pose`, or a further topic as the policy file names it."""
+    """`pose`, `scan`, `velocity`, a further topic as the policy file names it, and last
+    `velocity_since`: the earlier of the two odometry messages that give the velocity."""
     topic: str
     """With its namespace."""
     message_type: str
@@ -122,3 +123,10 @@ class GoalResult(Settings):
     path_m: float = 0.0
     remaining_m: float | None = None
     """From the robot to the goal at the end, if both were known."""
+
+    def __str__(self) -> str:
+        name = "The goal ({:.2f}, {:.2f})".format(*self.goal) if self.goal else "The episode"
+        if self.outcome == "reached":
+            return f"{name} was reached in {self.duration_s:.1f} s."
+        ended = {"no_progress": "was given up", "failed": "failed"}.get(self.outcome)
+        return f"{name} {ended or f'was {self.outcome}'}. {self.reason}"

@@ -1,0 +1,144 @@
+"""Reads a policy's inputs as its agent would, and runs the policy on them. It moves nothing."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import rclpy
+from geometry_msgs.msg import PoseStamped
+from std_msgs.msg import Float64
+
+from icl_robot.errors import UserError
+from icl_robot.policy.file import Policy
+from icl_robot.ros.console.visitor import Visitor
+from icl_robot.ros.definitions import type_name
+from icl_robot.ros.nodes.sensor_subscriptions import SensorSubscriptions, goal_topic_problem
+from icl_robot.runtime.protocol import NEVER
+from icl_robot.runtime.robots.plane import Pose
+from icl_robot.runtime.sensor_agent.agent import SensorAgent, Time
+from icl_robot.runtime.sensor_agent.inputs import Input
+from icl_robot.runtime.sensor_controller import SensorController
+from icl_robot.settings.sensor_agent import SensorAgentSettings
+
+SAMPLE_S = 0.02
+AHEAD = Pose(1 + 0j, 0.0)
+"""The goal that the policy is tried with, as seen from the robot."""
+
+
+class InputCheck:
+    """It listens from when it is made, for as long as the visitor waits."""
+
+    def __init__(self, visitor: Visitor, home: str, settings: SensorAgentSettings):
+        base, own = settings.wired, visitor.node
+        self._goal_topic = settings.goal_topic
+        policy = Policy.load(settings.policy, settings.providers)
+        # The sensors may be a simulator's, whose stamps need not keep pace with our clock.
+        self._agent = SensorAgent(SensorController(policy, base=base), settings, real_time=False)
+        self._node = node = rclpy.create_node(
+            own.get_name(), namespace=home, context=own.context, start_parameter_services=False
+        )
+        self._sensors = SensorSubscriptions(node, self._agent, base, _now, lambda *_: None)
+        self._oldest_s = dict.fromkeys(self._agent.inputs.all, 0.0)
+        self._first_s: dict[Input, tuple[float, int]] = {}
+        self._tries, self._refusals = 0, dict[str, int]()
+        self._tried_s = self._sampled_s = NEVER
+        node.create_timer(SAMPLE_S, self._sample)
+        own.executor.add_node(node)
+
+    def figures(self) -> list[dict[str, Any]]:
+        """For each input that has been heard twice."""
+        return [
+            {
+                "topic": each.topic,
+                "rate_hz": (each.count - count) / (each.heard_s - first_s),
+                "oldest_s": self._oldest_s[each],
+                "max_age_s": each.max_age_s,
+            }
+            for each, (first_s, count) in self._first_s.items()
+            if each.heard_s > first_s and each.name != "velocity"
+        ]
+
+    def findings(self) -> list[str]:
+        node, now = self._node, self._sampled_s
+        types = {each.topic: each.message_type for each in self._sensors.listed()}
+        found = [
+            text for each in self._oldest_s for text in self._check(each, types[each.topic], now)
+        ]
+        found += self._sensors.set_up_problems()
+        # One scan that is all invalid costs one decision, and is no fault.
+        found += [
+            f"The policy cannot decide on the live inputs of {node.get_namespace()}. {text}"
+            for text, count in self._refusals.items()
+            if count > min(1, self._tries - 1)
+        ]
+        if self._agent.description.needs_goal:
+            goals = node.resolve_topic_name(self._goal_topic)
+            found += filter(None, [goal_topic_problem(node, goals)])
+            found += self._mismatch(goals, type_name(PoseStamped))
+        return found + self._mismatch(node.resolve_topic_name("reward"), type_name(Float64))
+
+    def close(self) -> None:
+        self._sensors.close()
+        self._node.executor.remove_node(self._node)
+        self._node.destroy_node()
+
+    def _sample(self) -> None:
+        agent = self._agent
+        self._sampled_s = now = time.monotonic()
+        for each, oldest_s in self._oldest_s.items():
+            if each.taken_s > NEVER:
+                self._first_s.setdefault(each, (each.heard_s, each.count))
+                self._oldest_s[each] = max(oldest_s, now - each.taken_s)
+        inputs = agent.inputs
+        unmounted = agent.description.needs_scan and inputs.mount is None
+        if now - self._tried_s > 0.25 and inputs.reading and not (inputs.stale(now) or unmounted):
+            self._tried_s, self._tries = now, self._tries + 1
+            try:
+                agent.controller.reset()
+                agent.controller.step(inputs.readings(inputs.reading.pose.then(AHEAD)))
+            except UserError as error:
+                self._refusals[str(error)] = self._refusals.get(str(error), 0) + 1
+
+    def _check(self, each: Input, kind: str, now: float) -> Iterator[str]:
+        if mismatch := self._mismatch(each.topic, kind):
+            yield from mismatch
+        elif each.heard_s == NEVER:
+            rare = each.max_age_s > 2 and self._node.count_publishers(each.topic)
+            if not rare:
+                hint = self._hint(each, kind)
+                yield f"The policy reads {each.topic}, where nothing arrives. {hint}"
+        elif each.stream.whole_seconds and each.max_age_s < 1:
+            yield f"{each.topic} is stamped in whole seconds. Have its driver fill in the rest."
+        elif problem := each.problem(now):
+            yield problem
+        elif self._oldest_s[each] > each.max_age_s:
+            further = each in self._agent.inputs.topics.values()
+            limit = "max_age_s in the description" if further else "base.timeout_s"
+            yield (
+                f"{each.topic} has gaps of {self._oldest_s[each]:.2f} s, and past "
+                f"{each.max_age_s:g} s the policy commands nothing. Publish it more often, or "
+                f"raise {limit}."
+            )
+
+    def _mismatch(self, topic: str, kind: str) -> list[str]:
+        sent = {each.topic_type for each in self._node.get_publishers_info_by_topic(topic)}
+        return [
+            f"Type mismatch on {topic}: it is sent as {other}, but the agent takes {kind}."
+            for other in sorted(sent - {kind})
+            if kind
+        ]
+
+    def _hint(self, each: Input, kind: str) -> str:
+        ending = "/" + each.topic.rpartition("/")[2]
+        alike = sorted(
+            name
+            for name, types in self._node.get_topic_names_and_types()
+            if (kind in types or name.endswith(ending))
+            and name != each.topic
+            and self._node.count_publishers(name)
+        )
+        return f"Start its source. Topics like it: {', '.join(alike) or 'none'}."
+
+
+def _now() -> Time:
+    return Time(now := time.monotonic(), now)

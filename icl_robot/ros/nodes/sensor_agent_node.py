@@ -1,0 +1,211 @@
+"""The agent of a robot with no floor: it reads the sensors, and drives to each goal."""
+
+import time
+from array import array
+from typing import Any
+
+from geometry_msgs.msg import PoseStamped
+from std_msgs.msg import Float64, Float64MultiArray, String
+from std_srvs.srv import Trigger
+
+from icl_robot.errors import UserError
+from icl_robot.estimator import Table
+from icl_robot.policy.file import Policy
+from icl_robot.ros import messages, motion, transforms
+from icl_robot.ros.fastdds.profiles import keep_off_shared_memory
+from icl_robot.ros.messages import LATCHED, STREAM, Outlet
+from icl_robot.ros.motion import RECENT
+from icl_robot.ros.nodes.backstop import Backstop
+from icl_robot.ros.nodes.lifecycle import AgentNode
+from icl_robot.ros.nodes.sensor_subscriptions import SensorSubscriptions, goal_topic_problem
+from icl_robot.ros.shell import Health
+from icl_robot.runtime.protocol import Lesson
+from icl_robot.runtime.robots.protocol import Report
+from icl_robot.runtime.sensor_agent import protocol
+from icl_robot.runtime.sensor_agent.agent import SensorAgent, Time
+from icl_robot.runtime.sensor_agent.protocol import AgentInfo, Decision, GoalResult
+from icl_robot.runtime.sensor_agent.status import describe
+from icl_robot.runtime.sensor_controller import SensorController
+from icl_robot.settings.sensor_agent import SensorAgentSettings
+
+EXPECTED = ("reached", "replaced", "cancelled")
+"""The other outcomes are logged as warnings."""
+
+
+class Node(AgentNode[SensorAgent, SensorAgentSettings]):
+    """It asks the watchdog for velocities. To the base itself it sends nothing but zeros."""
+
+    def __init__(self) -> None:
+        keep_off_shared_memory()
+        super().__init__(SensorAgentSettings)
+        settings = self.given.settings
+        self._body = settings.wired, settings.goal_topic
+        self._simulated = self.get_parameter("use_sim_time").value
+        self._sensors: SensorSubscriptions | None = None
+        self._tf: transforms.Transforms | None = None
+        self._outputs: dict[str, Any] = {}
+        self._info: AgentInfo | None = None
+        self._backstop = Backstop(self, settings.wired, self._on_report)
+        self._commands = Outlet(self, motion.COMMAND, RECENT)
+        self._decisions = Outlet(self, protocol.DECISION)
+        self._results = self.create_publisher(String, protocol.RESULT, STREAM)
+        self._echo = self.create_publisher(PoseStamped, protocol.GOAL_ECHO, STREAM)
+        self._infos = self.create_publisher(String, protocol.INFO, LATCHED)
+        clock = {} if self._simulated else {"clock": self._steady}
+        self._timer = self.create_timer(1.0, self._on_timer, **clock)
+        self._rewards = self.listen(Float64, "reward", self._on_reward, STREAM)
+        self.create_service(Trigger, "cancel_goal", self._on_cancel)
+        self.autostart()
+        # Last, since a sender that waits for a subscriber takes this one to mean that we are ready.
+        self._goals = self.create_subscription(PoseStamped, settings.goal_topic, self._on_goal, 10)
+
+    def set_up(self, policy: Policy, table: Table | None) -> SensorAgent:
+        settings = self.given.settings
+        controller = SensorController(policy, settings.seed, settings.robot, table, settings.wired)
+        description = controller.description
+        if description.needs_goal and transforms.installed():
+            self._tf = transforms.Transforms(self)
+        agent = SensorAgent(controller, settings, self._tf, real_time=not self._simulated)
+        self._sensors = SensorSubscriptions(self, agent, settings.wired, self._now, self._serve)
+        self._outputs = {
+            name: self.create_publisher(Float64MultiArray, f"outputs/{name}", STREAM)
+            for name in description.published
+        }
+        self._publish_info(agent)
+        return agent
+
+    def tear_down(self) -> None:
+        for each in (self._sensors, self._tf):
+            if each:
+                each.close()
+        for publisher in self._outputs.values():
+            self.destroy_publisher(publisher)
+        self._sensors, self._tf, self._outputs = None, None, {}
+
+    def resume(self, agent: SensorAgent, rate_hz: float) -> None:
+        agent.pacer.period_s = 1 / (rate_hz or agent.description.rate_hz)
+        self._publish_info(agent)
+
+    def pause(self, agent: SensorAgent) -> None:
+        now = self._now()
+        agent.end("interrupted", "The agent was deactivated, or is exiting.", now)
+        self._serve(agent, now)
+        self._publish_outbox(agent)
+
+    def close(self) -> None:
+        super().close()
+        self._backstop.close()
+
+    def check_change(self, settings: SensorAgentSettings) -> None:
+        if (settings.wired, settings.goal_topic) != self._body:
+            raise UserError("The base and the goal topic cannot change. Restart the node.")
+
+    def agent_health(self, agent: SensorAgent) -> Health:
+        assert self._sensors
+        now = self._now()
+        agent.site_pays = bool(self.count_publishers(self._rewards.topic_name))
+        agent.tick(now)
+        self._publish_outbox(agent)
+        self._publish_info(agent)
+        self._show(agent, now)
+        found = [agent.controller.drift.warning, goal_topic_problem(self, self._goals.topic_name)]
+        found += self._sensors.problems() + self._backstop.problems()
+        return Health([each for each in found if each], agent.counts)
+
+    def _now(self) -> Time:
+        steady_s = time.monotonic()
+        return Time(steady_s, self._ros_time_s() if self._simulated else steady_s)
+
+    def _ros_time_s(self) -> float:
+        return float(self.get_clock().now().nanoseconds * 1e-9) if self._simulated else time.time()
+
+    def _serve(self, agent: SensorAgent, now: Time, decide: bool = False) -> None:
+        """The command goes first. Whatever can wait is left for the watchdog's next report."""
+        if not self.active:
+            return
+        step = agent.decide(now) if decide else None
+        if command := agent.command(now.steady_s):
+            self._commands.send(command)
+        if step:
+            for name, values in step.published.items():
+                self._outputs[name].publish(Float64MultiArray(data=array("d", values.tolist())))
+            agent.record(step, now, self._ros_time_s())
+        if decide:
+            self._set_timer(agent, now)
+
+    def _set_timer(self, agent: SensorAgent, now: Time) -> None:
+        timed = agent.driving and not agent.waiting  # each report retries one that waits
+        wait_s = agent.pacer.deadline_s - now.clock_s if timed else 1.0
+        self._timer.timer_period_ns = round(1e9 * min(max(wait_s, 1e-4), 1.0))
+        self._timer.reset()
+
+    def _on_timer(self) -> None:
+        if (agent := self.agent) and self.active:
+            now = self._now()
+            if agent.is_due(now):
+                self._serve(agent, now, decide=True)
+            else:
+                self._set_timer(agent, now)
+
+    def _on_report(self, report: Report, _: float) -> None:
+        if (agent := self.agent) and self.active:
+            now = self._now()
+            agent.on_report(report, now)
+            self._serve(agent, now, decide=agent.is_due(now))
+            if agent.outbox:
+                self._publish_outbox(agent)
+                self._show(agent, now)
+
+    def _on_goal(self, message: PoseStamped) -> None:
+        if not ((agent := self.agent) and self.active):
+            self.get_logger().warning("A goal was dropped, because the agent is not active.")
+            return
+        now = self._now()
+        agent.site_pays = bool(self.count_publishers(self._rewards.topic_name))
+        agent.on_goal(motion.to_reading(message), now)
+        self._serve(agent, now, decide=agent.is_due(now))
+        self._echo.publish(message)
+
+    def _on_reward(self, message: Float64) -> None:
+        if self.agent:
+            self.agent.on_reward(message.data)
+
+    def _on_cancel(self, request: Any, response: Any) -> Any:
+        now = self._now()
+        if (agent := self.agent) and agent.end("cancelled", "cancel_goal was called.", now):
+            self._serve(agent, now)
+            response.success, response.message = True, "The goal is cancelled."
+        else:
+            response.message = "The robot has no goal."
+        return response
+
+    def _publish_outbox(self, agent: SensorAgent) -> None:
+        outbox, agent.outbox = agent.outbox, []
+        for content in outbox:
+            if isinstance(content, Decision):
+                self._decisions.send(content)
+            elif isinstance(content, Lesson):
+                self.publish_lessons(agent, [content])
+            else:
+                self._publish_result(content)
+
+    def _publish_result(self, result: GoalResult) -> None:
+        self._results.publish(messages.to_text(result))
+        # rclpy wants each line of code to log at one severity.
+        if result.outcome in EXPECTED:
+            self.get_logger().info(str(result))
+        else:
+            self.get_logger().warning(str(result))
+
+    def _publish_info(self, agent: SensorAgent) -> None:
+        assert self._sensors
+        rate_hz, base = 1 / agent.pacer.period_s, self._body[0]
+        info = AgentInfo(run=agent.run, rate_hz=rate_hz, base=base, inputs=self._sensors.listed())
+        if info != self._info:
+            self._info = info
+            self._infos.publish(messages.to_text(info))
+
+    def _show(self, agent: SensorAgent, now: Time) -> None:
+        if self.state.wanted:
+            summary, groups = describe(agent, now.steady_s)
+            self.state.publish(groups, summary)

@@ -1,0 +1,345 @@
+"""The agent, a watchdog and a mock base as plain objects, on a clock of the test's own."""
+
+import math
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from sensor_policies import SEEKER, seeker, wrapped
+
+from icl_robot.errors import UserError
+from icl_robot.runtime.protocol import Lesson
+from icl_robot.runtime.robots.locator import Reading
+from icl_robot.runtime.robots.plane import Pose
+from icl_robot.runtime.robots.protocol import ZERO, Order, Velocity, Verb
+from icl_robot.runtime.robots.reasons import Reason
+from icl_robot.runtime.robots.watchdog import Watchdog
+from icl_robot.runtime.sensor_agent.agent import SITE_KEY, SensorAgent, Time
+from icl_robot.runtime.sensor_agent.protocol import Decision, GoalResult, fingerprint
+from icl_robot.runtime.sensor_agent.status import describe
+from icl_robot.runtime.sensor_controller import SensorController
+from icl_robot.sensing.readings import Odometry, Readings
+from icl_robot.sensing.scan import Mount
+from icl_robot.settings.robots import CONTROL_HZ, Base, WatchdogSettings
+from icl_robot.settings.sensor_agent import SensorAgentSettings
+from icl_robot.settings.world import World
+from icl_robot.simulation.mock_base import MockBase
+from icl_robot.simulation.obstacles import Obstacles
+
+BURGER = Base(radius_m=0.11, speed_m_s=0.22, turn_rad_s=2.0, scan_pose=(-0.032, 0, 0))
+ROOM = {"size_m": (4, 4), "lidar": "lds01"}
+FORWARD = {"out": [{"target": "linear.x"}]}
+
+
+@pytest.fixture(scope="module")
+def policy(tmp_path_factory):
+    return seeker(tmp_path_factory.mktemp("policy") / "seeker.onnx")
+
+
+def passing(path, term, body="out = Identity(obs)", outputs=FORWARD):
+    """A policy whose speed is one term."""
+    description = {"rate_hz": 10, "inputs": {"obs": [term]}, "outputs": outputs}
+    return wrapped(path / "policy.onnx", description, "(float[n,1] obs) => (float[n,1] out)", body)
+
+
+class Robot:
+    def __init__(self, policy, base=BURGER, tf=None, **settings):
+        settings = SensorAgentSettings(policy="", base=base, **settings)
+        self.agent = SensorAgent(SensorController(policy, base=base), settings, tf)
+        self.watchdog = Watchdog(WatchdogSettings(base=base))
+        self.base, self.mount = MockBase(base, world=World(**ROOM)), Mount.of(base)
+        self.now, self.said, self.scans, self.poses = Time(0.0, 0.0), [], {}, {}
+        self.lost = set()
+        """Which of `scan`, `pose` and `report` the agent does not get. The watchdog gets all."""
+        self.each_step = lambda: None
+        self.run(2)
+
+    def told(self, kind):
+        return [each for each in self.said if isinstance(each, kind)]
+
+    @property
+    def outcomes(self):
+        return [each.outcome for each in self.told(GoalResult)]
+
+    def order(self, verb):
+        self.watchdog.on_order(Order(self.report.token, self.report.run, verb), self.now.steady_s)
+
+    def arm(self):
+        self.run(2)
+        self.order(Verb.ARM)
+        assert self.watchdog.armed
+        return self
+
+    def go(self, point, frame="odom", heading_rad=0.0):
+        self.agent.on_goal(Reading(Pose(point, heading_rad), self.now.steady_s, frame), self.now)
+        return self
+
+    def run(self, seconds):
+        for _ in range(round(seconds * CONTROL_HZ)):
+            self.step()
+        return self
+
+    def finish(self):
+        known = len(self.outcomes)
+        while len(self.outcomes) == known:
+            assert self.now.steady_s < 300
+            self.step()
+        return self.told(GoalResult)[-1]
+
+    def stays_still(self, seconds=3):
+        for _ in range(seconds * 50):
+            self.step()
+            assert self.watchdog.velocity == self.agent.velocity == ZERO
+
+    def step(self):
+        agent, watchdog, seconds = self.agent, self.watchdog, self.now.steady_s + 1 / CONTROL_HZ
+        self.now = now = Time(seconds, seconds)
+        self.each_step()
+        if reading := self.base.advance(seconds):
+            watchdog.on_reading(reading, seconds)
+            self.poses[reading.stamp_s] = reading
+            if "pose" not in self.lost:
+                point, heading_rad = reading.pose
+                odometry = Odometry(
+                    reading.stamp_s, (point.real, point.imag, heading_rad), (0,) * 3
+                )
+                agent.inputs.on_odometry(odometry, seconds)
+                agent.on_pose(reading, now)
+        if scan := self.base.scan(seconds):
+            watchdog.on_scan(scan, seconds)
+            self.scans[scan.stamp_s] = scan
+            if "scan" not in self.lost:
+                self._serve(agent.on_scan(scan, self.mount, now))
+        self.report = watchdog.tick(seconds)
+        if "report" in self.lost:
+            agent.tick(now)
+        else:
+            agent.on_report(self.report, now)
+        self._serve(agent.is_due(now))
+        self.base.command = watchdog.velocity
+        self.said, agent.outbox = self.said + agent.outbox, []
+
+    def _serve(self, decide):
+        if decide and (step := self.agent.decide(self.now)):
+            self.agent.record(step, self.now, self.now.clock_s)
+        if command := self.agent.command(self.now.steady_s):
+            self.watchdog.on_command(command, self.now.steady_s)
+
+
+def test_it_drives_to_a_goal_that_overtook_the_news_of_its_arming_and_stops_there(policy):
+    robot = Robot(policy).arm().go(0.5 + 0.5j)
+    result = robot.finish()
+    assert (result.outcome, result.goal, result.frame) == ("reached", (0.5, 0.5), "odom")
+    assert result.remaining_m <= 0.15
+    assert result.path_m == pytest.approx(0.58, abs=0.08)
+    assert (
+        result.decisions
+        == len(robot.told(Decision))
+        == pytest.approx(10 * result.duration_s, abs=2)
+    )
+    robot.stays_still()
+    assert abs(robot.base.pose.point - (0.5 + 0.5j)) < 0.15
+    (lesson,) = robot.told(Lesson)
+    assert lesson.reward == pytest.approx((0.707 - 0.15) / 0.22 / result.duration_s, abs=0.02)
+    assert lesson.estimate.mu == lesson.reward
+
+
+def test_each_decision_names_the_readings_that_repeat_it(policy):
+    robot, again = Robot(policy).arm().go(1j), SensorController(policy, base=BURGER)
+    robot.finish()
+    again.reset(0)
+    for decision in (Decision.unpack(*each.pack()) for each in robot.told(Decision)):
+        pose, scan = robot.poses[decision.stamps_s[0]].pose, robot.scans[decision.stamps_s[1]]
+        where = [(each.point.real, each.point.imag, each[1]) for each in (pose, decision.goal)]
+        step = again.step(Readings(scan, decision.mount, *where))
+        assert (step.observation == decision.observation).all()
+        assert step.velocity == decision.velocity
+
+
+def test_a_goal_for_a_disarmed_robot_is_refused_and_arming_later_moves_nothing(policy):
+    robot = Robot(policy).go(1)
+    assert "not armed" in robot.finish().reason
+    robot.arm().stays_still()
+    assert robot.outcomes == ["refused"]
+
+
+def test_a_stop_ends_the_goal_for_good_and_teaches_nothing(policy):
+    robot = Robot(policy).arm().go(1.5).run(1)
+    robot.watchdog.stop(Reason.EMERGENCY)
+    assert "emergency stop" in robot.finish().reason
+    robot.order(Verb.RESET)
+    robot.arm().stays_still()
+    assert (robot.outcomes, robot.told(Lesson)) == (["interrupted"], [])
+
+
+def test_a_stop_and_an_arming_that_the_agent_missed_still_end_the_goal(policy):
+    robot = Robot(policy).arm().go(1.5).run(1)
+    robot.agent.on_report(robot.report._replace(era=robot.report.era + 2), robot.now)
+    robot.run(0.1).stays_still()
+    assert robot.outcomes == ["interrupted"]
+
+
+def test_the_robot_stays_where_teleop_left_it(policy):
+    robot = Robot(policy).arm().go(1.5).run(1)
+    robot.each_step = lambda: robot.watchdog.on_twist(Velocity(0, 0.5), *robot.now, teleop=True)
+    assert robot.finish().reason == "Teleop took over."
+    assert "Teleop has the robot" in robot.go(1j).finish().reason
+    robot.each_step = lambda: None
+    robot.run(1).stays_still(5)
+
+
+def test_a_new_goal_replaces_the_last_but_a_repeat_does_not(policy):
+    robot = Robot(policy).arm().go(1.5).run(1).go(1.5).run(1).go(0.5j).run(0.1)
+    assert robot.finish().goal == (0, 0.5)
+    assert robot.outcomes == ["replaced", "reached"]
+    assert robot.run(1).go(robot.base.pose.point).finish().decisions == 0
+    assert len(robot.told(Lesson)) == 1
+
+
+@pytest.mark.parametrize(
+    ("lost", "topic", "limit_s"), [("scan", "scan", 0.55), ("pose", "odom", 0.25)]
+)
+def test_a_stale_input_is_named_and_commands_nothing_until_it_is_back(policy, lost, topic, limit_s):
+    robot = Robot(policy).arm().go(1.5).run(1)
+    robot.lost = {lost}
+    decided = len(robot.run(limit_s + 0.03).told(Decision))
+    robot.stays_still(1)
+    assert len(robot.told(Decision)) == decided
+    assert f"It commands nothing. {topic} is stale" in describe(robot.agent, robot.now[0])[0]
+    robot.lost = set()
+    assert robot.finish().outcome == "reached"
+    assert max(max(each.ages_s) for each in robot.told(Decision)) <= 0.55
+
+
+@pytest.mark.parametrize(("lost", "reason"), [("scan", "scan is stale"), ("report", "watchdog")])
+def test_a_long_outage_ends_the_goal(policy, lost, reason):
+    robot = Robot(policy).arm().go(1.5).run(1)
+    robot.lost = {lost}
+    assert reason in robot.finish().reason
+    robot.lost = set()
+    robot.stays_still()
+
+
+def test_a_goal_outlasts_an_obstacle_but_not_for_ever(policy):
+    robot = Robot(policy, progress_timeout_s=8).arm()
+    blocked = Obstacles(World(**ROOM, boxes=[{"at_m": (0.6, 0), "size_m": (0.2, 1)}]))
+    clear, robot.base.obstacles = robot.base.obstacles, blocked
+    assert robot.go(1.2).run(7).report.hold is Reason.OBSTACLE
+    robot.base.obstacles = clear
+    assert robot.finish().outcome == "reached"
+    robot.base.obstacles = blocked
+    assert "Something is in its way" in robot.go(0).finish().reason
+    assert (robot.outcomes[-1], robot.told(Lesson)[-1].reward) == ("no_progress", 0)
+
+
+def test_a_nan_output_moves_nothing(tmp_path):
+    root = passing(tmp_path, {"source": "goal_bearing"}, "s = Sqrt(obs) out = Tanh(s)")
+    robot = Robot(root).arm().go(1 - 1j)
+    robot.stays_still()
+    assert (robot.outcomes, robot.watchdog.armed) == (["failed"], True)
+    assert "NaN" in robot.told(GoalResult)[0].reason
+
+
+@pytest.mark.parametrize(
+    ("goal", "reason"),
+    [
+        (
+            (1, "map"),
+            "the frame 'map', which nothing connects to the robot's pose. Send it in 'odom'",
+        ),
+        ((1, ""), "no header.frame_id"),
+        ((complex(math.nan, 0), "odom"), "no finite position"),
+        ((math.inf, "odom"), "no finite position"),
+    ],
+)
+def test_a_goal_that_cannot_be_placed_is_refused_and_stops_the_last(policy, goal, reason):
+    robot = Robot(policy).arm().go(1.5).run(1).go(*goal)
+    robot.stays_still(4)
+    assert robot.outcomes == ["replaced", "refused"]
+    assert reason in robot.told(GoalResult)[-1].reason
+
+
+def test_a_goal_in_the_map_follows_amcls_corrections(policy):
+    robot = Robot(policy, BURGER.model_copy(update={"pose": "amcl"})).arm()
+    assert "give AMCL an initial pose" in robot.go(5 + 6j, "map").finish().reason
+
+    def fix(odometry_in_map):
+        late = robot.poses[sorted(robot.poses)[-15]]
+        robot.agent.frames.on_fix(Reading(odometry_in_map.then(late.pose), late.stamp_s, "/map"))
+
+    fix(Pose(5 + 5j, math.pi / 2))
+    robot.go(5 + 6j, "map").run(2)
+    fix(Pose(5.3 + 5j, math.pi / 2))
+    assert robot.finish().outcome == "reached"
+    assert robot.told(Decision)[0].goal.point == pytest.approx(1)
+    assert robot.told(Decision)[-1].goal.point == pytest.approx(1 + 0.3j)
+
+
+def test_a_goal_in_the_bases_own_frame_is_placed_once(policy):
+    tf = SimpleNamespace(lookup=lambda *_: (robot.base.pose, 0), is_below=lambda *_: True)
+    robot = Robot(policy, tf=tf).arm()
+    assert robot.go(0.5, "base_link").finish().outcome == "reached"
+
+
+def test_a_sites_rewards_count_from_a_goals_start_until_just_after_its_end(policy):
+    robot = Robot(policy).arm()
+    robot.agent.site_pays = True
+    robot.go(0.4).run(0.5).agent.on_reward(2.0)
+    robot.finish()
+    robot.go(-1).run(0.5).agent.on_reward(5.0)
+    with pytest.raises(UserError, match="The reward is nan"):
+        robot.agent.on_reward(math.nan)
+    (lesson,) = robot.run(1).told(Lesson)
+    assert (lesson.episode, lesson.reward, lesson.estimate.key) == (0, 7.0, SITE_KEY)
+
+
+def test_a_policy_with_no_goal_runs_once_for_each_arming_on_a_topic_with_no_stamps(tmp_path):
+    term = {"source": "topic", "topic": "throttle", "field": "data"}
+    robot = Robot(passing(tmp_path, term))
+    throttle, message = robot.agent.inputs.topics["throttle"], SimpleNamespace(data=0.125)
+    robot.each_step = feed = lambda: throttle.on_message(message, robot.now.steady_s)
+    robot.stays_still(1)
+    assert robot.arm().run(1).watchdog.velocity == Velocity(0.125)
+    assert robot.told(Decision)[-1].stamps_s[-1] == fingerprint([0.125])
+    assert "reads no goal" in robot.go(1).finish().reason
+    robot.each_step = lambda: None
+    assert "throttle is stale" in robot.finish().reason
+    robot.each_step = feed
+    robot.stays_still()
+    robot.watchdog.stop(Reason.EXITED)
+    assert robot.arm().run(1).watchdog.velocity == Velocity(0.125)
+
+
+def test_a_measured_velocity_names_both_of_its_odometry_messages(tmp_path):
+    term = {"source": "velocity", "axes": "linear.x", "scale": 0, "offset": 0.2}
+    robot = Robot(passing(tmp_path, term)).arm().run(2)
+    names = [name for name, _ in robot.agent.inputs.listed()]
+    last = robot.told(Decision)[-1]
+    stamps_s = dict(zip(names, last.stamps_s, strict=True))
+    newer, older = (robot.poses[stamps_s[name]] for name in ("velocity", "velocity_since"))
+    moved_m = (newer.pose.point - older.pose.point).real
+    assert last.observation[0] == pytest.approx(moved_m / (newer.stamp_s - older.stamp_s), abs=0.01)
+
+
+def test_a_covered_lidar_commands_nothing(policy):
+    robot = Robot(policy).arm().go(1.5).run(1)
+    scan = robot.scans[max(robot.scans)]
+    covered = scan._replace(ranges=np.zeros(360), stamp_s=scan.stamp_s + 0.01)
+    robot.agent.on_scan(covered, robot.mount, robot.now)
+    assert robot.agent.decide(robot.now) is None
+    assert (robot.agent.velocity, "no valid beam" in robot.agent.waiting) == (ZERO, True)
+    assert robot.finish().outcome == "reached"
+
+
+def test_a_policy_that_drives_sideways_is_refused_on_a_base_that_cannot(tmp_path):
+    sideways = {"out": [{"target": "linear.x"}, {"target": "linear.y"}]}
+    with pytest.raises(UserError, match="cannot move sideways"):
+        Robot(seeker(tmp_path / "policy.onnx", outputs=sideways))
+
+
+def test_its_state_names_each_term_of_the_observation(policy):
+    robot = Robot(policy).arm().go(1j).run(0.5)
+    summary, groups = describe(robot.agent, robot.now.steady_s)
+    assert summary == "It follows its policy."
+    assert list(groups["observation"]) == [term["source"] for term in SEEKER["inputs"]["obs"]]
+    assert groups["goal"]["remaining_m"] == pytest.approx(1, abs=0.05)
