@@ -49,7 +49,15 @@ setup(
         "pettingzoo": PETTINGZOO,
         "physics": PHYSICS,
         "ros": ["ros-rclpy[fastrtps]==9.1.2", "ros-common-interfaces==5.5.1"],
-        "test": ["pytest", "pytest-timeout", "pytest-xdist", "hypothesis", "onnx", "psutil"],
+        "test": [
+            "pytest",
+            "pytest-timeout",
+            "pytest-xdist",
+            "hypothesis",
+            "onnx",
+            "psutil",
+            "pyte",
+        ],
     },
     entry_points={"console_scripts": ["icl-robot = icl_robot.cli.main:main"]},
 )

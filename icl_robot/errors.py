@@ -1,9 +1,11 @@
 """The errors that are reported as one message, without a traceback."""
 
 import errno
+import shlex
 import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class UserError(ValueError):
@@ -51,10 +53,22 @@ def missing_module(error: ModuleNotFoundError) -> str:
     if module == "rclpy":
         return (
             "This needs ROS 2, and rclpy cannot be imported. Source a ROS 2 installation, or on "
-            "x86-64 Linux install the community wheels into a venv: `pip install '.[ros]'` in the "
-            "icl_robot checkout. Without ROS you can still use train, export, evaluate, inspect, "
-            "reproduce, wrap, replay, report and the Python API."
+            f"x86-64 Linux install the community wheels into a venv: `{_pip_command('ros')}`. "
+            "Without ROS you can still use train, export, evaluate, inspect, reproduce, wrap, "
+            "replay, report and the Python API."
         )
-    extra = next((f"'.[{name}]'" for name, modules in _EXTRAS.items() if module in modules), None)
-    how = f"`pip install {extra}` in the icl_robot checkout" if extra else "pip"
-    return f"This needs the module {module!r}, which {sys.executable} lacks. Install it with {how}."
+    extra = next((name for name, modules in _EXTRAS.items() if module in modules), None)
+    how = f"the extra {extra!r}: `{_pip_command(extra)}`" if extra else "it with pip"
+    return f"This needs the module {module!r}, which {sys.executable} lacks. Install {how}."
+
+
+def _pip_command(extra: str) -> str:
+    """It never names icl_robot, which pip would look for on PyPI."""
+    from importlib.metadata import requires
+
+    if ((root := Path(__file__).resolve().parents[1]) / "package.xml").is_file():
+        wanted = ["--editable", f"{root}[{extra}]"]
+    else:
+        lines = (line.partition(";") for line in requires("icl_robot") or ())
+        wanted = [name.strip() for name, _, marker in lines if f'extra == "{extra}"' in marker]
+    return shlex.join([sys.executable, "-m", "pip", "install", *wanted])

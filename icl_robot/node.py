@@ -6,14 +6,20 @@ import sys
 from contextlib import ExitStack
 from importlib import import_module
 
-from icl_robot.errors import RunError, UserError, missing_module
+from icl_robot.errors import BAD_PATH, RunError, UserError, missing_module, os_error
 from icl_robot.ros.deadline import exit_at_the_latest
-from icl_robot.signals import listen_for_stops
+from icl_robot.signals import ROBOT_STOPS, listen_for_stops
 
 
 def main(executable: str, arguments: list[str]) -> int:
     """Run the `Node` of the module named for the executable."""
-    stops = listen_for_stops()  # before the slow imports, so that an early Ctrl-C is as clean
+    # Before the slow imports, so that an early Ctrl-C is as clean.
+    stops = listen_for_stops(ROBOT_STOPS)
+    for number in (
+        signal.SIGTTIN,
+        signal.SIGTTOU,
+    ):  # these suspend a whole background `ros2 launch`
+        signal.signal(number, signal.SIG_IGN)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's pool would only cost memory
     package = "cli.view" if executable == "monitor_node" else "ros.nodes"
     status = 1
@@ -27,8 +33,11 @@ def main(executable: str, arguments: list[str]) -> int:
             message = missing_module(error) if isinstance(error, ModuleNotFoundError) else error
             print(f"Error: {message}", file=sys.stderr)
             status = 1 if isinstance(error, RunError) else 2
+        except OSError as error:
+            print(f"Error: {os_error(error)}", file=sys.stderr)
+            status = 2 if error.errno in BAD_PATH else 1
         finally:
-            for number in (signal.SIGINT, signal.SIGTERM):  # Python resets handlers as it exits
+            for number in ROBOT_STOPS:  # Python resets handlers as it exits
                 signal.signal(number, signal.SIG_IGN)
             exit_at_the_latest(status)
     return status

@@ -1,29 +1,54 @@
-"""Turns signals into requests to stop, which a loop heeds when it is safe to."""
+"""Turns signals, and a launcher's end, into requests to stop that a loop heeds when it is safe."""
 
+import os
 import signal
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 LAUNCHER_PID = "ICL_ROBOT_LAUNCHER_PID"
 """The environment variable that names the process whose end is also a node's."""
+STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+ROBOT_STOPS = (*STOPS, signal.SIGTSTP, signal.SIGQUIT)
+"""For launchers and nodes. Ctrl-Z ends them, as a suspended run could not stop its robots."""
 
 
-def listen_for_stops() -> list[int]:
-    """From now on, the list gains the number of each SIGINT, SIGTERM and SIGHUP."""
+def listen_for_stops(numbers: Sequence[int] = STOPS) -> list[int]:
+    """From now on, the list gains the number of each of these signals that comes."""
     heard: list[int] = []
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in numbers:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
             signal.signal(number, lambda number, _: heard.append(number))
     return heard
 
 
 @contextmanager
-def stop_requests() -> Iterator[list[int]]:
+def stop_requests(numbers: Sequence[int] = STOPS) -> Iterator[list[int]]:
     """`listen_for_stops`, for the length of a block."""
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
     before = {number: signal.getsignal(number) for number in numbers}
     try:
-        yield listen_for_stops()
+        yield listen_for_stops(numbers)
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+class Launcher:
+    """The process that started this node, if it named itself.
+
+    `ros2 launch` orphans its nodes on SIGTERM, and any launcher does when it is killed. This reads
+    /proc, which unlike a pidfd works with every build of Python and on a Jetson's older kernel.
+    """
+
+    def __init__(self) -> None:
+        self._pid = os.environ.get(LAUNCHER_PID)
+        self._stat: int | None = None
+
+    def has_ended(self) -> bool:
+        if not self._pid:
+            return False
+        try:
+            if self._stat is None:  # kept open, it never refers to a later process of that number
+                self._stat = os.open(f"/proc/{self._pid}/stat", os.O_RDONLY)
+            return os.pread(self._stat, 64, 0).rpartition(b") ")[2].startswith(b"Z")
+        except (FileNotFoundError, ProcessLookupError):
+            return True

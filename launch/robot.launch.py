@@ -1,18 +1,9 @@
-"""One real robot's agent, drive and watchdog. It starts disarmed."""
+"""One real robot's nodes, for a scenario with or without a game. It starts disarmed."""
 
+import runpy
 from pathlib import Path
-
-from launch import LaunchDescription
-from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription
-from launch.launch_description_sources import PythonLaunchDescriptionSource
 
 
 def generate_launch_description():
-    nodes = PythonLaunchDescriptionSource(str(Path(__file__).with_name("scenario.launch.py")))
-    return LaunchDescription(
-        [
-            DeclareLaunchArgument("scenario", description="Your copy of config/turtlebot3.yaml."),
-            DeclareLaunchArgument("robot", description="This robot's name in the scenario."),
-            IncludeLaunchDescription(nodes, launch_arguments=[("part", "robot")]),
-        ]
-    )
+    describe = runpy.run_path(str(Path(__file__).with_name("description.py")))["describe"]
+    return describe("robot")

@@ -1,13 +1,9 @@
 """A fleet finds its docks without talking. `--show-args` lists the arguments."""
 
+import runpy
 from pathlib import Path
-
-from launch import LaunchDescription
-from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription
-from launch.launch_description_sources import PythonLaunchDescriptionSource
 
 
 def generate_launch_description():
-    nodes = PythonLaunchDescriptionSource(str(Path(__file__).with_name("scenario.launch.py")))
-    scenario = DeclareLaunchArgument("scenario", default_value="warehouse_sim")
-    return LaunchDescription([scenario, IncludeLaunchDescription(nodes)])
+    describe = runpy.run_path(str(Path(__file__).with_name("description.py")))["describe"]
+    return describe("simulation", "warehouse_sim")

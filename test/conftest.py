@@ -45,3 +45,12 @@ def graph():
 
     with Graph() as graph:
         yield graph
+
+
+@pytest.fixture
+def terminal():
+    pytest.importorskip("pyte")
+    from terminal import Terminal
+
+    with Terminal() as terminal:
+        yield terminal

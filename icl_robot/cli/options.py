@@ -32,6 +32,12 @@ device_option = click.option(
 namespace_option = click.option(
     "--namespace", metavar="NS", help="The floor's, if it has one. Each robot's is below it."
 )
+use_sim_time_option = click.option(
+    "--use-sim-time", is_flag=True, help="Pace the agents and drives by /clock."
+)
+verbose_option = click.option(
+    "--verbose", is_flag=True, help="Log each node's settings, and not only its warnings."
+)
 record_option = click.option("--record", metavar="DIR", help="Write a rosbag2 directory.")
 force_option = click.option("--force", is_flag=True, help="Replace FILE if it exists.")
 

@@ -15,8 +15,11 @@ def start(given: dict[str, Any], domain: int | None = None) -> NoReturn:
     from icl_robot.settings.scenario import Request
 
     given = {name: value for name, value in given.items() if value is not None}
+    use_sim_time, verbose = given.pop("use_sim_time", False), given.pop("verbose", False)
     request = parse(Request, given, "the command line")
     nodes, environment = plan.plan(request), dict(os.environ)
+    for node in nodes if use_sim_time else ():
+        node.parameters["use_sim_time"] = True
     with ExitStack() as held:
         if request.part == "simulation":
             if domain is None:
@@ -27,4 +30,10 @@ def start(given: dict[str, Any], domain: int | None = None) -> NoReturn:
         if domain is not None:
             reach = " ".join(f"{name}={value}" for name, value in claims.reach(domain).items())
             click.echo(f"To look in: {reach} ros2 topic list", err=True)
-        sys.exit(processes.run(nodes, environment))
+        quiet = request.part == "simulation" and not verbose
+        status = processes.run(nodes, environment, "warn" if quiet else "info")
+    if status and sys.stdout.isatty() and not request.json_summary:
+        from icl_robot.cli.view.footer import SCROLL_ALL
+
+        click.echo(SCROLL_ALL, nl=False)  # a monitor that was killed could not
+    sys.exit(status)

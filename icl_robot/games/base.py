@@ -25,6 +25,10 @@ class Game(ABC):
     name: str
     Options: ClassVar[type[Settings]] = Settings
     """The settings that may follow the name in a config."""
+    map_options: ClassVar[tuple[str, ...]] = ()
+    """The options that lay out the board. A policy, and a robot's estimates, hold for one map."""
+    reads_any_map: ClassVar[bool] = False
+    """Whether the observation describes the map so well that one policy serves all maps."""
     roles: tuple[Role, ...]
     """One for each agent."""
     outcome_field: str | None = None

@@ -91,6 +91,7 @@ class CoinGame(GridGame):
     name = "coin"
     Options = CoinOptions
     options: CoinOptions
+    map_options = ("walls",)
     outcome_field = "outcome"
     pays_at_end = True
 

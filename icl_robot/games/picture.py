@@ -18,6 +18,8 @@ class Thing(Settings):
     colour: str = "#9e9e9e"
     agent: int | None = None
     """The agent that this is, or that heads for this goal."""
+    label: str = ""
+    """What the legend calls it."""
 
 
 class Picture(Settings):

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from icl_robot.errors import UserError, suggest
 from icl_robot.games.actions import Actions
 from icl_robot.games.base import Game, Ints
+from icl_robot.games.site import check_map
 from icl_robot.policy.card import FORMAT_VERSION, METADATA_KEY, NO_GAME, Card, outcome_keys
 from icl_robot.sensing.description import Description
 from icl_robot.settings.base import parse
@@ -177,6 +178,7 @@ class Policy:
                 "role, fields and actions. Use the game settings that it was trained with "
                 "(`icl-robot inspect` shows them), or train a policy for these."
             )
+        check_map(self.path, made_for, game)
 
     def _read_card(self) -> Card:
         text = self._session.get_modelmeta().custom_metadata_map.get(METADATA_KEY)

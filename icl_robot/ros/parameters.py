@@ -1,5 +1,6 @@
 """A node's typed settings as its ROS parameters."""
 
+import re
 from collections.abc import Callable
 from difflib import get_close_matches
 from pathlib import Path
@@ -13,6 +14,8 @@ from icl_robot.settings.base import Settings, as_parameters, parse
 from icl_robot.settings.yaml_file import parse_yaml
 
 S = TypeVar("S", bound=Settings)
+ROS_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides")
+_UNIT = re.compile(r"(_(hz|s|s2|m|rad|deg))+$")
 
 
 class Parameters(Generic[S]):
@@ -26,18 +29,24 @@ class Parameters(Generic[S]):
         self, node: Node, kind: type[S], change: Callable[[S, set[str]], None] | None = None
     ):
         self._node, self._kind, self._change = node, kind, change
-        self._given = {}
+        self._given, ignored = {}, []
         for name, parameter in node.get_parameters_by_prefix("").items():
             group = name.partition(".")[0]
             if group in kind.model_fields:
                 self._given[name] = parameter.value
                 node.undeclare_parameter(name)
-            elif near := get_close_matches(name, kind.model_fields, n=1, cutoff=0.8):
-                # Other names are let be: a params file may be meant for several kinds of node.
+            elif near := _misspelling_of(name, kind):
                 raise UserError(
                     f"{node.get_fully_qualified_name()} has no parameter {name!r}. "
-                    f"Did you mean {near[0]!r}?"
+                    f"Did you mean {near!r}?"
                 )
+            elif group not in ROS_PARAMETERS:
+                ignored.append(name)
+        if ignored:  # no error, since a params file may be meant for several kinds of node
+            node.get_logger().warning(
+                f"Ignoring parameters that this node does not have: {', '.join(ignored)}. Its own "
+                f"are {', '.join(kind.model_fields)}."
+            )
         self.settings = self._parse(self._given)
         values = as_parameters(self.settings)
         for name, field in kind.model_fields.items():
@@ -46,6 +55,12 @@ class Parameters(Generic[S]):
             )
             node.declare_parameter(name, values.get(name, ""), descriptor, ignore_override=True)
         node.add_on_set_parameters_callback(self._on_set)
+        values["use_sim_time"] = node.get_parameter("use_sim_time").value
+        self._log("Settings", values)
+
+    def _log(self, title: str, values: dict[str, Any]) -> None:
+        said = " ".join(f"{name}={value}" for name, value in values.items())
+        self._node.get_logger().info(f"{title}: {said}")
 
     def _parse(self, given: dict[str, Any]) -> S:
         source = f"the parameters of {self._node.get_fully_qualified_name()}"
@@ -73,4 +88,11 @@ class Parameters(Generic[S]):
             except UserError as error:
                 return SetParametersResult(successful=False, reason=str(error))
             self.settings, self._given = settings, self._given | ours
+            self._log("Changed", ours)
         return SetParametersResult(successful=True)
+
+
+def _misspelling_of(name: str, kind: type[Settings]) -> str | None:
+    """The field that is spelled nearly so, or differs only in its unit, as `rate_hz` for `rate`."""
+    same = [each for each in kind.model_fields if _UNIT.sub("", each) == _UNIT.sub("", name)]
+    return next(iter(same or get_close_matches(name, kind.model_fields, n=1, cutoff=0.8)), None)

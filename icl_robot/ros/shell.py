@@ -75,6 +75,13 @@ class Shell(Node):
     def close(self) -> None:
         """Called on every exit that can be caught, while the node can still publish."""
 
+    def destroy_node(self) -> None:
+        """rclpy forgets a lifecycle node's state machine, which then keeps the node in DDS, and
+        its shared memory in /dev/shm after the process has gone."""
+        if machine := getattr(self, "_state_machine", None):
+            machine.destroy_when_not_in_use()
+        super().destroy_node()
+
     def silent(self, subscription: Any, heard_s: float, fix: str) -> list[str]:
         """A problem, if nothing has come since `heard_s` on the steady clock for too long."""
         if time.monotonic() - max(heard_s, self._started_s) < SILENCE_S:

@@ -2,10 +2,7 @@
 
 import contextlib
 import gc
-import os
-import select
 import signal
-import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -16,7 +13,7 @@ from rclpy.signals import SignalHandlerOptions
 from icl_robot.errors import UserError
 from icl_robot.ros.launching.claims import users_domain
 from icl_robot.ros.shell import Shell
-from icl_robot.signals import LAUNCHER_PID
+from icl_robot.signals import Launcher
 
 
 def make_executor(context: Any = None) -> Any:
@@ -35,9 +32,13 @@ def spin(
     leaving: contextlib.ExitStack,
 ) -> None:
     """It closes the node, and puts what it takes to leave ROS on `leaving`, as that can hang."""
-    if LAUNCHER_PID in os.environ:
-        launcher = int(os.environ[LAUNCHER_PID])
-        threading.Thread(target=_await_exit, args=(launcher, stops), daemon=True).start()
+    launcher = Launcher()
+
+    def follow_launcher() -> None:
+        if launcher.has_ended():
+            stops.append(signal.SIGHUP)
+
+    follow_launcher()
     users_domain()  # ROS would crash on a bad one
     try:
         rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
@@ -49,16 +50,10 @@ def spin(
     executor = make_executor()
     leaving.callback(executor.shutdown)
     try:
+        node.every(0.1, follow_launcher)
         executor.add_node(node)
         gc.freeze()  # so that no full collection walks the imports in mid-move
         while not stops and not node.done:
             executor.spin_once(timeout_sec=0.1)
     finally:
         node.close()
-
-
-def _await_exit(pid: int, stops: list[int]) -> None:
-    """`ros2 launch` orphans its nodes on SIGTERM, and any launcher does when it is killed."""
-    with contextlib.suppress(ProcessLookupError):
-        select.select([os.pidfd_open(pid)], [], [])
-    stops.append(signal.SIGHUP)

@@ -39,10 +39,12 @@ class ClockedFloor(Floor):
             self.applied(actions, now)
         return super().tick(now)
 
-    def end(self, status: Status, now: float) -> None:
+    def end(self, status: Status, now: float, reason: str = "") -> None:
         """Idle steps carry an episode to its end without a dead robot; that is still a fault."""
-        faulty = status is Status.ENDED and self.absent(now)
-        super().end(Status.TIMED_OUT if faulty else status, now)
+        faulty = self.absent(now) if status is Status.ENDED else []
+        if faulty:
+            status, reason = Status.TIMED_OUT, f"No heartbeat came from {', '.join(faulty)}."
+        super().end(status, now, reason)
 
     def out_of_time(self, owing: list[Seat], now: float) -> bool:
         """Those who have chosen wait for a robot that cannot idle, and so hold nothing up."""

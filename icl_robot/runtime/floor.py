@@ -105,7 +105,8 @@ class Floor:
             if not owing:
                 self.end(Status.ENDED, now)
             elif self.out_of_time(owing, now):
-                self.end(Status.TIMED_OUT, now)
+                late = ", ".join(seat.name for seat in owing if not seat.busy)
+                self.end(Status.TIMED_OUT, now, f"No move came from {late} in time.")
         if not self.playing and not self._played_all() and self.ready(now):
             self._begin(now)
         informing = self.playing and not self._gathering(now)
@@ -163,7 +164,7 @@ class Floor:
                 seat.first_number, seat.sent = self._number + 1, None
         self._note_turns(now)
 
-    def end(self, status: Status, now: float) -> None:
+    def end(self, status: Status, now: float, reason: str = "") -> None:
         rewards = self.game.rewards()[0].tolist()
         for robot, seat in enumerate(self.seats):
             final = self._observe(robot, status, rewards[robot])
@@ -180,6 +181,7 @@ class Floor:
             run=self.run,
             episode=self.episode,
             end=status.name.lower(),
+            reason=reason,
             rewards=rewards,
             moves=self.moves,
             goals=[seat.goal for seat in self.seats],

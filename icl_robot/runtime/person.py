@@ -6,6 +6,9 @@ from icl_robot.games.base import Game
 from icl_robot.runtime.protocol import Action, Observation, Status
 from icl_robot.runtime.responder import Responder
 
+FINISH = "finish"
+"""A key that is no action: stay idle for the rest of the episode."""
+
 
 class Person:
     def __init__(self, game: Game, agent: int):
@@ -13,13 +16,13 @@ class Person:
         self._game, self._agent, self._role = game, agent, game.roles[agent]
         self._responder = Responder(self._role)
         self._typed: deque[int] = deque()
-        self._playing = False
+        self._playing = self._finishing = False
 
     def receive(self, observation: Observation) -> Action | None:
         self._responder.check_layout(observation)
         reply, finished = self._responder.receive(observation)
         if finished:
-            self._playing, self.briefing = False, ""
+            self._playing, self._finishing, self.briefing = False, False, ""
             self._typed.clear()  # keys meant for this episode must not move anything in the next
         elif not observation.status.final:
             self._playing = True
@@ -28,10 +31,13 @@ class Person:
         return reply
 
     def press(self, action: str) -> None:
+        self._finishing |= self._playing and action == FINISH
         if self._playing and action in self._role.actions:
             self._typed.append(self._role.actions.index(action))
 
     def decide(self) -> Action | None:
         if self._typed and self._responder.due:
             return self._responder.answer(self._typed.popleft())
+        if self._finishing and self._responder.due and self._role.idle_action is not None:
+            return self._responder.answer(self._role.idle_action)
         return None

@@ -224,6 +224,8 @@ class FloorInfo(Settings):
     seed: int
     episodes: int
     scenario: str = ""
+    site: str = ""
+    """A digest of the map. A robot forgets its estimates when it changes."""
 
 
 class Result(Settings):
@@ -233,6 +235,8 @@ class Result(Settings):
     run: int
     episode: int
     end: Literal["ended", "timed_out", "aborted"]
+    reason: str = ""
+    """Why it timed out or was aborted, in a sentence."""
     rewards: tuple[float, ...]
     moves: tuple[tuple[int, ActionValue], ...]
     """(agent, action) in the order applied. In a joint game, every agent's for each step."""

@@ -15,10 +15,15 @@ def default_name(agent: int) -> str:
     return f"robot_{agent}"
 
 
+def is_ros_name(part: str) -> bool:
+    """Whether ROS takes this between two slashes of a namespace or a topic."""
+    return part.isascii() and part.isidentifier() and "__" not in part
+
+
 def _check_name(name: str) -> str:
-    if not (name.isascii() and name.isidentifier() and len(name) <= 64):
+    if not (is_ros_name(name) and len(name) <= 64):
         raise ValueError(
-            f"{name!r} is no ROS name. Use up to 64 letters, digits and underscores, "
+            f"{name!r} is no ROS name. Use up to 64 letters, digits and single underscores, "
             "and start with a letter."
         )
     return name
@@ -125,5 +130,7 @@ class MonitorSettings(Settings):
     """The robot that a person plays at this terminal."""
     live: bool = True
     """Draw the board, if standard output is a terminal."""
+    terminal: bool = False
+    """Draw it on the controlling terminal instead, as under `ros2 launch`, which pipes output."""
     json_summary: bool = False
     """Print one JSON object at the end, and nothing else."""

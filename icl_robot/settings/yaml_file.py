@@ -29,9 +29,18 @@ class _Loader(yaml.SafeLoader):
                 waiting += [value for _, value in inner.value] if pairs else inner.value
         raise yaml.MarkedYAMLError(problem=f"its aliases stand for over {MAX_BYTES:,} values")
 
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        """PyYAML's constructors fail in their own ways on a value that its tag does not suit."""
+        try:
+            return super().construct_object(node, deep)
+        except (LookupError, AttributeError, TypeError, ValueError):
+            tag = node.tag.rpartition(":")[2]
+            problem = f"this value is no {tag} that can be read"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark) from None
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
-        for key, _ in node.value:
+        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
             if isinstance(key, yaml.ScalarNode):
                 if key.value in seen:
                     problem = f"the key {key.value!r} is given twice; keep one"

@@ -1,12 +1,6 @@
 """The shipped juice bar, with real nodes."""
 
-import fcntl
 import json
-import os
-import pty
-import re
-import select
-import struct
 import termios
 
 import numpy as np
@@ -61,30 +55,6 @@ def test_the_command_plays_the_surrogate_ten_times_slower_than_the_robot(graph):
     assert json.loads(run.out())["mean_reward"] == 2
 
 
-class Terminal:
-    def __init__(self):
-        self.ours, self.theirs = pty.openpty()
-        fcntl.ioctl(self.ours, termios.TIOCSWINSZ, struct.pack("4H", 40, 200, 0, 0))
-        self._shown = b""
-
-    def shows(self, pattern):
-        while select.select([self.ours], [], [], 0)[0]:
-            self._shown += os.read(self.ours, 65536)
-        text = re.sub(r"\x1b\[[\d;?]*\w", "", self._shown.decode(errors="replace"))
-        return re.search(pattern, text)
-
-    def type(self, keys):
-        os.write(self.ours, keys.encode())
-
-
-@pytest.fixture
-def terminal():
-    terminal = Terminal()
-    yield terminal
-    os.close(terminal.ours)
-    os.close(terminal.theirs)
-
-
 def test_a_person_at_a_terminal_takes_their_time_and_is_helped(graph, terminal, tmp_path):
     scenario = {
         "game": "juiced",
@@ -100,7 +70,7 @@ def test_a_person_at_a_terminal_takes_their_time_and_is_helped(graph, terminal, 
     run = graph.command(
         *("sim", tmp_path / "bar.yaml", "--keyboard", "--domain", graph.domain),
         stdin=terminal.theirs,
-        env=graph.environment | {"TERM": "xterm", "COLUMNS": "200"},
+        env=graph.environment | {"TERM": "xterm"},
     )
 
     def shown(pattern):
@@ -108,6 +78,7 @@ def test_a_person_at_a_terminal_takes_their_time_and_is_helped(graph, terminal, 
 
     order = shown("The customer wants an (apple|orange)")[1]
     shown("10 moves left, waiting")
+    shown("C +customer")
     # The floor repeats itself four times a second, so this outlasts the timeout for a robot.
     graph.wait(lambda: sum(each.status is Status.WAIT for each in seen) > 16)
     assert len({each.values.tobytes() for each in seen}) == 1
@@ -115,7 +86,7 @@ def test_a_person_at_a_terminal_takes_their_time_and_is_helped(graph, terminal, 
     terminal.type(DOWN + {"apple": RIGHT + LEFT, "orange": LEFT + RIGHT}[order] + " ")
     shown(rf"belief:.*{order} \S+ (0\.9[5-9]|1\.00)")
     shown("You have served 0 and the robot 1")
-    terminal.type("wdd" + UP + " .")
+    terminal.type("wdd" + UP + " \n")
     graph.wait(lambda: terminal.shows("1 of 1 played") and run.poll() is not None)
     assert (run.returncode, run.out()) == (0, "Mean reward 2.00 over 1 episode.\n"), run.err()
     assert termios.tcgetattr(terminal.theirs) == before

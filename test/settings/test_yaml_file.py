@@ -51,6 +51,11 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(tmp_path, content):
         (CLEAN.replace("coin_icl", "coin_ilc"), "Did you mean 'coin_icl'"),
         ((CLEAN + "# café").encode("cp1252"), "Save it as UTF-8"),
         ("", "key: value"),
+        *(
+            (CLEAN + f"seed: {value}", "line 6.*not valid YAML")
+            for value in ("!!bool x", "!!timestamp x", "!!float ''", "!!int [1]", "!!map [1]")
+        ),
+        (CLEAN.replace("policy:", "name: a__b, policy:"), "single underscores"),
         (CLEAN + "#" * 10**6, "over the limit"),
         (
             "a: &a [1, 1]\n"

@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from icl_robot.cli.options import json_option, namespace_option, record_option
+from icl_robot.cli.options import json_option, namespace_option, record_option, use_sim_time_option
 from icl_robot.cli.running import start
 
 
@@ -12,6 +12,7 @@ from icl_robot.cli.running import start
 @click.option("--seed", type=int, help="Instead of the scenario's.")
 @record_option
 @namespace_option
+@use_sim_time_option
 @json_option
 def command(as_json: bool, **given: Any) -> None:
     """Run the floor alone, for real robots. Play starts when they are all armed.

@@ -11,11 +11,12 @@ from contextlib import contextmanager
 from typing import IO
 
 from icl_robot.errors import UserError
+from icl_robot.runtime.person import FINISH
 
-KEYS_HELP = "Arrows or WASD move, space interacts, . stays, q quits."
+KEYS_HELP = "Arrows or WASD move, space interacts, . stays, Enter stays to the end, q quits."
 _NAMES = {
     **dict(zip(b"wsad", ("up", "down", "left", "right"), strict=True)),
-    **{ord(" "): "interact", ord("."): "stay", ord("q"): "quit"},
+    **{ord(" "): "interact", ord("."): "stay", ord("\n"): FINISH, ord("q"): "quit"},
 }
 _ARROWS = dict(zip(b"ABDC", b"wsad", strict=True))
 
@@ -26,7 +27,7 @@ def open_terminal() -> IO[str]:
         descriptor = os.dup(0) if sys.stdin.isatty() else os.open("/dev/tty", os.O_RDWR)
         return os.fdopen(descriptor, "w", encoding="utf-8")
     except OSError:
-        raise UserError("Playing by keyboard needs a terminal. Run this in one.") from None
+        raise UserError("The keyboard and the board need a terminal. Run this in one.") from None
 
 
 @contextmanager

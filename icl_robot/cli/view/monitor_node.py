@@ -3,8 +3,10 @@
 import time
 from contextlib import ExitStack
 from functools import partial
+from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
+from pydantic import RootModel
 from std_msgs.msg import Float64MultiArray, String
 
 from icl_robot.cli.view.keyboard import KEYS_HELP, keys_pressed, open_terminal
@@ -19,6 +21,7 @@ from icl_robot.ros.parameters import Parameters
 from icl_robot.ros.shell import Shell
 from icl_robot.runtime.person import Person
 from icl_robot.runtime.protocol import Extra, FloorInfo, Lesson, Observation, Result
+from icl_robot.settings.base import parse_json
 from icl_robot.settings.nodes import MonitorSettings
 
 
@@ -27,10 +30,14 @@ class Node(Shell):
         super().__init__("monitor")
         settings = Parameters(self, MonitorSettings).settings
         self._exits = ExitStack()
-        terminal = self._exits.enter_context(open_terminal()) if settings.keyboard else None
-        pressed = self._exits.enter_context(keys_pressed(terminal.fileno())) if terminal else None
+        terminal = pressed = None
+        if settings.keyboard or (settings.terminal and settings.live):
+            terminal = self._exits.enter_context(open_terminal())
+            if settings.keyboard:
+                pressed = self._exits.enter_context(keys_pressed(terminal.fileno()))
         self._board = board = self._exits.enter_context(Scoreboard(settings, terminal))
         self.listen(String, "floor/info", self._on_info, LATCHED)
+        self.listen(String, "supervisor/summary", self._on_summary, LATCHED)
         needed = [self.listen(String, "floor/results", self._on_result, STREAM)]
         for name in settings.robots:
             if name != settings.keyboard:
@@ -38,6 +45,7 @@ class Node(Shell):
                 needed.append(self.listen(DiagnosticArray, topic, on_lesson, STREAM))
         if board.live:
             self.listen(String, "floor/picture", self._on_picture, 1)
+            self.listen(DiagnosticArray, "/diagnostics", self._on_diagnostics, 100)
             for name, outputs in settings.outputs.items():
                 for output in outputs:
                     on_extra = partial(self._on_extra, name, output)
@@ -57,7 +65,10 @@ class Node(Shell):
         self._exits.close()
 
     def _on_info(self, message: String) -> None:
-        self._board.episodes = messages.from_text(FloorInfo, message).episodes
+        self._board.scene.episodes = messages.from_text(FloorInfo, message).episodes
+
+    def _on_summary(self, message: String) -> None:
+        self._board.simulation = parse_json(RootModel[Any], message.data, "a summary").root
 
     def _on_result(self, message: String) -> None:
         self._board.add_result(messages.from_text(Result, message), time.monotonic())
@@ -68,16 +79,21 @@ class Node(Shell):
         self._report_progress()
 
     def _on_picture(self, message: String) -> None:
-        self._board.picture = messages.from_text(Picture, message)
+        self._board.scene.picture = messages.from_text(Picture, message)
+
+    def _on_diagnostics(self, message: DiagnosticArray) -> None:
+        for status in message.status:
+            if status.name == f"{self.get_namespace().rstrip('/')}/floor":
+                self._board.scene.problems = "" if status.level == status.OK else status.message
 
     def _on_extra(self, name: str, output: str, message: Float64MultiArray) -> None:
         extra = Extra.unpack(*messages.contents(message))
-        self._board.outputs[name, output] = extra.values.tolist()
+        self._board.scene.outputs[name, output] = extra.values.tolist()
 
     def _on_turn(self, message: Float64MultiArray) -> None:
         if reply := self._person.receive(Observation.unpack(*messages.contents(message))):
             self._actions.send(reply)
-        self._board.prompt = f"{self._person.briefing}\n{KEYS_HELP}"
+        self._board.scene.prompt = f"{self._person.briefing}\n{KEYS_HELP}"
 
     def _on_keys(self) -> None:
         for name in self._pressed():

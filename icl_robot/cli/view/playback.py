@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from rich.console import Group
 from rich.live import Live
-from rich.panel import Panel
 from rich.text import Text
 
 from icl_robot.cli.output import console
@@ -17,14 +16,14 @@ def play(film: Sequence[Frame]) -> None:
     """Where the output is no terminal, the pictures follow each other without a pause."""
     screen = console()
     if not screen.is_terminal:
-        screen.print(*map(_render, film))
+        screen.print(*(_render(frame, screen.width) for frame in film))
         return
     with Live(console=screen, auto_refresh=False) as view:
         for frame in film:
-            view.update(_render(frame), refresh=True)
+            view.update(_render(frame, screen.width), refresh=True)
             time.sleep(frame.seconds)
 
 
-def _render(frame: Frame) -> Group:
-    board = Panel.fit(drawing.board(frame.picture))
+def _render(frame: Frame, columns: int) -> Group:
+    board = drawing.board(frame.picture, columns)
     return Group(Text(frame.title, "bold"), board, *map(Text, frame.lines))

@@ -49,6 +49,7 @@ class JuicedGame(GridGame):
     name = "juiced"
     Options = JuicedOptions
     options: JuicedOptions
+    map_options = ("level",)
 
     grid: Ints
     """(boards, cells): the entity in each cell, which is the index of its one-hot plane."""
@@ -156,7 +157,7 @@ class JuicedGame(GridGame):
         return (
             f"The customer wants {' or '.join(wanted) or 'nothing'}. "
             f"You have served {mine:.0f} and the robot {robots:.0f}. "
-            "When you are done, stay until your moves are used up."
+            "When you are done, stay to the end."
         )
 
     def picture(self, board: int = 0) -> Picture:

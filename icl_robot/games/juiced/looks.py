@@ -9,10 +9,16 @@ _LOAD_COLOURS = (_GREY, _RED, _ORANGE, _WHITE, _ORANGE, _RED)
 _LOAD_GLYPHS = ("", "a", "o", "u", "w", "v")
 """Letters as well as colours, which not every terminal or eye tells apart."""
 _FIXTURES = {
-    "J": ("J", _GREY), "K": ("Ja", _RED), "L": ("Jo", _ORANGE),
-    "A": ("A■", _RED), "E": ("A□", _RED), "O": ("O■", _ORANGE), "F": ("O□", _ORANGE),
-    "1": ("1", _RED), "2": ("2", _ORANGE),
-}  # fmt: skip
+    "J": ("J", _GREY, "juicer, empty"),
+    "K": ("Ja", _RED, "juicer with apple juice"),
+    "L": ("Jo", _ORANGE, "juicer with orange juice"),
+    "A": ("A■", _RED, "apple cabinet, shut"),
+    "E": ("A□", _RED, "apple cabinet, open"),
+    "O": ("O■", _ORANGE, "orange cabinet, shut"),
+    "F": ("O□", _ORANGE, "orange cabinet, open"),
+    "1": ("1", _RED, "apple cabinet's button"),
+    "2": ("2", _ORANGE, "orange cabinet's button"),
+}
 
 
 def looks(entity: int) -> dict[str, Any]:
@@ -22,14 +28,17 @@ def looks(entity: int) -> dict[str, Any]:
         load, facing = divmod(pose, len(the.FACINGS))
         colour = _LOAD_COLOURS[load] if load else ("#66bb6a", "#42a5f5")[agent]
         glyph = "HR"[agent] + "↑↓←→"[facing]
-        return {"kind": "agent", "glyph": glyph, "colour": colour, "agent": agent}
+        label = f"{('human', 'robot')[agent]}, facing {the.FACINGS[facing]}"
+        return {"kind": "agent", "glyph": glyph, "colour": colour, "agent": agent, "label": label}
     if entity == the.WALL:
         return {"kind": "wall", "glyph": "██"}
     if entity == the.CUSTOMER:
-        return {"kind": "goal", "glyph": "C", "colour": "#ba68c8"}
+        return {"kind": "goal", "glyph": "C", "colour": "#ba68c8", "label": "customer"}
     for surface, kind, mark in ((the.ON_FLOOR, "item", ""), (the.ON_TABLE, "fixture", "T")):
         if entity in surface:
             load = surface.index(entity)
-            return {"kind": kind, "glyph": mark + _LOAD_GLYPHS[load], "colour": _LOAD_COLOURS[load]}
-    glyph, colour = _FIXTURES[the.SYMBOLS[entity]]
-    return {"kind": "fixture", "glyph": glyph, "colour": colour}
+            label = f"table with {the.LOADS[load]}" if mark else the.LOADS[load]
+            glyph, colour = mark + _LOAD_GLYPHS[load], _LOAD_COLOURS[load]
+            return {"kind": kind, "glyph": glyph, "colour": colour, "label": label}
+    glyph, colour, label = _FIXTURES[the.SYMBOLS[entity]]
+    return {"kind": "fixture", "glyph": glyph, "colour": colour, "label": label}

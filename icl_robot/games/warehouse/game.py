@@ -81,6 +81,8 @@ class WarehouseGame(GridGame):
     name = "warehouse"
     Options = WarehouseOptions
     options: WarehouseOptions
+    map_options = ("layout",)
+    reads_any_map = True
     reward_scale = 0.5  # no reward of 0 or 1 deviates more, so docks rank by how often they pay
     forgetting = 0.8
 
@@ -180,6 +182,7 @@ class WarehouseGame(GridGame):
         for dock, cell in enumerate(self.docks):
             agent = goals.index(dock) if dock in goals else None
             colour = {} if agent is None else {"colour": paints[agent]}
+            colour |= {"label": "closed dock"} if self._closed[dock] else {}
             glyph = "X" if self._closed[dock] else f"d{dock}" if dock < 10 else str(dock)
             things.append(self.thing(cell, kind="goal", glyph=glyph, agent=agent, **colour))
         things += [

@@ -6,6 +6,10 @@ from typing import Any
 
 from icl_robot.errors import UserError
 from icl_robot.settings.base import Settings, as_parameters
+from icl_robot.settings.nodes import is_ros_name
+
+MAX_NAMESPACE = 120
+"""With a robot's name and the longest service's, it stays within ROS's 247 characters."""
 
 
 @dataclass
@@ -20,6 +24,10 @@ class NodePlan:
     ends_run: bool = False
     """When it exits, all the others are stopped."""
     remappings: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.namespace.rstrip('/')}/{self.name}"
 
     def arguments(self) -> list[str]:
         """For `--ros-args`. As JSON, a string such as `1e3` or `y` stays a string."""
@@ -40,9 +48,9 @@ def parameters(settings: Settings) -> dict[str, Any]:
 def absolute(namespace: str | None) -> str:
     """A namespace as a user gave it, checked, and with one leading slash."""
     name = (namespace or "").strip("/")
-    if name and not all(part.isascii() and part.isidentifier() for part in name.split("/")):
+    if name and not (all(map(is_ros_name, name.split("/"))) and len(name) <= MAX_NAMESPACE):
         raise UserError(
-            f"The namespace is {namespace!r}. Give one such as 'lab', made of letters, digits and "
-            "underscores."
+            f"The namespace is {namespace!r}. Give one such as 'lab', made of up to "
+            f"{MAX_NAMESPACE} letters, digits and single underscores."
         )
     return f"/{name}"

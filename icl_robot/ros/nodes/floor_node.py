@@ -8,6 +8,7 @@ from std_msgs.msg import Empty, Float64MultiArray, Int64, String
 from icl_robot.errors import UserError
 from icl_robot.games.base import Game
 from icl_robot.games.catalogue import make_game
+from icl_robot.games.site import site_of
 from icl_robot.ros import messages
 from icl_robot.ros.launching.claims import claim_floor
 from icl_robot.ros.messages import LATCHED, NEWEST, PROMPT, STREAM, Outlet
@@ -43,6 +44,7 @@ class Node(Shell):
             self.create_subscription(Int64, f"floor/seen/{name}", partial(self._on_seen, name), 1)
         self._results = self.create_publisher(String, "floor/results", STREAM)
         self._pictures = self.create_publisher(String, "floor/picture", 1)
+        self._state = self.readable("floor/state")
         self._heartbeat = Outlet(self, "floor/heartbeat", NEWEST)
         self.create_subscription(Float64MultiArray, "floor/heartbeat", self._on_floor, NEWEST)
         info = FloorInfo(
@@ -52,6 +54,7 @@ class Node(Shell):
             seed=settings.seed,
             episodes=settings.episodes,
             scenario=settings.scenario,
+            site=site_of(game),
         )
         self.create_publisher(String, "floor/info", LATCHED).publish(messages.to_text(info))
         self.every(1 / max(settings.refresh_hz, 4 * settings.tick_hz * game.joint), self._tick)
@@ -85,6 +88,18 @@ class Node(Shell):
         ]
         rejected = {f"{reason} actions": count for reason, count in floor.rejected.items()}
         return Health(problems, {"episode": floor.episode, **rejected})
+
+    def describe(self, robot: int, now: float) -> dict[str, object]:
+        """A robot's part of `floor/state`."""
+        floor, seat = self.floor, self.floor.seats[robot]
+        role, moves = floor.game.roles[robot], [move for who, move in floor.moves if who == robot]
+        state: dict[str, object] = {
+            "present": seat.name not in floor.absent(now),
+            "may_move": floor.playing and seat.can_act and not seat.busy,
+            "step": seat.step,
+            "last_move": role.action_space.describe(moves[-1]) if moves else "",
+        }
+        return state | {"goal": role.goals[seat.goal] if moves else ""} if role.goals else state
 
     def close(self) -> None:
         self.floor.game.close()
@@ -140,6 +155,22 @@ class Node(Shell):
         floor, now = self.floor, time.monotonic()
         shown = floor.episode, len(floor.moves)
         due = shown != self._drawn[:2] or now - self._drawn[2] > 1
-        if due and (floor.playing or floor.episode) and self._pictures.get_subscription_count():
+        if not due:
+            return
+        if self._state.wanted:
+            self._drawn = (*shown, now)
+            self._publish_state(now)
+        if (floor.playing or floor.episode) and self._pictures.get_subscription_count():
             self._drawn = (*shown, now)
             self._pictures.publish(messages.to_text(floor.game.picture()))
+
+    def _publish_state(self, now: float) -> None:
+        floor = self.floor
+        own = {
+            "episode": floor.episode,
+            "playing": floor.playing,
+            "closed_goals": floor.closed_goals,
+        }
+        robots = {seat.name: self.describe(robot, now) for robot, seat in enumerate(floor.seats)}
+        doing = f"{'Playing' if floor.playing else 'Waiting to start'} episode {floor.episode}."
+        self._state.publish({"floor": own, **robots}, " ".join([doing, *self.health().problems]))

@@ -20,6 +20,7 @@ from icl_robot.ros.shell import Shell
 from icl_robot.runtime.floor import Floor
 from icl_robot.runtime.protocol import Extra, Identity
 from icl_robot.runtime.robots.plane import Layout
+from icl_robot.settings.nodes import is_ros_name
 from icl_robot.settings.robots import Room
 
 RATE_HZ = 10
@@ -80,7 +81,7 @@ class Markers:
 
     def _on_identity(self, agent: int, message: String) -> None:
         for name, labels in messages.from_text(Identity, message).outputs.items():
-            if name.isascii() and name.isidentifier() and len(name) <= 64:
+            if is_ros_name(name) and len(name) <= 64:
                 topic = f"{self._floor.seats[agent].name}/outputs/{name}"
                 on_output = partial(self._on_output, agent, name, labels)
                 self._subscribe(Float64MultiArray, topic, on_output, NEWEST)

@@ -38,6 +38,14 @@ class Node(floor_node.Node):
         problems += self.floor.problems(now) if now - self._started_s > SILENCE_S else []
         return Health(problems, figures)
 
+    def describe(self, robot: int, now: float) -> dict[str, object]:
+        book = self.floor.reservations
+        held = {
+            "in_service": book.in_service(robot, now),
+            "cells": sorted(book.holders[robot].cells),
+        }
+        return super().describe(robot, now) | held
+
     def _on_report(self, robot: int, report: Report, now: float) -> None:
         moves = len(self.floor.moves)
         self._grants[robot].send(self.floor.on_report(robot, report, now))

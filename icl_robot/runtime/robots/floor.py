@@ -67,11 +67,11 @@ class RobotFloor(Floor):
         elif self.reservations.request(robot, divmod(target, self.game.columns)):
             self._on_arrival[robot] = action
         else:
-            self.end(Status.ABORTED, now)
+            self.end(Status.ABORTED, now, f"{self.seats[robot].name}'s next cell was not free.")
 
-    def end(self, status: Status, now: float) -> None:
+    def end(self, status: Status, now: float, reason: str = "") -> None:
         self._on_arrival.clear()  # the robots still finish these moves, and hold their cells
-        super().end(status, now)
+        super().end(status, now, reason)
 
     def problems(self, now: float) -> list[str]:
         found = []
@@ -89,8 +89,17 @@ class RobotFloor(Floor):
         return found
 
     def _abort_if_any_is_out(self, now: float) -> None:
-        if self.playing and not all(self.reservations.in_service(r, now) for r in self._robots):
-            self.end(Status.ABORTED, now)
+        out = [robot for robot in self._robots if not self.reservations.in_service(robot, now)]
+        if self.playing and out:
+            self.end(Status.ABORTED, now, " ".join(self._why_out(robot, now) for robot in out))
+
+    def _why_out(self, robot: int, now: float) -> str:
+        name, report = self.seats[robot].name, self.reservations.holders[robot].report
+        if report is None or self.reservations.silent(robot, now):
+            return f"{name}'s watchdog fell silent."
+        if report.armed:
+            return f"{name} was stopped and armed again."
+        return f"{name} stopped: {report.cause.text}"
 
     def _cell(self, robot: int) -> int:
         row, column = self.reservations.holders[robot].lane.target
@@ -110,7 +119,8 @@ class RobotFloor(Floor):
 
     def _apply(self, robot: int, action: int, now: float) -> None:
         if self._target(robot, action) != self._cell(robot) or not self.game.can_act()[0, robot]:
-            self.end(Status.ABORTED, now)  # the game changed under a robot that was on its way
+            name = self.seats[robot].name
+            self.end(Status.ABORTED, now, f"The game changed while {name} was on its way.")
             return
         self.reserved.append(self._blocked(robot))
         with self.game.reserving(self.reserved[-1]):

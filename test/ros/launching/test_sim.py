@@ -1,18 +1,14 @@
 import json
 import os
-import pty
 import re
-import select
-import shutil
 import signal
 import sys
 from functools import partial
-from importlib.util import find_spec
 
 import psutil
 import pytest
 
-from icl_robot.settings.shipped import find_config, share
+from icl_robot.settings.shipped import find_config
 
 pytestmark = pytest.mark.ros
 
@@ -64,8 +60,11 @@ def test_garbled_messages_are_dropped_and_the_run_goes_on(graph, tmp_path):
     ("signals", "status"),
     [([signal.SIGINT] * 2, 130), ([signal.SIGTERM], 143), ([signal.SIGKILL], -9)],
 )
-def test_a_signal_leaves_no_traceback_and_no_process(graph, signals, status):
-    sim = graph.command("sim", "--episodes", 0, "--rates", "40,30")
+def test_a_signal_leaves_no_traceback_and_no_process(graph, tmp_path, signals, status):
+    (tmp_path / "sitecustomize.py").write_text("import os; vars(os).pop('pidfd_open', None)")
+    path = os.pathsep.join([str(tmp_path), *filter(None, [os.getenv("PYTHONPATH")])])
+    like_conda = graph.environment | {"PYTHONPATH": path}
+    sim = graph.command("sim", "--episodes", 0, "--rates", "40,30", env=like_conda)
     graph.wait(lambda: "episode 0" in sim.out())
     nodes = sim.children()
     for number in signals:
@@ -82,7 +81,7 @@ def test_a_run_that_fails_because_its_recorder_was_killed_says_so(graph, tmp_pat
     graph.wait(lambda: "episode 0" in sim.out())
     sim.node("recorder").kill()
     assert graph.exit_status(sim) == 1
-    assert "The recorder did not end cleanly: it was killed by SIGKILL" in sim.err()
+    assert "The node /sim/recorder was killed by SIGKILL" in sim.err()
     assert "episode 2" in sim.out()
 
 
@@ -93,33 +92,79 @@ def gone(process):
         return True
 
 
-def test_a_terminal_gets_a_live_board_with_each_robots_table(graph):
-    ours, theirs = pty.openpty()
-    shown = bytearray()
+def test_eight_robots_fit_80_by_24_and_log_lines_scroll_above_the_board(graph, terminal):
+    words = "sim", "warehouse_sim", "--robots", 8, "--episodes", 0, "--rates", 20
+    sim = graph.command(*words, **terminal.options(graph.environment))
+    graph.wait(lambda: terminal.shows(r"robot_7 .* \d\.\d"))
+    for number in range(30):
+        os.write(terminal.theirs, f"log line {number}\n".encode())
+    rows = "".join(rf"robot_{robot} .*\n" for robot in range(8))
+    whole = (
+        rf"log line 29\n\s*Episode \d+\n╭─+╮\n(│.*│\n){{9}}╰─+╯\nrobot +now +last reward.*\n{rows}"
+    )
+    graph.wait(lambda: terminal.shows(whole))
+    assert "…" not in terminal.text()
+    terminal.type("\x03")
+    graph.wait(lambda: terminal.shows(r"robot_7.*\nMean reward") and sim.poll() is not None)
+    assert terminal.scrolls_whole()
 
-    def ended():
-        while select.select([ours], [], [], 0)[0]:
-            shown.extend(os.read(ours, 65536))
-        return sim.poll() is not None
 
-    environment = graph.environment | {"TERM": "xterm-256color", "COLUMNS": "120"}
-    words = ["sim", "warehouse_sim", "--robots", 3, "--episodes", 2, "--rates", 30]
-    sim = graph.command(*words, stdout=theirs, env=environment)
-    graph.wait(ended)
-    ended()
-    for descriptor in (ours, theirs):
-        os.close(descriptor)
-    assert sim.returncode == 0, sim.err()
-    for text in (
-        "Episode 1 (2 of 2 played)",
-        "███",
-        "robot_2",
-        "sigma",
-        "internal",
-        "mu by goal",
-        "Mean reward",
-    ):
-        assert text in shown.decode()
+@pytest.mark.parametrize(
+    "words", [("sim", "--episodes", 0), ("floor", "turtlebot3"), ("robot", "turtlebot3", "tb3_0")]
+)
+def test_ctrl_z_ends_every_node_instead_of_leaving_them_to_drive_on(graph, terminal, words):
+    more = ("--domain", graph.domain) * (words[0] == "sim")
+    run = graph.command(*words, *more, **terminal.options(graph.environment))
+    graph.wait(lambda: {"floor", "watchdog"} & set(graph.node.get_node_names()))
+    nodes = run.children()
+    terminal.type("\x1a")
+    graph.wait(lambda: terminal.shows("Ctrl-Z has ended the run") and run.poll() is not None)
+    assert run.returncode == 128 + signal.SIGTSTP
+    assert nodes
+    assert all(map(gone, nodes))
+
+
+def test_a_clean_exit_of_each_node_leaves_nothing_in_shared_memory(graph):
+    from icl_robot.ros.launching.plan import plan
+    from icl_robot.settings.scenario import Request
+
+    floor, *others = map(graph.start, plan(Request(scenario="coin_sim", episodes=1, fast=True)))
+    graph.wait(lambda: "episode 0" in others[-1].out())
+    files = (each.path for node in others for each in node.open_files())
+    segments = [path for path in files if re.fullmatch(r"/dev/shm/fast[a-z]+_[0-9a-f]+_el", path)]
+    assert len(segments) >= len(others)
+    for node in others:
+        node.terminate()
+    assert {graph.exit_status(node) for node in (floor, *others)} == {0}
+    assert not list(filter(os.path.exists, segments))
+
+
+def test_the_floors_state_has_names_and_a_stamp_and_nodes_log_their_settings(graph):
+    from diagnostic_msgs.msg import DiagnosticArray
+
+    from icl_robot.ros.launching.plan import plan
+    from icl_robot.ros.launching.processes import command
+    from icl_robot.settings.scenario import Request
+
+    floor, *others = plan(Request(scenario="coin_sim", episodes=0, rates=(20,)))
+    floor.parameters["colour"] = "red"
+    running = graph.run(*command(floor, "info"))
+    states = graph.listen(DiagnosticArray, "/sim/floor/state")
+    assert graph.wait(lambda: states)[0].status[0].message.startswith("Waiting to start episode 0")
+    assert states[0].header.stamp.sec > 0
+    assert re.search("does not have: colour.*Settings: game=.* seed=0 ", running.err(), re.S)
+    others[0].parameters["rate"] = 3
+    mistaken = graph.start(others[0])
+    assert graph.exit_status(mistaken) == 2
+    assert "no parameter 'rate'. Did you mean 'rate_hz'?" in mistaken.err()
+    del others[0].parameters["rate"]
+    for node in others:
+        graph.start(node)
+
+    def last_move():
+        return {each.key: each.value for each in states[-1].status[1].values}["last_move"]
+
+    assert graph.wait(last_move) in ("up", "down", "left", "right", "stay")
 
 
 @pytest.mark.parametrize(
@@ -143,14 +188,3 @@ def test_without_rclpy_the_message_names_what_still_works(graph):
     sim = graph.run(sys.executable, "-c", hidden, "sim")
     assert graph.exit_status(sim) == 2
     assert "Without ROS you can still use train" in sim.err()
-
-
-@pytest.mark.skipif(
-    not (find_spec("launch_ros") and shutil.which("ros2")), reason="needs launch_ros"
-)
-def test_ros2_launch_plays_the_episodes_and_exits(graph):
-    launch = graph.run(
-        "ros2", "launch", share() / "launch/coin_sim.launch.py", "episodes:=3", "fast:=true"
-    )
-    assert graph.exit_status(launch) == 0
-    assert "over 3 episodes" in launch.out()
