@@ -1,11 +1,12 @@
 # Two TurtleBot3 Burgers play the Coin Game. Copy this file, edit it, and give every machine the
-# same copy. docs/robots.md is the guide; `icl-robot sim FILE` rehearses it on mock bases.
-game: coin                  # 8 by 8 cells, so 4.4 m square of clear floor
+# same copy. docs/robots.md is the guide; `icl-robot sim FILE` rehearses it on mock bases,
+# and with --physics in MuJoCo.
+game: coin                  # 8 by 8 cells, so 5.6 m square of clear floor
 episodes: 1
 pause_s: 3
 
 room:
-  cell_m: 0.55
+  cell_m: 0.7
   origin_m: [0, 0]          # the centre of the top left cell; with mocap or AMCL, in the map frame
   heading_deg: 0
 
@@ -15,10 +16,11 @@ base:
   least_speed_m_s: 0.02     # the driver rounds speeds under 0.01 to zero
   stamped: true             # as enable_stamped_cmd_vel in the driver's parameters; false on Humble
   scan_pose: [-0.032, 0, 0] # the lidar's x, y and yaw; leave it out to take that from TF
-  pose: odometry            # or mocap, or amcl
-  pose_error_m: 0.03        # measure these two: the robots keep apart only if they are true
-  odometry_range_m: 10
+  pose: amcl                # or mocap. With odometry alone a robot stops after a few cells
+  pose_error_m: 0.1         # measure this: the cells keep the robots apart only if it is true
 
 robots:                     # a name is the namespace that the robot's driver runs in
   - {name: tb3_0, policy: coin_icl, start: {cell: [3, 2], facing: right}}
   - {name: tb3_1, policy: coin_icl, start: {cell: [4, 5], facing: left}}
+
+world: {lidar: lds01, gaps: true}   # only for simulations: a Burger's lidar, and Wi-Fi that stalls

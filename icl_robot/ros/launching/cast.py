@@ -8,6 +8,7 @@ from icl_robot.errors import UserError, suggest
 from icl_robot.games.base import Game
 from icl_robot.games.catalogue import make_game
 from icl_robot.policy.file import Policy
+from icl_robot.runtime.sensor_agent.agent import check_fits_base
 from icl_robot.settings.nodes import check_robots, default_name
 from icl_robot.settings.robots import Base
 from icl_robot.settings.scenario import Request, Robot, Scenario
@@ -117,13 +118,7 @@ def _check_fits_base(policy: Policy, base: Base, robot: str) -> None:
             f"{robot}: {policy.path} plays the game {game!r}, and reads no robot's sensors. Add "
             f"`game: {game}`, or give a policy that `icl-robot wrap` made from a description."
         )
-    if policy.description.needs_scan and not base.lidar:
-        raise UserError(
-            f"{robot}: {policy.path} reads a scan, but its base has `lidar: false`. Remove that, "
-            "or give a policy that needs no lidar."
-        )
-    if "linear.y" in policy.description.axes and not base.lateral_m_s:
-        raise UserError(
-            f"{robot}: {policy.path} drives linear.y, but its base cannot move sideways. If it "
-            "can, give its limit as lateral_m_s under base."
-        )
+    try:
+        check_fits_base(policy, base)
+    except UserError as error:
+        raise UserError(f"{robot}: {error}") from None

@@ -124,7 +124,7 @@ def test_a_grids_walls_stand_along_its_edge_however_it_is_turned(tmp_path):
     from icl_robot.settings.world import World
     from icl_robot.simulation.obstacles import Obstacles
 
-    content = yaml.safe_load(find_config("coin_physics").read_text())
+    content = yaml.safe_load(find_config("turtlebot3").read_text())
     content["room"] = {"cell_m": 1, "origin_m": [5, 5], "heading_deg": 90}
     (tmp_path / "lab.yaml").write_text(json.dumps(content))
     nodes = plan.plan(Request(scenario=str(tmp_path / "lab.yaml"), physics=True))
