@@ -2,7 +2,13 @@ from typing import Any
 
 import click
 
-from icl_robot.cli.options import json_option, record_option
+from icl_robot.cli.options import (
+    json_option,
+    namespace_option,
+    record_option,
+    use_sim_time_option,
+    verbose_option,
+)
 from icl_robot.cli.running import start
 
 
@@ -30,6 +36,9 @@ from icl_robot.cli.running import start
     type=click.IntRange(0, 232),
     help="Share this ROS domain, still on this machine only, instead of taking a free one.",
 )
+@namespace_option
+@use_sim_time_option
+@verbose_option
 @json_option
 def command(domain: int | None, as_json: bool, **given: Any) -> None:
     """Run a scenario as ROS 2 nodes, one process each.

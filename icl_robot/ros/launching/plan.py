@@ -1,12 +1,8 @@
 """Turns a scenario into the list of nodes that it needs. Nothing here imports rclpy.
 
-`icl-robot` starts the list as processes. The launch files run this module for the list as JSON,
-because `ros2` may be in another Python than the one that has onnxruntime.
+`icl-robot` starts the list as processes, and the launch files get it through `for_launch`.
 """
 
-import json
-import sys
-from dataclasses import asdict
 from importlib.util import find_spec
 
 from icl_robot.errors import UserError, missing_module
@@ -22,7 +18,6 @@ from icl_robot.ros.launching.nodes import (
     sensor_agent_node,
 )
 from icl_robot.ros.launching.simulators import mock_base_nodes, physics_node, scene, supervisor_node
-from icl_robot.settings.base import parse
 from icl_robot.settings.robots import WatchdogSettings
 from icl_robot.settings.scenario import Request
 
@@ -147,17 +142,3 @@ def _runnable(nodes: list[NodePlan]) -> list[NodePlan]:
     if find_spec("rclpy") is None:
         raise UserError(missing_module(ModuleNotFoundError(name="rclpy")))
     return nodes
-
-
-def main() -> None:
-    """Launch arguments as JSON in, nodes as JSON out."""
-    try:
-        nodes = plan(parse(Request, json.loads(sys.argv[1]), "the launch arguments"))
-        check_floor_is_free(nodes)
-    except UserError as error:
-        sys.exit(str(error))
-    print(json.dumps([asdict(node) for node in nodes]))
-
-
-if __name__ == "__main__":
-    main()
