@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
+os.environ["ROS_PYTHON_CHECK_FIELDS"] = os.environ["PYTHONFAULTHANDLER"] = "1"
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")

@@ -1,20 +1,19 @@
 """The room, a robot's base, and the parameters of the nodes that move it."""
 
 import math
-import re
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, NonNegativeInt, model_validator
 
 from icl_robot.settings.base import Settings
-from icl_robot.settings.nodes import STATE_FOLDER, FloorSettings, StateFolder
+from icl_robot.settings.nodes import STATE_FOLDER, FloorSettings, StateFolder, is_ros_name
 
 CONTROL_HZ = 50.0
 """The rate of the watchdog's reports, which the drive and the floor answer."""
 
 
 def _check_topic(topic: str) -> str:
-    if not re.fullmatch(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", topic, re.ASCII):
+    if not all(map(is_ros_name, topic.removeprefix("/").split("/"))):
         raise ValueError(f"{topic!r} is no topic name. Give one such as cmd_vel or /mocap/pose.")
     return topic
 

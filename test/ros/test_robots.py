@@ -94,7 +94,8 @@ def test_a_robot_moves_only_when_armed_and_each_fault_stops_it(graph, tmp_path):
 
     def arm(*words):
         graph.wait(lambda: all(r.report and (r.report.armed or r.report.still) for r in robots))
-        assert operate(graph, "arm", *words)[0] == 0
+        status, said = operate(graph, "arm", *words)
+        assert status == 0, said
 
     graph.wait(lambda: all(r.report and r.report.obstacle.name == "UNPLACED" for r in robots))
     assert set(one.moves) == {False}

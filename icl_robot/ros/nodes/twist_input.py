@@ -1,11 +1,9 @@
-"""Subscribes to somebody else's velocity topic, whether that is Twist or TwistStamped."""
+"""Reads somebody else's velocity topic, whether that is Twist or TwistStamped."""
 
 import time
-from collections.abc import Callable
 from typing import Any
 
 from geometry_msgs.msg import Twist, TwistStamped
-from rclpy.subscription import Subscription
 
 from icl_robot.ros import motion
 from icl_robot.ros.messages import NEWEST
@@ -16,35 +14,36 @@ TYPES = {"geometry_msgs/msg/Twist": Twist, "geometry_msgs/msg/TwistStamped": Twi
 
 
 class TwistInput:
-    """A node can take only one type on a topic, so this one follows the topic's publishers.
+    """It is polled, since not every executor tells a callback when a message was sent.
 
-    `take` gets the velocity, and when it was sent by the sender's clock.
+    A process can take only one type on a topic, so it changes to that of the topic's publishers.
     """
 
-    def __init__(self, node: Shell, topic: str, kind: Any, take: Callable[[Velocity, float], None]):
-        self._node, self._topic, self._take = node, topic, take
-        self._simulated = node.get_parameter("use_sim_time").value
+    def __init__(self, owner: Shell, polled: Any, topic: str, kind: Any):
+        self._node, self._topic = polled, owner.resolve_topic_name(topic)
+        self._simulated = owner.get_parameter("use_sim_time").value
         self._subscribe(kind)
-        node.every(0.25, self._follow_publishers)
+        owner.every(0.25, self._follow_publishers)
+
+    def take(self) -> tuple[Velocity, float] | None:
+        """The newest velocity, if one has come, and when it was sent by the sender's clock."""
+        if not (taken := self._subscription.handle.take_message(self._kind, False)):
+            return None
+        message, info = taken
+        stamped = self._kind is TwistStamped and not self._simulated
+        stamp_s = motion.seconds(message.header.stamp) if stamped else 0
+        sent_s = stamp_s or info["source_timestamp"] * 1e-9 or time.time()
+        return motion.to_velocity(message), sent_s
 
     def _subscribe(self, kind: Any) -> None:
-        # Humble does not tell a callback when a message was sent.
-        informed = hasattr(Subscription, "CallbackType")
-        callback = self._on_twist if informed else lambda message: self._on_twist(message, {})
-        self.subscription = self._node.create_subscription(kind, self._topic, callback, NEWEST)
+        self._kind = kind
+        self._subscription = self._node.create_subscription(
+            kind, self._topic, lambda _: None, NEWEST
+        )
 
     def _follow_publishers(self) -> None:
-        name = self.subscription.topic_name
-        if self._node.count_publishers(name):
-            sent = [
-                TYPES.get(each.topic_type) for each in self._node.get_publishers_info_by_topic(name)
-            ]
-            if self.subscription.msg_type not in sent and any(sent):
-                self._node.destroy_subscription(self.subscription)
-                self._subscribe(next(filter(None, sent)))
-
-    def _on_twist(self, message: Any, info: Any) -> None:
-        stamped = isinstance(message, TwistStamped) and not self._simulated
-        stamp_s = motion.seconds(message.header.stamp) if stamped else 0
-        sent_s = stamp_s or info.get("source_timestamp", 0) * 1e-9 or time.time()
-        self._take(motion.to_velocity(message), sent_s)
+        publishers = self._node.get_publishers_info_by_topic(self._topic)
+        kinds = [TYPES[each.topic_type] for each in publishers if each.topic_type in TYPES]
+        if kinds and self._kind not in kinds:
+            self._node.destroy_subscription(self._subscription)
+            self._subscribe(kinds[0])

@@ -1,10 +1,8 @@
 """The watchdog: the only node that can make the base move."""
 
 import os
-import signal
 import time
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from geometry_msgs.msg import PoseWithCovarianceStamped
@@ -19,6 +17,7 @@ from icl_robot.ros.messages import Outlet
 from icl_robot.ros.motion import RECENT, Inlet, Wheels
 from icl_robot.ros.nodes.twist_input import TwistInput
 from icl_robot.ros.parameters import Parameters
+from icl_robot.ros.polling import polled_node
 from icl_robot.ros.shell import SILENCE_S, Health, Shell
 from icl_robot.ros.transforms import MountFinder
 from icl_robot.runtime.protocol import NEVER
@@ -66,9 +65,6 @@ class Node(Shell):
         stop_topic = f"{home.rpartition('/')[0]}/{motion.EMERGENCY_STOP}"
         for qos in (10, RECENT):  # one that has a lost stop sent again, one that hears any button
             self.create_subscription(Bool, stop_topic, self._on_emergency, qos)
-        # A terminal sends these to the drive as well, so it could not step in.
-        for number in (signal.SIGTSTP, signal.SIGQUIT):
-            signal.signal(number, lambda *_: setattr(self, "done", True))
         self.every(1 / CONTROL_HZ, self._tick)
 
     def health(self) -> Health:
@@ -118,9 +114,9 @@ class Node(Shell):
         if settings.source == "command":
             fix = "Start the drive." if settings.room else "Start the agent."
             self._inlet(motion.COMMAND, Command.unpack, watchdog.on_command, fix)
-        else:
-            TwistInput(self, motion.CMD_VEL_IN, kind, self._on_twist)
-        TwistInput(self, motion.TELEOP, kind, partial(self._on_twist, teleop=True))
+        topics = [motion.TELEOP, *[motion.CMD_VEL_IN] * (settings.source == "cmd_vel_in")]
+        self._polled = polled_node(self, "twists")
+        self._twists = {topic: TwistInput(self, self._polled, topic, kind) for topic in topics}
         if settings.room:
             self._inlet(motion.GRANT, Grant.unpack, watchdog.on_grant, "Start the floor.")
 
@@ -163,10 +159,6 @@ class Node(Shell):
         lidar.mount = self._mounts.of(scan.frame)
         self._watchdog.on_scan(scan, now)
 
-    def _on_twist(self, velocity: Any, sent_s: float, teleop: bool = False) -> None:
-        self._watchdog.on_twist(velocity, sent_s, time.monotonic(), teleop)
-        self._send_change()
-
     def _ask_for_a_fix(self) -> None:
         """AMCL publishes nothing at rest unless it is asked to."""
         if self._last.obstacle in WANTS_A_FIX and self._amcl.service_is_ready():
@@ -187,6 +179,9 @@ class Node(Shell):
     def _tick(self) -> None:
         """The base comes first: the network, the disk and the log can all make us wait."""
         now = time.monotonic()
+        for topic, twists in self._twists.items():
+            if taken := twists.take():
+                self._watchdog.on_twist(*taken, now, teleop=topic == motion.TELEOP)
         last, self._last = self._last, self._watchdog.tick(now)
         self._send_change()
         if now - self._wheels.sent_s > 0.9 / CONTROL_HZ:

@@ -20,6 +20,7 @@ AHEAD_RAD = math.radians(60)
 """The lidar must cover this much to each side of the way, or all of its own field of view."""
 BLIND_RAD = math.radians(10)
 """A gap in the beams that is wider than this is a blind sector."""
+OLDEST_BEAM_S = 0.75
 CLUSTER_GAP_M = 0.07
 SAME_WALL_M = 0.04
 NO_POINTS = np.zeros(0, np.complex128)
@@ -32,10 +33,11 @@ class Obstacles:
         self._base, self._fleet = base, fleet
         self._reach_m = base.radius_m + base.clearance_m
         # What the robot can come near to before the next scan, and then stop short of.
-        self._horizon_m = 3 * self._reach_m + 2 * base.stopping_m + base.top_speed_m_s * 0.6
+        travel_m = base.top_speed_m_s * (base.timeout_s + OLDEST_BEAM_S)
+        self._horizon_m = (3 if fleet else 1.5) * self._reach_m + base.stopping_m + travel_m
         self._points = self._visible = self._vanished = self._walls = NO_POINTS
         self._reaches_m: Ranges = np.zeros(0)
-        self._closing_m = 0.0
+        self._lidar_at, self._nearest_m, self._closing_m = 0j, math.inf, 0.0
         self._writes_inf = False
         self._known: Points | None = NO_POINTS
         """The directions of the beams that say something, or None if they do all round."""
@@ -49,16 +51,18 @@ class Obstacles:
         """Take in a cleaned scan, whose first and last beams were taken at these poses."""
         fan, raw = directions(scan, mount), np.asarray(scan.ranges)
         self._note_coverage(scan, raw, fan, mount)
-        near = np.flatnonzero(ranges < self._horizon_m + abs(mount.origin))
-        if not (len(near) or len(self._points)):
+        self._keep_vanished(scan, ranges, mount, last)
+        horizon_m = self._horizon_m + abs(mount.origin)
+        if self._nearest_m >= horizon_m and not len(self._points):
             return
+        near = (ranges < horizon_m).nonzero()[0]
         local = mount.origin + ranges[near] * fan[near]
-        if (too_close := raw[near] == -np.inf).any():
+        if self._nearest_m <= max(scan.range_min, ERROR_CODES_M):
+            too_close = raw[near] == -np.inf
             # It may be anywhere up to `range_min`, so it is put where it blocks the way.
             edge = mount.origin + scan.range_min * fan[near[too_close]]
             inside_m = self._reach_m - self._base.clearance_m / 2
             local[too_close] = edge / np.maximum(np.abs(edge) / inside_m, 1)
-        self._keep_vanished(scan, ranges, mount, last)
         share, turn_rad = near / len(ranges), wrap(last.heading_rad - first.heading_rad)
         turned = np.exp(1j * (first.heading_rad + share * turn_rad))
         self._visible = first.point + share * (last.point - first.point) + local * turned
@@ -89,7 +93,7 @@ class Obstacles:
 
     def _note_coverage(self, scan: Scan, raw: Ranges, fan: Points, mount: Mount) -> None:
         # A driver that writes +inf for no return follows REP-117, where NaN is a blind beam.
-        self._writes_inf = self._writes_inf or bool((raw == np.inf).any())
+        self._writes_inf = self._writes_inf or bool(np.count_nonzero(raw == np.inf))
         blind = np.isnan(raw) if self._writes_inf else np.zeros(len(raw), bool)
         if mount.self_m:
             blind |= (raw > ERROR_CODES_M) & (raw <= mount.self_m)
@@ -97,23 +101,25 @@ class Obstacles:
         self._half_view_rad, self._covered = step_rad * (len(raw) - 1) / 2, {}
         self._widest_gap_rad = max(BLIND_RAD, 1.5 * step_rad)
         all_round = 2 * self._half_view_rad + self._widest_gap_rad >= math.tau
-        self._known = None if all_round and not blind.any() else fan[~blind]
+        self._known = None if all_round and not np.count_nonzero(blind) else fan[~blind]
 
     def _keep_vanished(self, scan: Scan, ranges: Ranges, mount: Mount, pose: Pose) -> None:
         """Most drivers say "no return" also for what is too close. Such a point is remembered until
         its direction has a return again, or the robot has moved off far enough to see it.
         """
         lidar = pose.then(Pose(mount.origin, mount.yaw_rad))
-        into_lidar = cmath.rect(1, -lidar.heading_rad)
         least_m = scan.range_min or UNDECLARED_RANGE_MIN_M
-        closing_m, self._closing_m = self._closing_m, 0.0
-        visible = (self._visible - lidar.point) * into_lidar
-        if len(visible):
-            gain_m = float(np.abs(visible).min() - ranges.min())
-            self._closing_m = gain_m if 0 < gain_m <= LONGEST_APPROACH_M else 0.0
-        vanished = (self._vanished - lidar.point) * into_lidar
         near_m = least_m + VANISHING_M
-        coming_m = near_m if self._writes_inf else near_m + 1.5 * closing_m
+        coming_m = near_m if self._writes_inf else near_m + 1.5 * self._closing_m
+        expected_m = self._nearest_m - abs(lidar.point - self._lidar_at)
+        self._lidar_at, self._nearest_m = lidar.point, float(ranges.min())
+        gain_m = expected_m - self._nearest_m
+        self._closing_m = gain_m if 0 < gain_m <= LONGEST_APPROACH_M else 0.0
+        if expected_m >= coming_m and not len(self._vanished):
+            return
+        into_lidar = cmath.rect(1, -lidar.heading_rad)
+        visible = (self._visible - lidar.point) * into_lidar
+        vanished = (self._vanished - lidar.point) * into_lidar
         points = np.concatenate(
             [visible[np.abs(visible) < coming_m], vanished[np.abs(vanished) < near_m]]
         )
@@ -132,16 +138,21 @@ class Obstacles:
 
         A turret is a narrow cluster. So is a door's jamb from beside it, but that was a wall.
         """
-        starts = np.flatnonzero(np.abs(points - np.roll(points, 1)) > CLUSTER_GAP_M)
-        starts = starts if len(starts) else np.zeros(1, np.intp)
-        counts = np.diff(starts, append=starts[0] + len(points))
+        looped = np.concatenate([points[-1:], points, points])
+        starts = (np.abs(points - looped[: len(points)]) > CLUSTER_GAP_M).nonzero()[0].tolist() or [
+            0
+        ]
         shift = starts[0]  # the last cluster wraps round
-        ordered, starts = np.roll(points, -shift), starts - shift
-        centres = np.add.reduceat(ordered, starts) / counts
-        radii_m = np.maximum.reduceat(np.abs(ordered - np.repeat(centres, counts)), starts)
+        ordered, edges = (
+            looped[1 + shift :][: len(points)],
+            np.array([*starts, shift + len(points)]),
+        )
+        firsts, counts = edges[:-1] - shift, edges[1:] - edges[:-1]
+        centres = np.add.reduceat(ordered, firsts) / counts
+        radii_m = np.maximum.reduceat(np.abs(ordered - centres.repeat(counts)), firsts)
         narrow = radii_m < 0.7 * self._base.radius_m
-        to_walls_m = np.abs(centres[narrow, None] - self._walls).min(axis=1, initial=np.inf)
-        narrow[narrow] = to_walls_m > SAME_WALL_M
-        turrets = np.roll(np.repeat(narrow, counts), shift)
-        self._walls = points[~turrets]
-        return turrets
+        if np.count_nonzero(narrow) and len(self._walls):
+            narrow[narrow] = np.abs(centres[narrow, None] - self._walls).min(axis=1) > SAME_WALL_M
+        turrets = narrow.repeat(counts)
+        self._walls = ordered[~turrets]
+        return np.concatenate([turrets[-shift:], turrets[:-shift]])

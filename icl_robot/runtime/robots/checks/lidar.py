@@ -1,5 +1,6 @@
 """Limits the speed so that the robot can always stop short of what its lidar sees."""
 
+import cmath
 import math
 from collections import deque
 from statistics import median
@@ -21,6 +22,7 @@ LONGEST_WAIT_S = 0.55
 """A lidar is silent after MISSED_SCANS periods, but no later than this or `timeout_s`."""
 SAME_CLOCK_S = 10.0
 """A scan that is stamped less than this before the odometry is that late, not on another clock."""
+SAME_PATH_M = 0.005
 STRAIGHT = 1e-3
 """A curvature, in 1/m, below which a path counts as a line."""
 
@@ -91,20 +93,7 @@ class LidarCheck(Check):
         if speed_m_s and not self._obstacles.sees(wanted.planar):
             allowed_m_s, reason = 0.0, Reason.BLIND
         elif speed_m_s and len(points):
-            reaction_s = base.reaction_s + self._locator.age_s(now)
-
-            def allowed(way: complex, curvature: float) -> float:
-                free_m = free_distance(points * (abs(way) / way), reach_m, curvature)
-                room_m = max(free_m - base.clearance_m / 2, 0)
-                return min(approach_speed(room_m, reaction_s, base.acceleration_m_s2), speed_m_s)
-
-            allowed_m_s = allowed(wanted.planar, wanted.angular_rad_s / speed_m_s)
-            # The base takes time to change its turn, and meanwhile follows the arc that it is on.
-            if allowed_m_s:
-                onward = (moving.planar * wanted.planar.conjugate()).real > 0
-                curvature = moving.angular_rad_s / max(abs(moving.planar), allowed_m_s)
-                way = moving.planar if onward else wanted.planar
-                allowed_m_s = min(allowed_m_s, allowed(way, curvature))
+            allowed_m_s = self._safe_speed(points, reach_m, wanted, moving, now)
         if speed_m_s and allowed_m_s >= speed_m_s:
             return wanted, Reason.NONE
         if allowed_m_s >= base.least_speed_m_s:
@@ -112,6 +101,29 @@ class LidarCheck(Check):
         touching = len(points) and np.abs(points).min() < base.radius_m
         turning = ZERO if touching else Velocity(0.0, wanted.angular_rad_s)
         return turning, Reason.NONE if turning == wanted else reason
+
+    def _safe_speed(
+        self, points: Points, reach_m: Ranges, wanted: Velocity, moving: Velocity, now: float
+    ) -> float:
+        base, speed_m_s = self._base, abs(wanted.planar)
+        reaction_s, spare_m = base.reaction_s + self._locator.age_s(now), base.clearance_m / 2
+        needed_m = speed_m_s * (reaction_s + speed_m_s / (2 * base.acceleration_m_s2)) + spare_m
+        if (np.abs(points) - reach_m).min() >= needed_m:
+            return speed_m_s
+
+        def along(way: complex, curvature: float) -> float:
+            room_m = free_distance(points * (abs(way) / way), reach_m, curvature) - spare_m
+            return approach_speed(max(room_m, 0), reaction_s, base.acceleration_m_s2)
+
+        way, curvature = wanted.planar, wanted.angular_rad_s / speed_m_s
+        if not (safe_m_s := min(speed_m_s, along(way, curvature))):
+            return 0.0
+        # The base takes time to change its turn, and meanwhile follows the arc that it is on.
+        present_way = moving.planar if (moving.planar / way).real > 0 else way
+        present = moving.angular_rad_s / max(abs(moving.planar), safe_m_s)
+        apart_rad = abs(cmath.phase(present_way / way)) + abs(present - curvature) * needed_m / 2
+        same_path = apart_rad * needed_m < SAME_PATH_M
+        return safe_m_s if same_path else min(safe_m_s, along(present_way, present))
 
 
 def free_distance(points: Points, reach_m: Ranges, curvature: float) -> float:
@@ -129,6 +141,8 @@ def free_distance(points: Points, reach_m: Ranges, curvature: float) -> float:
         inward = radius_m - (y if curvature > 0 else -y)
         from_centre_m = np.hypot(x, inward) + 1e-9
         swept = np.abs(from_centre_m - radius_m) < reach_m
+        if not np.count_nonzero(swept):
+            return math.inf
         x, inward, from_centre_m, reach_m = (a[swept] for a in (x, inward, from_centre_m, reach_m))
         nearest_rad = np.arctan2(x, inward) % math.tau
         cosine = (from_centre_m**2 + (radius_m**2 - reach_m**2)) / (2 * radius_m * from_centre_m)
