@@ -3,18 +3,18 @@
 import time
 from typing import Any
 
-from std_msgs.msg import Float64MultiArray
+from std_msgs.msg import Float64MultiArray, String
 
 from icl_robot.errors import UserError
 from icl_robot.estimator import Table
 from icl_robot.policy.file import Policy
 from icl_robot.ros import messages
-from icl_robot.ros.messages import PROMPT, Outlet
+from icl_robot.ros.messages import LATCHED, PROMPT, Outlet
 from icl_robot.ros.nodes.lifecycle import AgentNode
 from icl_robot.ros.shell import Health
 from icl_robot.runtime.agent import Agent
 from icl_robot.runtime.controller import Controller
-from icl_robot.runtime.protocol import Extra, Observation
+from icl_robot.runtime.protocol import Extra, FloorInfo, Observation
 from icl_robot.settings.nodes import AgentSettings
 
 
@@ -29,6 +29,8 @@ class Node(AgentNode[Agent, AgentSettings]):
         self._observations = self.create_subscription(
             Float64MultiArray, "observation", self._on_observation, PROMPT
         )
+        info_topic = f"{self.get_namespace().rpartition('/')[0]}/floor/info"
+        self.listen(String, info_topic, self._on_floor_info, LATCHED)
         self.autostart()
 
     def set_up(self, policy: Policy, table: Table | None) -> Agent:
@@ -61,6 +63,9 @@ class Node(AgentNode[Agent, AgentSettings]):
         if self._pace:
             self.destroy_timer(self._pace)
         self._pace = self.create_timer(1 / rate_hz, self._decide) if rate_hz else None
+
+    def _on_floor_info(self, message: String) -> None:
+        self.move_to(messages.from_text(FloorInfo, message).site)
 
     def _on_observation(self, message: Float64MultiArray) -> None:
         if not ((agent := self.agent) and self.active):
