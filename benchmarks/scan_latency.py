@@ -151,9 +151,8 @@ class Driver:
         from icl_robot.ros.motion import fill_odometry
         from icl_robot.runtime.robots.locator import Reading
 
-        now = time.time()
-        self._pose, self._moved_s = self._pose.after(*self._velocity, now - self._moved_s), now
-        fill_odometry(self._odometry, Reading(self._pose, now, "odom"))
+        self._move()
+        fill_odometry(self._odometry, Reading(self._pose, self._moved_s, "odom"))
         self._poses.publish(self._odometry)
 
     def send_scan(self):
@@ -181,7 +180,12 @@ class Driver:
         now, velocity = time.perf_counter(), (twist.linear.x, twist.angular.z)
         if velocity != self._velocity and self._sent_s and not self._answer:
             self._answer = now - self._sent_s, velocity
+        self._move()
         self._velocity = velocity
+
+    def _move(self):
+        now = time.time()
+        self._pose, self._moved_s = self._pose.after(*self._velocity, now - self._moved_s), now
 
 
 def measure(seconds):

@@ -3,15 +3,14 @@
 rclpy silently corrupts a field of the wrong type, so every value is cast here.
 """
 
-from array import array
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol, TypeVar
 
-import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from std_msgs.msg import Float64MultiArray, String
 
+from icl_robot.ros.cdr import write_array
 from icl_robot.runtime.protocol import Lesson, Numbers
 from icl_robot.settings.base import Settings, parse_json
 
@@ -30,16 +29,13 @@ class Packable(Protocol):
 
 
 class Outlet:
-    """Publishes protocol messages through one Float64MultiArray, as making one is slow."""
+    """Publishes protocol messages, each as a Float64MultiArray."""
 
     def __init__(self, node: Any, topic: str, qos: QoSProfile = STREAM):
         self.publisher = node.create_publisher(Float64MultiArray, topic, qos)
-        self._message = Float64MultiArray()
 
     def send(self, content: Packable) -> None:
-        data, self._message.layout.data_offset = content.pack()
-        self._message.data = array("d", data.tobytes() if isinstance(data, np.ndarray) else data)
-        self.publisher.publish(self._message)
+        self.publisher.publish(write_array(*content.pack()))
 
 
 def contents(message: Float64MultiArray) -> tuple[Numbers, int]:

@@ -11,7 +11,7 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from std_msgs.msg import Float64MultiArray
 
 from icl_robot.errors import UserError
-from icl_robot.ros import messages
+from icl_robot.ros import cdr
 from icl_robot.runtime.protocol import NEVER, Numbers
 from icl_robot.runtime.robots.locator import Reading
 from icl_robot.runtime.robots.plane import Pose
@@ -37,6 +37,10 @@ def pose_type(base: Base) -> Any:
     return PoseStamped if base.pose == "mocap" else Odometry
 
 
+def pose_reader(base: Base) -> Callable[[bytes], cdr.Stamped]:
+    return cdr.read_pose if base.pose == "mocap" else cdr.read_odometry
+
+
 def to_velocity(message: Any) -> Velocity:
     twist = getattr(message, "twist", message)
     return Velocity(twist.linear.x, twist.angular.z, twist.linear.y)
@@ -45,16 +49,21 @@ def to_velocity(message: Any) -> Velocity:
 def to_reading(message: Any) -> Reading:
     """From Odometry, PoseStamped or PoseWithCovarianceStamped."""
     pose, header = getattr(message.pose, "pose", message.pose), message.header
-    x, y, z, w = (getattr(pose.orientation, axis) for axis in "xyzw")
+    at, q = pose.position, pose.orientation
+    return reading_of(
+        seconds(header.stamp), header.frame_id, (at.x, at.y, at.z, q.x, q.y, q.z, q.w)
+    )
+
+
+def reading_of(stamp_s: float, frame: str, pose: tuple[float, ...]) -> Reading:
+    """From a position and a quaternion, in one tuple."""
+    x_m, y_m, height_m, x, y, z, w = pose
     heading_rad = math.atan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z)
     if not 0.9 < math.hypot(x, y, z, w) < 1.1:  # trackers send zeros for a body that they lost
         heading_rad = math.nan
     tilt_rad = 2 * math.atan2(math.hypot(x, y), math.hypot(z, w))
-    place, stamp_s = (
-        Pose(complex(pose.position.x, pose.position.y), heading_rad),
-        seconds(header.stamp),
-    )
-    return Reading(place, stamp_s, header.frame_id, height_m=pose.position.z, tilt_rad=tilt_rad)
+    place = Pose(complex(x_m, y_m), heading_rad)
+    return Reading(place, stamp_s, frame, height_m=height_m, tilt_rad=tilt_rad)
 
 
 def to_fix(message: Any) -> Reading:
@@ -82,10 +91,8 @@ class Wheels:
     """The base's velocity topic. Reliable, which suits any subscriber, and with no queue."""
 
     def __init__(self, node: Any, base: Base):
-        self._clock, self._message = node.get_clock(), twist_type(base)()
+        self._clock, self._frame = node.get_clock(), base.frame if base.stamped else None
         self._stamped, self._same_clock = base.stamped, False
-        if base.stamped:
-            self._message.header.frame_id = base.frame
         self.publisher = node.create_publisher(twist_type(base), base.cmd_vel_topic, 1)
         self.sent, self.sent_s = ZERO, NEVER
 
@@ -98,13 +105,8 @@ class Wheels:
             self._same_clock = abs(offset_s) < SAME_CLOCK_S
 
     def send(self, velocity: Velocity) -> None:
-        twist = self._message
-        if self._stamped:
-            stamp_ns = self._clock.now().nanoseconds if self._same_clock else 0
-            twist.header.stamp.sec, twist.header.stamp.nanosec = divmod(stamp_ns, 10**9)
-            twist = twist.twist
-        twist.linear.x, twist.angular.z, twist.linear.y = map(float, velocity)
-        self.publisher.publish(self._message)
+        stamp_ns = self._clock.now().nanoseconds if self._same_clock else 0
+        self.publisher.publish(cdr.write_twist(*velocity, stamp_ns, self._frame))
         self.sent, self.sent_s = velocity, time.monotonic()
 
     def halt(self) -> None:
@@ -127,13 +129,15 @@ class Inlet:
     ):
         self.heard_s = NEVER
 
-        def on_message(message: Any) -> None:
+        def on_message(data: bytes) -> None:
             try:
-                content = unpack(*messages.contents(message))
+                content = unpack(*cdr.read_array(data))
             except UserError as error:
                 drop(topic, error)
                 return
             self.heard_s = time.monotonic()
             take(content, self.heard_s)
 
-        self.subscription = node.create_subscription(Float64MultiArray, topic, on_message, RECENT)
+        self.subscription = node.create_subscription(
+            Float64MultiArray, topic, on_message, RECENT, raw=True
+        )

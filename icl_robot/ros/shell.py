@@ -48,7 +48,9 @@ class Shell(Node):
         """A timer on steady time, which `use_sim_time` and the wall clock leave alone."""
         return self.create_timer(period_s, callback, clock=self._steady)
 
-    def listen(self, kind: Any, topic: str, take: Callable[[Any], None], qos: Any) -> Any:
+    def listen(
+        self, kind: Any, topic: str, take: Callable[[Any], None], qos: Any, raw: bool = False
+    ) -> Any:
         """Subscribe. A message that `take` refuses with UserError is dropped, and ends nothing."""
 
         def on_message(message: Any) -> None:
@@ -57,7 +59,7 @@ class Shell(Node):
             except UserError as error:
                 self.drop(topic, error)
 
-        return self.create_subscription(kind, topic, on_message, qos)
+        return self.create_subscription(kind, topic, on_message, qos, raw=raw)
 
     def readable(self, topic: str) -> Readable:
         """A topic of named values for people to read. See `Readable`."""

@@ -6,11 +6,11 @@ from functools import cache
 from importlib.util import find_spec
 from typing import Any
 
-import rclpy
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.time import Time
 
 from icl_robot.errors import UserError
+from icl_robot.ros.polling import polled_node
 from icl_robot.runtime.robots.plane import Pose
 from icl_robot.sensing.scan import Mount
 from icl_robot.settings.robots import Base
@@ -81,14 +81,7 @@ class Transforms:
     """
 
     def __init__(self, owner: Any, name: str = "tf"):
-        self._node = rclpy.create_node(
-            f"_{owner.get_name()}_{name}",
-            namespace=owner.get_namespace(),
-            context=owner.context,
-            use_global_arguments=False,
-            enable_rosout=False,
-            start_parameter_services=False,
-        )
+        self._node = polled_node(owner, name)
         resolve = owner.resolve_topic_name
         topics = [(resolve(f"{top}tf"), resolve(f"{top}tf_static")) for top in ("", "/")]
         self._trees = [_Tree(self._node, *pair) for pair in dict.fromkeys(topics)]

@@ -8,7 +8,7 @@ from std_msgs.msg import Float64MultiArray, String
 from icl_robot.errors import UserError
 from icl_robot.estimator import Table
 from icl_robot.policy.file import Policy
-from icl_robot.ros import messages
+from icl_robot.ros import cdr, messages
 from icl_robot.ros.messages import LATCHED, PROMPT, Outlet
 from icl_robot.ros.nodes.lifecycle import AgentNode
 from icl_robot.ros.shell import Health
@@ -27,7 +27,7 @@ class Node(AgentNode[Agent, AgentSettings]):
         self._refusal: str | None = None
         self._actions = Outlet(self, "action")
         self._observations = self.create_subscription(
-            Float64MultiArray, "observation", self._on_observation, PROMPT
+            Float64MultiArray, "observation", self._on_observation, PROMPT, raw=True
         )
         info_topic = f"{self.get_namespace().rpartition('/')[0]}/floor/info"
         self.listen(String, info_topic, self._on_floor_info, LATCHED)
@@ -67,12 +67,12 @@ class Node(AgentNode[Agent, AgentSettings]):
     def _on_floor_info(self, message: String) -> None:
         self.move_to(messages.from_text(FloorInfo, message).site)
 
-    def _on_observation(self, message: Float64MultiArray) -> None:
+    def _on_observation(self, data: bytes) -> None:
         if not ((agent := self.agent) and self.active):
             return
         self._heard_s = time.monotonic()
         try:
-            observation = Observation.unpack(*messages.contents(message))
+            observation = Observation.unpack(*cdr.read_array(data))
             reply = agent.receive(observation)
         except UserError as error:
             self._refuse(agent, error)

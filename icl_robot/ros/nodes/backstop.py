@@ -22,7 +22,7 @@ class Backstop:
     ):
         self._node, self._timeout_s, self._wheels = node, base.timeout_s, Wheels(node, base)
         self._reports = Inlet(node, motion.REPORT, Report.unpack, on_report, node.drop)
-        node.every(1 / CONTROL_HZ, self._stand_in)
+        self._timer = node.every(1 / CONTROL_HZ, self._stand_in)
 
     def problems(self) -> list[str]:
         fix = "Start this robot's watchdog. Until then the base is sent zeros."
@@ -32,5 +32,9 @@ class Backstop:
         self._wheels.halt()
 
     def _stand_in(self) -> None:
-        if time.monotonic() - self._reports.heard_s > self._timeout_s:
+        left_s = self._reports.heard_s + self._timeout_s - time.monotonic()
+        if left_s < 0:
             self._wheels.send(ZERO)
+        # While reports come, it need not wake before the last one runs out.
+        self._timer.timer_period_ns = round(1e9 * max(left_s, 1 / CONTROL_HZ))
+        self._timer.reset()

@@ -1,7 +1,6 @@
 """The agent of a robot with no floor: it reads the sensors, and drives to each goal."""
 
 import time
-from array import array
 from typing import Any
 
 from geometry_msgs.msg import PoseStamped
@@ -11,7 +10,7 @@ from std_srvs.srv import Trigger
 from icl_robot.errors import UserError
 from icl_robot.estimator import Table
 from icl_robot.policy.file import Policy
-from icl_robot.ros import messages, motion, transforms
+from icl_robot.ros import cdr, messages, motion, transforms
 from icl_robot.ros.fastdds.profiles import keep_off_shared_memory
 from icl_robot.ros.messages import LATCHED, STREAM, Outlet
 from icl_robot.ros.motion import RECENT
@@ -128,7 +127,7 @@ class Node(AgentNode[SensorAgent, SensorAgentSettings]):
             self._commands.send(command)
         if step:
             for name, values in step.published.items():
-                self._outputs[name].publish(Float64MultiArray(data=array("d", values.tolist())))
+                self._outputs[name].publish(cdr.write_array(values.tolist(), 0))
             agent.record(step, now, self._ros_time_s())
         if decide:
             self._set_timer(agent, now)

@@ -12,7 +12,7 @@ from sensor_msgs.msg import LaserScan
 from std_srvs.srv import Empty
 
 from icl_robot.errors import UserError
-from icl_robot.ros import motion
+from icl_robot.ros import cdr, motion
 from icl_robot.ros.definitions import message_class, type_name
 from icl_robot.ros.motion import RECENT
 from icl_robot.ros.shell import SILENCE_S
@@ -57,14 +57,16 @@ class SensorSubscriptions:
         }
         for further, kind in declared.items():
             self._subscribe(further, kind, partial(self._on_topic, further))
-        self._subscribe(inputs.pose, motion.pose_type(base), self._on_pose)
+        self._subscribe(
+            inputs.pose, motion.pose_type(base), self._on_pose, motion.pose_reader(base)
+        )
         if description.needs_scan:
-            self._subscribe(inputs.scan, LaserScan, self._on_scan)
+            self._subscribe(inputs.scan, LaserScan, self._on_scan, cdr.read_scan)
         self._pose_has_velocity = description.needs_velocity and base.pose != "mocap"
         if self._pose_has_velocity:
             self._types[inputs.velocity] = self._types[inputs.pose]
         elif description.needs_velocity:
-            self._subscribe(inputs.velocity, OdometryMessage, self._on_odometry)
+            self._subscribe(inputs.velocity, OdometryMessage, self._on_odometry, cdr.read_odometry)
         if description.needs_goal and base.pose == "amcl":
             fixes = node.create_subscription(
                 PoseWithCovarianceStamped, base.amcl_topic, self._on_fix, RECENT
@@ -104,8 +106,21 @@ class SensorSubscriptions:
         self._node.destroy_timer(self._timer)
         self._mounts.close()
 
-    def _subscribe(self, to: Input, kind: Any, take: Callable[[Any], None]) -> None:
-        self._subscriptions.append(self._node.create_subscription(kind, to.topic, take, RECENT))
+    def _subscribe(
+        self, to: Input, kind: Any, take: Callable[[Any], None], read: Any = None
+    ) -> None:
+        """With `read`, `take` gets what that makes of the message's bytes."""
+
+        def on_bytes(data: bytes) -> None:
+            try:
+                content = read(data)
+            except UserError:
+                return  # the input goes stale if that lasts
+            take(content)
+
+        callback, raw = (on_bytes, True) if read else (take, False)
+        subscription = self._node.create_subscription(kind, to.topic, callback, RECENT, raw=raw)
+        self._subscriptions.append(subscription)
         self._types[to] = type_name(kind)
 
     def _discover(self) -> None:
@@ -125,20 +140,25 @@ class SensorSubscriptions:
                 self._amcl.remove_pending_request(self._asked)
             self._asked = self._amcl.call_async(Empty.Request())
 
-    def _on_scan(self, message: LaserScan) -> None:
-        now, scan = self._now(), Scan.from_message(message)
+    def _on_scan(self, scan: Scan) -> None:
+        now = self._now()
         decide = self._agent.on_scan(scan, self._mounts.of(scan.frame), now)
         self._serve(self._agent, now, decide)
 
-    def _on_pose(self, message: Any) -> None:
+    def _on_pose(self, stamped: cdr.Stamped) -> None:
         now = self._now()
         if self._pose_has_velocity:
-            self._agent.inputs.on_odometry(Odometry.from_message(message), now.steady_s)
-        self._agent.on_pose(motion.to_reading(message), now)
+            self._on_odometry(stamped)
+        self._agent.on_pose(motion.reading_of(*stamped[:3]), now)
         self._serve(self._agent, now, False)
 
-    def _on_odometry(self, message: OdometryMessage) -> None:
-        self._agent.inputs.on_odometry(Odometry.from_message(message), time.monotonic())
+    def _on_odometry(self, stamped: cdr.Stamped) -> None:
+        stamp_s, _, _, (linear, lateral, _, _, _, angular) = stamped
+        point, heading_rad = motion.reading_of(*stamped[:3]).pose
+        odometry = Odometry(
+            stamp_s, (point.real, point.imag, heading_rad), (linear, lateral, angular)
+        )
+        self._agent.inputs.on_odometry(odometry, time.monotonic())
 
     def _on_fix(self, message: PoseWithCovarianceStamped) -> None:
         self._agent.frames.on_fix(motion.to_reading(message))

@@ -9,11 +9,11 @@ from collections import Counter
 from operator import itemgetter
 from typing import Any
 
-import rclpy
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from icl_robot.recording.bag.metadata import Topic
 from icl_robot.ros.definitions import definition, message_class
+from icl_robot.ros.polling import polled_node
 
 DEPTH = 4000
 """Messages of a topic that wait while the disk stalls. Fast DDS allows 5000."""
@@ -28,13 +28,7 @@ class Taps:
         self.lost: Counter[str] = Counter()
         """Messages that never arrived, by topic, where the middleware numbers them."""
         self._owner = owner
-        self._node = rclpy.create_node(
-            f"_{owner.get_name()}_taps",
-            namespace=owner.get_namespace(),
-            use_global_arguments=False,
-            enable_rosout=False,
-            start_parameter_services=False,
-        )
+        self._node = polled_node(owner, "taps")
         self._subscriptions: dict[Topic, Any] = {}
         self._latest: dict[str, tuple[int | None, int]] = {}
         """The number of each topic's last message, and when it was received."""

@@ -11,7 +11,7 @@ from std_msgs.msg import Bool
 from std_srvs.srv import Empty
 
 from icl_robot.errors import UserError
-from icl_robot.ros import motion
+from icl_robot.ros import cdr, motion
 from icl_robot.ros.fastdds.profiles import keep_off_shared_memory
 from icl_robot.ros.messages import Outlet
 from icl_robot.ros.motion import RECENT, Inlet, Wheels
@@ -97,11 +97,13 @@ class Node(Shell):
         base = settings.wired
         self._odometry = base.pose != "mocap"
         fix = "Start its source, or mend the topic."
-        self._sense(motion.pose_type(base), base.topics[0], self._on_pose, fix)
+        self._sense(
+            motion.pose_type(base), base.topics[0], self._on_pose, fix, motion.pose_reader(base)
+        )
         if base.lidar:
             self._mounts = MountFinder(self, base)
             fix = "Start the lidar's driver, or say `lidar: false` under base if there is none."
-            self._sense(LaserScan, base.scan_topic, self._on_scan, fix)
+            self._sense(LaserScan, base.scan_topic, self._on_scan, fix, cdr.read_scan)
         if base.pose == "amcl" and settings.room:
             self._sense(PoseWithCovarianceStamped, base.amcl_topic, self._on_fix)
             space, slash, _ = base.amcl_topic.rpartition("/")
@@ -131,21 +133,22 @@ class Node(Shell):
         if fix:
             self._inputs.append(lambda: self.silent(inlet.subscription, inlet.heard_s, fix))
 
-    def _sense(self, kind: Any, topic: str, take: Any, fix: str = "") -> None:
+    def _sense(self, kind: Any, topic: str, take: Any, fix: str = "", read: Any = None) -> None:
+        """With `read`, `take` gets what that makes of the message's bytes."""
         heard_s = NEVER
 
         def on_message(message: Any) -> None:
             nonlocal heard_s
             heard_s = time.monotonic()
-            take(message, heard_s)
+            take(read(message) if read else message, heard_s)
             self._send_change()
 
-        subscription = self.create_subscription(kind, topic, on_message, RECENT)
+        subscription = self.listen(kind, topic, on_message, RECENT, raw=bool(read))
         if fix:
             self._inputs.append(lambda: self.silent(subscription, heard_s, fix))
 
-    def _on_pose(self, message: Any, now: float) -> None:
-        reading = motion.to_reading(message)
+    def _on_pose(self, stamped: cdr.Stamped, now: float) -> None:
+        reading = motion.reading_of(*stamped[:3])
         if self._odometry:
             self._wheels.compare_clocks(reading.stamp_s)
         self._watchdog.on_reading(reading, now)
@@ -153,8 +156,8 @@ class Node(Shell):
     def _on_fix(self, message: PoseWithCovarianceStamped, now: float) -> None:
         self._watchdog.on_reading(motion.to_fix(message), now, correction=True)
 
-    def _on_scan(self, message: LaserScan, now: float) -> None:
-        scan, lidar = Scan.from_message(message), self._watchdog.lidar
+    def _on_scan(self, scan: Scan, now: float) -> None:
+        lidar = self._watchdog.lidar
         assert lidar
         lidar.mount = self._mounts.of(scan.frame)
         self._watchdog.on_scan(scan, now)

@@ -10,7 +10,15 @@ from made_policies import GAME, ROLE, recurrent_policy
 from icl_robot.games.catalogue import make_game
 from icl_robot.ros.launching.node_plan import NodePlan
 from icl_robot.runtime.controller import Controller
-from icl_robot.runtime.protocol import Action, Identity, Lesson, Observation, Result, Status
+from icl_robot.runtime.protocol import (
+    Action,
+    FloorInfo,
+    Identity,
+    Lesson,
+    Observation,
+    Result,
+    Status,
+)
 from icl_robot.runtime.rerun import rerun
 from icl_robot.settings.choice import Choice
 
@@ -180,6 +188,34 @@ def test_an_agent_refuses_bad_observations_remembers_good_ones_and_can_be_reset(
     assert graph.call(Trigger, "/robot_0/reset_estimator").success
     assert graph.wait(lambda: identities[2:])[0].table == trained
     assert (home / ".local/state/icl_robot/robot_0.estimator.json").is_file()
+
+
+def test_an_agent_shows_its_state_by_name_and_forgets_on_another_map(graph, home):
+    outlet = messages.Outlet(graph.node, "/robot_0/observation")
+    infos = graph.node.create_publisher(String, "/floor/info", messages.LATCHED)
+    info = FloorInfo(run=1, game={"name": "coin"}, robots=["robot_0"], seed=0, episodes=0, site="a")
+    infos.publish(messages.to_text(info))
+    states = graph.listen(
+        DiagnosticArray,
+        "/robot_0/agent/state",
+        lambda each: {g.name: {v.key: v.value for v in g.values} for g in each.status},
+        qos=10,
+    )
+    process, stored = graph.start(agent()), home / ".local/state/icl_robot/robot_0.estimator.json"
+    move = Observation(ROLE.layout_id, 1, 0, 1, 0, Status.MOVE, 0.0, GAME.observe(0)[0] * 1.0)
+    sending = [move]
+    graph.node.create_timer(0.05, lambda: outlet.send(sending[-1]))
+    graph.wait(lambda: states and "observation" in states[-1])
+    assert states[-1]["decision"]["action"] in ROLE.actions
+    assert list(states[-1]["observation"]) == [field.name for field in ROLE.fields]
+    sending.append(move._replace(number=2, status=Status.ENDED, reward=7.0))
+    graph.wait(lambda: "estimate" in states[-1] and stored.exists())
+    assert states[-1]["estimate"]["reward"] == "7"
+
+    graph.wait(lambda: '"site":"a"' in stored.read_text())
+    infos.publish(messages.to_text(info.model_copy(update={"site": "b"})))
+    graph.wait(lambda: "learned on another map" in process.err() and "estimate" not in states[-1])
+    assert [path.suffix for path in stored.parent.iterdir()] == [".aside-1"]
 
 
 @pytest.mark.parametrize(

@@ -215,6 +215,15 @@ def test_a_policy_that_is_not_on_the_recorders_machine_is_fetched_from_its_agent
     assert kept.read_bytes() == content
 
 
+def test_a_run_in_which_nothing_happened_leaves_no_bag_in_the_way(graph, tmp_path):
+    graph.start(NodePlan("agent_node", "agent", "/tb", {"policy": "coin_icl"}))
+    recorder = graph.start(recorder_node(tmp_path / "bag", "/", ["tb"], {}, "", follow=False))
+    graph.wait(lambda: list(tmp_path.glob("bag/policies/*.onnx")))
+    recorder.terminate()
+    assert graph.exit_status(recorder) == 0
+    assert not (tmp_path / "bag").exists()
+
+
 def test_named_topics_of_any_type_and_qos_and_a_bases_scans_are_recorded(graph, tmp_path):
     from sensor_msgs.msg import BatteryState, LaserScan
     from shape_msgs.msg import SolidPrimitive

@@ -19,6 +19,8 @@ pytest.importorskip("rclpy")
 
 from diagnostic_msgs.msg import DiagnosticArray  # noqa: E402
 from geometry_msgs.msg import PoseStamped, Twist  # noqa: E402
+from lifecycle_msgs.msg import Transition  # noqa: E402
+from lifecycle_msgs.srv import ChangeState  # noqa: E402
 from rosbags.highlevel import AnyReader  # noqa: E402
 from sensor_msgs.msg import JointState  # noqa: E402
 from std_msgs.msg import Empty, Float32, Float64MultiArray, String  # noqa: E402
@@ -103,6 +105,16 @@ def test_it_reaches_refuses_and_cancels_goals_and_records_what_it_decided_from(
     robot.wait_until_moving()
     assert graph.call(Trigger, "/tb/cancel_goal").success
     graph.wait(lambda: robot.results[-1].outcome == "cancelled" and robot.reports[-1].still)
+
+    robot.send(9.0, 0.0)
+    robot.wait_until_moving()
+    for name in ("DEACTIVATE", "CLEANUP", "CONFIGURE", "ACTIVATE"):
+        transition = Transition(id=getattr(Transition, f"TRANSITION_{name}"))
+        assert graph.call(ChangeState, "/tb/agent/change_state", transition=transition).success
+    graph.wait(lambda: robot.results[-1].outcome == "interrupted" and not robot.reports[-1].armed)
+    graph.wait(lambda: robot.reports[-1].armed)
+    here = robot.reports[-1].pose.point
+    assert robot.go(here.real, here.imag).outcome == "reached"
     for node in (robot.agent, recorder):
         node.terminate()
         assert graph.exit_status(node) == 0
@@ -120,7 +132,7 @@ def test_it_reaches_refuses_and_cancels_goals_and_records_what_it_decided_from(
         used = {decision.stamps_s[index] for decision in robot.decisions}
         assert used <= {stamp.sec + stamp.nanosec * 1e-9 for stamp in stamps}
     assert len(recorded["/tb/decision"]) == len(robot.decisions)
-    assert len(recorded["/tb/agent/goal_pose"]) == len(recorded["/tb/goal_result"]) == 3
+    assert len(recorded["/tb/agent/goal_pose"]) == len(recorded["/tb/goal_result"]) == 5
     assert (bag / "policies" / f"{policy.sha256}.onnx").is_file()
 
 
