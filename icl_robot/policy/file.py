@@ -13,7 +13,7 @@ import onnxruntime
 from numpy.typing import ArrayLike, NDArray
 
 from icl_robot.errors import UserError, suggest
-from icl_robot.games.actions import Actions
+from icl_robot.games.actions import Actions, ActionValue
 from icl_robot.games.base import Game, Ints
 from icl_robot.games.site import check_map
 from icl_robot.policy.card import FORMAT_VERSION, METADATA_KEY, NO_GAME, Card, outcome_keys
@@ -123,6 +123,13 @@ class Policy:
     def pick(self, scores: Floats32, draws: Any) -> Actions:
         """A batch of actions, from its scores and a draw for each row or one for all."""
         return self.role.action_space.pick(scores, self.card.choose, draws)
+
+    def could_pick(self, scores: Floats32, chance: float, taken: ActionValue) -> bool:
+        """Whether scores that pass for these on another processor could have led to `taken`."""
+        space, slack = self.role.action_space, TOLERANCE * (1 + np.abs(scores))
+        return space.contains(taken) and space.could_pick(
+            scores, slack, self.card.choose, chance, taken
+        )
 
     def keys(self, final_observations: NDArray[Any], goals: ArrayLike = 0) -> Ints:
         """(batch,): the estimator's key for each finished episode."""

@@ -59,6 +59,10 @@ class ObservationBuilder:
         """Forget the history: of all robots, or of the given rows of a batch."""
         self._frames[rows] = 0
 
+    def resume(self, observation: Floats, frames: int) -> None:
+        """Go on as if this observation had just been built, as the goal's `frames`-th."""
+        self._last[...], self._frames[...] = observation, min(frames, self._longest)
+
     def build(
         self,
         readings: Readings,

@@ -1,12 +1,37 @@
+import math
+from collections.abc import Callable
+from contextlib import ExitStack
+from io import TextIOWrapper
 from pathlib import Path
+from typing import Any
 
 import click
 
-from icl_robot.cli.options import json_option
+from icl_robot.cli.options import json_option, output_option
 from icl_robot.cli.output import console, print_json
 from icl_robot.errors import UserError
 
 EXIT_STATUS = {"confirmed": 0, "different": 1, "unverifiable": 3}
+
+
+def _numbers(count: int) -> Callable[[str], tuple[float, ...]]:
+    def numbers(text: str) -> tuple[float, ...]:
+        try:
+            values = tuple(map(float, text.strip("[]()").split(",")))
+        except ValueError:
+            values = ()
+        if len(values) != count or not all(map(math.isfinite, values)):
+            raise ValueError(f"{text} should be {count} numbers, with commas between them.")
+        return values
+
+    return numbers
+
+
+def _remapping(text: str) -> tuple[str, str]:
+    name, _, topic = text.replace(":=", "=").partition("=")
+    if not (name and topic):
+        raise ValueError(f"{text} should be NAME:=TOPIC, as in scan:=/front/scan.")
+    return name, topic
 
 
 @click.command()
@@ -15,10 +40,31 @@ EXIT_STATUS = {"confirmed": 0, "different": 1, "unverifiable": 3}
     "--policy",
     multiple=True,
     metavar="FILE",
-    help="The file that a robot ran, if it has moved; or another, to see where it would differ.",
+    help="A candidate, to see what it would have done; or a robot's own, if the bag lacks it.",
 )
+@click.option("--robot", metavar="NS", help="With no floor: only the robot in this namespace.")
+@click.option(
+    "--remap",
+    type=_remapping,
+    multiple=True,
+    metavar="NAME:=TOPIC",
+    help="For a candidate: where the bag has scan, odom, goal_pose, cmd_vel or another input.",
+)
+@click.option(
+    "--goal",
+    type=_numbers(2),
+    metavar="X,Y",
+    help="For a candidate: its goal, in the odometry's frame.",
+)
+@click.option(
+    "--scan-pose",
+    type=_numbers(3),
+    metavar="X,Y,YAW_DEG",
+    help="For a candidate: the lidar's mount, if the bag has no TF.",
+)
+@output_option("--table", ".csv", help="For a candidate that reads sensors: each decision, as CSV.")
 @click.option("--play", is_flag=True, help="Show an episode in the terminal instead.")
-@click.option("--gif", type=Path, metavar="FILE", help="Save an episode as a GIF instead.")
+@output_option("--gif", ".gif", help="Save an episode as a GIF instead.")
 @click.option(
     "--episode", type=int, multiple=True, help="To show, or several. By default the first."
 )
@@ -27,6 +73,7 @@ EXIT_STATUS = {"confirmed": 0, "different": 1, "unverifiable": 3}
 @click.pass_context
 def command(
     context: click.Context,
+    /,
     bag: Path,
     policy: tuple[str, ...],
     play: bool,
@@ -34,30 +81,67 @@ def command(
     episode: tuple[int, ...],
     run: int,
     as_json: bool,
+    **of_sensors: Any,
 ) -> None:
     """Repeat every decision in a bag, or watch an episode. It needs no ROS.
 
     BAG is a rosbag2 directory. The exit status is 1 if a decision differs from what the robot's
-    own policy gives, and 3 if a gap leaves one unverifiable.
+    own policy gives, and 3 if a gap leaves one unverifiable. A candidate that reads sensors
+    also runs over a bag that we did not record.
     """
+    from icl_robot.policy.file import Policy
+    from icl_robot.recording.trips.bag import has_floor
+
+    given = [Policy.load(name) for name in policy]
+    of_game = has_floor(bag) and not any(each.card.sensors for each in given)
+    used = [name for name, value in of_sensors.items() if value not in (None, ())]
+    if used and of_game:
+        option = f"--{used[0].replace('_', '-')}"
+        raise UserError(
+            f"{option} is for robots that follow their sensors, but {bag} is of a game."
+        )
     if play or gif or episode:
         if policy or (as_json and (play or not gif)):
-            given = "--policy" if policy else "--json"
-            raise UserError(f"{given} does not go with showing an episode. Leave one of them out.")
+            other = "--policy" if policy else "--json"
+            raise UserError(f"{other} does not go with showing an episode. Leave one of them out.")
+        if not of_game:
+            raise UserError(f"{bag} holds no game to show. `icl-robot report` draws robots' paths.")
         _show(bag, run, episode, play or not gif, gif, as_json)
         return
+    figures, words = _of_game(bag, given) if of_game else _of_trips(bag, given, **of_sensors)
+    if as_json:
+        print_json(figures)
+    else:
+        console().print(words, soft_wrap=True)
+    context.exit(0 if figures["compared"] else EXIT_STATUS[figures["verdict"]])
 
-    from icl_robot.policy.file import Policy
+
+def _of_game(bag: Path, given: list[Any]) -> tuple[dict[str, Any], str]:
     from icl_robot.recording.bag.reader import Bag
     from icl_robot.recording.replay import verdict
     from icl_robot.recording.replay.check import Replay
 
-    replay = Replay(Bag(bag), [Policy.load(name) for name in policy])
-    if as_json:
-        print_json(verdict.as_json(replay))
-    else:
-        console().print(verdict.in_words(replay), soft_wrap=True)
-    context.exit(0 if replay.compared else EXIT_STATUS[replay.findings.verdict])
+    replay = Replay(Bag(bag), given)
+    return verdict.as_json(replay), verdict.in_words(replay)
+
+
+def _of_trips(
+    bag: Path, given: list[Any], table: Path | None, remap: Any, **options: Any
+) -> tuple[dict[str, Any], str]:
+    from icl_robot.recording.trips.bag import TripBag
+    from icl_robot.recording.trips.commands import Table
+    from icl_robot.recording.trips.replay import TripReplay
+    from icl_robot.recording.trips.trial import Options
+    from icl_robot.settings.files import replacing
+
+    with ExitStack() as held:
+        rows = None
+        if table:
+            text = TextIOWrapper(held.enter_context(replacing(table)), "utf-8", newline="")
+            held.callback(text.detach)
+            rows = Table(text)
+        replay = TripReplay(TripBag(bag), given, Options(remap=dict(remap), **options), rows)
+    return replay.as_json(), replay.in_words()
 
 
 def _show(
@@ -67,8 +151,6 @@ def _show(
     from icl_robot.recording.replay.film import find_episodes, frames
     from icl_robot.settings.files import write_atomically
 
-    if path and path.suffix.lower() != ".gif":
-        raise UserError(f"--gif is {path}, but should be a file whose name ends in .gif.")
     film = [frame for episode in find_episodes(Bag(bag), run, numbers) for frame in frames(episode)]
     if path:
         from icl_robot.recording.replay.gif import gif

@@ -4,7 +4,7 @@ import shutil
 import sqlite3
 import struct
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -36,8 +36,13 @@ Raw = tuple[tuple[str, str], int, int, bytes]
 """The topic with its type, when it was received and sent in nanoseconds, and the message."""
 
 
-def read_mcap(stream: BinaryIO, on_damaged_chunk: Callable[[], None]) -> Iterator[Raw]:
-    """mcap's own reader parses every message and index field by field, at five times the cost."""
+def read_mcap(
+    stream: BinaryIO, definitions: dict[str, str], on_damaged_chunk: Callable[[], None]
+) -> Iterator[Raw]:
+    """mcap's own reader parses every message and index field by field, at five times the cost.
+
+    `definitions` gains the text of each message type.
+    """
     types: dict[int, str] = {}
     channels: dict[int, tuple[str, str]] = {}
     read_magic(ReadDataStream(stream))
@@ -58,14 +63,16 @@ def read_mcap(stream: BinaryIO, on_damaged_chunk: Callable[[], None]) -> Iterato
             elif opcode == Opcode.SCHEMA:
                 schema = Schema.read(_fields(content))
                 types[schema.id] = schema.name
+                if schema.encoding == "ros2msg":
+                    definitions[schema.name] = schema.data.decode(errors="replace")
             elif opcode == Opcode.CHANNEL:
                 new = Channel.read(_fields(content))
                 channels[new.id] = new.topic, types.get(new.schema_id, "")
     raise EndOfFile
 
 
-def read_sqlite(file: Path, stream: BinaryIO) -> Iterator[Raw]:
-    """It reads only columns that every version of rosbag2's schema has."""
+def read_sqlite(file: Path, stream: BinaryIO, definitions: dict[str, str]) -> Iterator[Raw]:
+    """It needs only columns that every version of rosbag2's schema has."""
     with ExitStack() as held:
         if file.suffix == ".zstd":
             file = Path(held.enter_context(TemporaryDirectory())) / file.stem
@@ -80,6 +87,9 @@ def read_sqlite(file: Path, stream: BinaryIO) -> Iterator[Raw]:
             key: (str(name), str(kind))
             for key, name, kind in database.execute("SELECT id, name, type FROM topics")
         }
+        with suppress(sqlite3.OperationalError):  # before Iron there is no such table
+            query = "SELECT topic_type, encoded_message_definition FROM message_definitions"
+            definitions.update((str(kind), str(text)) for kind, text in database.execute(query))
         rows = database.execute("SELECT topic_id, timestamp, data FROM messages ORDER BY id")
         for key, time_ns, data in rows:
             if key in topics and isinstance(data, bytes) and isinstance(time_ns, int):

@@ -1,22 +1,17 @@
 """Gathers a bag's messages into episodes, in memory that does not grow with its length."""
 
-import struct
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import zstandard
-from rosbags.serde import SerdeError
-from rosbags.typesys import Stores, get_typestore
-
 from icl_robot.errors import UserError
 from icl_robot.estimator import MAX_REWARD
 from icl_robot.policy.card import Score
+from icl_robot.recording.bag.decoding import GARBLED, Decoder
 from icl_robot.recording.bag.episode import Episode, Share, Stamp, Start
-from icl_robot.recording.bag.formats import unpacked
 from icl_robot.recording.bag.storage import Storage
-from icl_robot.recording.bag.topics import classify, printable
+from icl_robot.recording.bag.topics import classify, list_topics, printable
 from icl_robot.runtime.protocol import (
     ACKNOWLEDGE,
     Action,
@@ -30,8 +25,6 @@ from icl_robot.runtime.protocol import (
 from icl_robot.runtime.responder import REMEMBERED
 from icl_robot.runtime.tally import Tally
 from icl_robot.settings.base import parse_json
-
-_GARBLED = (ValueError, IndexError, AssertionError, struct.error, SerdeError, zstandard.ZstdError)
 
 
 class Bag:
@@ -51,8 +44,7 @@ class Bag:
         self.first_ns = self.last_ns = 0
         self._tally = Tally()
         self._rewards: list[float] = []
-        self._unreadable: Counter[str] = Counter()
-        self._complaint = ""
+        self._decoder = Decoder(self._storage.definitions)
         self._open: dict[tuple[int, int], Episode] = {}
         self._runs: dict[int, int] = {}
         self._newest: dict[int, int] = {}
@@ -63,7 +55,6 @@ class Bag:
 
     def episodes(self) -> Iterator[Episode]:
         """Each is held back for as long as the protocol may still add to it."""
-        decode = get_typestore(Stores.ROS2_JAZZY).deserialize_cdr
         routes: dict[tuple[str, str], tuple[str, str] | None] = {}
         for place, (channel, received_ns, sent_ns, data) in enumerate(self._storage.messages()):
             self.first_ns, self.last_ns = self.first_ns or received_ns, received_ns
@@ -73,12 +64,10 @@ class Bag:
             if not (route := routes[channel]):
                 continue
             try:
-                message = decode(unpacked(data), channel[1])
+                message = self._decoder.decode(data, channel[1])
                 self._file(*route, message, Stamp(place, received_ns, sent_ns))
-            except _GARBLED as error:
-                self._unreadable[channel[0]] += 1
-                reason = str(error) if isinstance(error, UserError) else "It is not valid CDR."
-                self._complaint = self._complaint or f"The first was on {channel[0]}. {reason}"
+            except GARBLED as error:
+                self._decoder.note_unreadable(channel[0], error)
             if len(self._open) > REMEMBERED:
                 yield self._close_oldest()
         if not self._runs:
@@ -93,11 +82,7 @@ class Bag:
 
     def losses(self) -> list[str]:
         """A sentence for each kind of damage."""
-        found = self._storage.losses[:10]
-        if more := len(self._storage.losses[10:]):
-            found.append(f"There are {more:,} more damaged or missing parts.")
-        if self._unreadable:
-            found.append(f"Unreadable messages: {self._unreadable.total():,}. {self._complaint}")
+        found = self._storage.first_losses() + self._decoder.losses()
         if self._late_results:
             found.append(
                 f"Results left out, as they came again or out of order: {self._late_results:,}. "
@@ -127,14 +112,14 @@ class Bag:
                 self.repeats["actions"] += 1
         elif kind == "estimator":
             lesson = Lesson.unpack(message)
-            _check_sizes([lesson.episode], [row.key for row in (lesson.estimate, *lesson.goals)])
+            check_sizes([lesson.episode], [row.key for row in (lesson.estimate, *lesson.goals)])
             share = self._share(lesson.run, lesson.episode, namespace, stamp)
             share.lesson, share.learned = lesson, stamp
         elif kind == "floor/results":
             result = parse_json(Result, message.data, "A result")
             if not 0 <= max(map(abs, result.rewards), default=-1) < MAX_REWARD:
                 raise UserError(f"A result has the rewards {list(result.rewards)}.")
-            _check_sizes([result.episode])
+            check_sizes([result.episode])
             self._late_results += result.episode <= self._newest.get(result.run, -1)
             self._episode(result.run, result.episode, stamp).result = result
         elif kind == "floor/info":
@@ -142,7 +127,7 @@ class Bag:
             self.floors[info.run] = namespace, info
         elif kind == "policy":
             start = Start(stamp, parse_json(Identity, message.data, "An agent's identity"))
-            _check_sizes([start.identity.seed, start.identity.robot], start.identity.table.keys)
+            check_sizes([start.identity.seed, start.identity.robot], start.identity.table.keys)
             # A latched message comes again when a link comes back.
             last = self._last_start.get(namespace)
             if not last or (last.stamp.sent_ns, last.identity) != (stamp.sent_ns, start.identity):
@@ -190,20 +175,17 @@ class Bag:
             self._rewards.clear()
 
     def _describe_contents(self) -> str:
-        lines = [f"  {name} ({kind}): {count:,}" for (name, kind), count in self.topics.items()]
-        shown = sorted(lines)[:40] + [f"  and {len(lines) - 40:,} more"] * (len(lines) > 40)
         return "\n".join(
             [
                 f"{self.path} holds no episode. Expected messages on <robot>/observation, "
                 "<robot>/action or floor/results; docs/recording.md says how to record them.",
                 *self.losses(),
-                "Its topics, with their numbers of messages:" if lines else "It has no messages.",
-                *map(printable, shown),
+                *list_topics(self.topics),
             ]
         )
 
 
-def _check_sizes(counts: Sequence[int], keys: Sequence[int] = ()) -> None:
+def check_sizes(counts: Sequence[int], keys: Sequence[int] = ()) -> None:
     """Numbers that travel as text can be of any size."""
     if min(counts) < 0 or max(counts) >= 2**47 or any(abs(key) >= 2**62 for key in keys):
         raise UserError("It has an episode, a seed or a key that is out of range.")

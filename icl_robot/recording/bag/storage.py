@@ -30,6 +30,8 @@ class Storage:
         self.path = path
         self.losses: list[str] = []
         """A sentence for each thing found missing so far."""
+        self.definitions: dict[str, str] = {}
+        """The text of each message type met so far, where the bag has it."""
         self._last_ns = self._first_ns = 0
         try:
             if not path.exists():
@@ -58,9 +60,10 @@ class Storage:
                     if file.suffix == ".zstd":
                         stream = held.enter_context(BufferedReader(zstandard.open(stream, "rb")))
                     if ".mcap" in file.suffixes[-2:]:
-                        raws = read_mcap(stream, partial(self._note_damaged_chunk, file))
+                        on_damage = partial(self._note_damaged_chunk, file)
+                        raws = read_mcap(stream, self.definitions, on_damage)
                     else:
-                        raws = read_sqlite(file, stream)
+                        raws = read_sqlite(file, stream, self.definitions)
                     for raw in raws:
                         self._last_ns = raw[1]
                         self._first_ns = self._first_ns or raw[1]
@@ -72,6 +75,12 @@ class Storage:
                 )
             except OSError as error:
                 raise UserError(f"Cannot read {file}: {error.strerror}.") from None
+
+    def first_losses(self) -> list[str]:
+        more = len(self.losses[10:])
+        return self.losses[:10] + [f"There are {more:,} more damaged or missing parts."] * (
+            more > 0
+        )
 
     def _note_damaged_chunk(self, file: Path) -> None:
         self.losses.append(f"{file.name} has a damaged chunk {self._when()}.")

@@ -1,5 +1,7 @@
 """The topics that a bag of a run holds, by the end of their names."""
 
+from collections.abc import Mapping
+
 from icl_robot.runtime.sensor_agent.protocol import DECISION, GOAL_ECHO, INFO, RESULT
 
 ARRAY = "std_msgs/msg/Float64MultiArray"
@@ -37,6 +39,13 @@ _READ = OF_FLOOR | OF_ROBOT | {"diagnostics": STATUSES}
 def printable(text: str) -> str:
     """A name from a bag, with nothing in it that a terminal would obey or that XML forbids."""
     return "".join(each if each.isprintable() else "\N{REPLACEMENT CHARACTER}" for each in text)
+
+
+def list_topics(counts: Mapping[tuple[str, str], int]) -> list[str]:
+    """Lines that say what a bag holds, from the number of messages by topic and type."""
+    lines = sorted(printable(f"  {name} ({kind}): {n:,}") for (name, kind), n in counts.items())
+    head = "Its topics, with their numbers of messages:" if lines else "It has no messages."
+    return [head, *lines[:40], *[f"  and {len(lines) - 40:,} more"] * (len(lines) > 40)]
 
 
 def classify(topic: str, message_type: str) -> tuple[str, str] | None:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from typing import Literal, NamedTuple
 
 KEPT = 10
-Subject = Literal["moves", "goals", "estimates", "outputs", "episodes"]
+Subject = Literal["moves", "observations", "goals", "estimates", "outputs", "episodes"]
 Verdict = Literal["confirmed", "within_rounding", "different", "unverifiable"]
 
 

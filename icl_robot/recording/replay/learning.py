@@ -71,6 +71,12 @@ class Learning:
             if not agreed:
                 self._adopt(lesson, goal)
 
+    def learn_by_key(self, lesson: Lesson, where: Finding) -> None:
+        """For a robot with no floor, whose lesson is the only record of the key and the reward."""
+        ours = self._controller.learn(lesson.estimate.key, lesson.reward)
+        if not self._compare(ours, lesson.reward, lesson, where):
+            self._adopt(lesson, 0)
+
     def _compare(self, estimate: Estimate, reward: float, lesson: Lesson, where: Finding) -> bool:
         ours, theirs = [estimate], [lesson.estimate, *lesson.goals]
         if lesson.goals:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from icl_robot.games.actions import ActionValue, Box
+from icl_robot.games.actions import Box
 from icl_robot.policy.file import TOLERANCE, Floats32, Policy
 from icl_robot.policy.sampling import draw
 from icl_robot.recording.replay.findings import Finding, Findings
@@ -84,7 +84,7 @@ class Moves:
             taken, replayed = move.action.action, space.value(picked[row])
             if taken == replayed:
                 counts["confirmed"] += 1
-            elif player.own and within_rounding(policy, scores[row], draws[row], taken):
+            elif player.own and policy.could_pick(scores[row], draws[row], taken):
                 # A vector's last digits differ between batch sizes, so for one that is a match.
                 counts["confirmed" if isinstance(space, Box) else "within_rounding"] += 1
             else:
@@ -107,21 +107,15 @@ class Moves:
             if len(ours) == len(theirs) and all(abs(a - b) <= _slack(a) for a, b in pairs):
                 self._findings.counts["outputs"]["confirmed"] += 1
             else:
-                recorded, given = (_abridged(each) for each in (theirs, ours))
+                recorded, given = (abridged(each) for each in (theirs, ours))
                 text = f"the bag has the {name} {recorded}, and the policy gives {given}."
                 self._findings.add("outputs", "different", move.finding(player, text))
 
 
-def _abridged(values: list[float]) -> str:
+def abridged(values: list[float]) -> str:
     more = f" and {len(values) - SHOWN:,} more" * (len(values) > SHOWN)
     return f"{[round(value, 4) for value in values[:SHOWN]]}{more}"
 
 
 def _slack(value: Any) -> Any:
     return TOLERANCE * (1 + abs(value))
-
-
-def within_rounding(policy: Policy, scores: Floats32, chance: float, taken: ActionValue) -> bool:
-    """Whether scores that pass for these on another processor could have led to `taken`."""
-    space, choose = policy.role.action_space, policy.card.choose
-    return space.contains(taken) and space.could_pick(scores, _slack(scores), choose, chance, taken)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from icl_robot.errors import UserError
 from icl_robot.policy.file import MAX_BYTES, Policy
+from icl_robot.recording.bag.topics import POLICIES
 from icl_robot.runtime.protocol import Identity
 from icl_robot.settings.files import read_bytes
 from icl_robot.settings.shipped import share
@@ -28,18 +29,20 @@ class Policies:
         return self._found[identity.sha256]
 
     def _search(self, robot: str, identity: Identity) -> Policy:
-        named = Path(identity.policy)
-        nearby = [folder / named.name for folder in (self._bag, self._bag.parent, Path())]
-        for path in [named, *nearby, *sorted((share() / "models").glob("*.onnx"))]:
+        named, sha256 = Path(identity.policy), identity.sha256
+        folder = self._bag if self._bag.is_dir() else self._bag.parent
+        nearby = [each / named.name for each in (self._bag, self._bag.parent, Path())]
+        kept = sorted(folder.glob(f"{POLICIES}/*.onnx"), key=lambda each: each.stem != sha256)
+        for path in [*kept, named, *nearby, *sorted((share() / "models").glob("*.onnx"))]:
             content = b""
             with contextlib.suppress(OSError, ValueError):
                 if path.suffix == ".onnx" and path.is_file():
                     content = read_bytes(path, MAX_BYTES)
-            if hashlib.sha256(content).hexdigest() == identity.sha256:
+            if hashlib.sha256(content).hexdigest() == sha256:
                 return Policy(content, path)
         unfit = " No policy that you gave is made for its observations." * bool(self._given)
         raise UserError(
             f"{robot} ran {identity.policy[-500:]!r}, with the SHA-256 {identity.sha256[:12]!r}, "
-            "and no file with that content is there, beside the bag, or among the shipped "
+            "and no file with that content is there, in or beside the bag, or among the shipped "
             f"ones.{unfit} Give that file with --policy."
         )

@@ -3,11 +3,10 @@
 from typing import Any, get_args
 
 from icl_robot.recording.replay.check import Replay
-from icl_robot.recording.replay.findings import Verdict
+from icl_robot.recording.replay.findings import Findings, Verdict
 
 
-def as_json(replay: Replay) -> dict[str, Any]:
-    bag, findings = replay.bag, replay.findings
+def findings_as_json(findings: Findings) -> dict[str, Any]:
     firsts = {
         f"first_{verdict}": [
             {name: value for name, value in each._asdict().items() if name != "place"}
@@ -17,12 +16,19 @@ def as_json(replay: Replay) -> dict[str, Any]:
     }
     return {
         "verdict": findings.verdict,
-        **bag.score().model_dump(),
         "checked": {
             subject: {verdict: counts[verdict] for verdict in get_args(Verdict)}
             for subject, counts in findings.counts.items()
         },
         **firsts,
+    }
+
+
+def as_json(replay: Replay) -> dict[str, Any]:
+    bag = replay.bag
+    return {
+        **findings_as_json(replay.findings),
+        **bag.score().model_dump(),
         "policies": [
             {"robot": each.robot, "path": str(each.policy.path), "sha256": each.policy.sha256}
             for each in replay.players
@@ -34,7 +40,7 @@ def as_json(replay: Replay) -> dict[str, Any]:
 
 
 def in_words(replay: Replay) -> str:
-    bag, findings, compared = replay.bag, replay.findings, replay.compared
+    bag = replay.bag
     lines = [f"{bag.path}: {bag.score()}."]
     for player in replay.players:
         path, role = player.policy.path, "ran" if player.own else "is compared with"
@@ -42,11 +48,17 @@ def in_words(replay: Replay) -> str:
     lines += [
         f"{name} named no policy, as a person does, and is left out." for name in replay.people
     ]
-    lines += bag.losses()
+    lines += bag.losses() + findings_in_words(replay.findings, replay.compared)
+    return "\n".join(lines)
+
+
+def findings_in_words(findings: Findings, compared: bool) -> list[str]:
+    lines = []
+    width = max(11, *(len(subject) + 2 for subject in findings.counts))
     for subject, counts in sorted(findings.counts.items(), key=lambda item: item[0] != "moves"):
         words = {"confirmed": "the same"} if compared else {}
         parts = (f"{n:,} {words.get(v, v.replace('_', ' '))}" for v, n in counts.items() if n)
-        lines.append(f"  {subject:11}{', '.join(parts)}")
+        lines.append(f"  {subject:{width}}{', '.join(parts)}")
     different, unverifiable = findings.first["different"], findings.first["unverifiable"]
     if unverifiable:
         lines.append(f"A gap leaves part of it unverifiable. The first: {unverifiable[0]}")
@@ -58,4 +70,4 @@ def in_words(replay: Replay) -> str:
         lines.append(
             "It would have acted the same." if compared else "Every decision is confirmed."
         )
-    return "\n".join(lines)
+    return lines

@@ -16,7 +16,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 from icl_robot.recording.bag.topics import printable
 from icl_robot.recording.report.summary import Output, Robot, Summary
 
-BLUE, ORANGE, GREY = "#1f6feb", "#d9770d", "#59636e"
+BLUE, ORANGE, GREY, RED = "#1f6feb", "#d9770d", "#59636e", "#cf222e"
 MAX_LINES = 10
 MAX_ROBOTS = 32
 """That get charts of their own."""
@@ -54,11 +54,16 @@ def rewards(summary: Summary) -> str:
     axes.axhline(summary.bag.score().mean_reward, color=GREY, linestyle="--", linewidth=1)
     for start in summary.restarts:
         axes.axvline(start - 0.5, color=ORANGE, linewidth=1)
+    for place, text in summary.closures:
+        _mark_closure(axes, place)
+        spot = {"xy": (place - 0.5, 0.03), "xycoords": axes.get_xaxis_transform()}
+        shift = {"xytext": (-11, 0), "textcoords": "offset points"}
+        axes.annotate(text[:34], **spot, **shift, color=RED, rotation=90, fontsize=8.5)
     axes.set(xlabel="episode", ylabel="reward")
-    return _url(figure)
+    return data_url(figure)
 
 
-def estimator(robot: Robot, fleet: Collection[Robot]) -> str:
+def estimator(robot: Robot, fleet: Collection[Robot], summary: Summary) -> str:
     """On scales that the whole fleet shares."""
     # Fitting the margins to the labels would double the time that each robot's chart takes.
     margins = {"left": 0.065, "right": 0.96, "bottom": 0.2, "top": 0.88, "wspace": 0.24}
@@ -83,7 +88,10 @@ def estimator(robot: Robot, fleet: Collection[Robot]) -> str:
         axes.set(title="mu of each goal tried", xlabel="episode", ylabel="goal")
         axes.set(xlim=panels[0].get_xlim(), ylim=(-0.5, last + 0.5))
         axes.yaxis.set_major_locator(_whole_numbers(8))
-    return _url(figure)
+    for axes in panels:
+        for place, _ in summary.closures:
+            _mark_closure(axes, place)
+    return data_url(figure)
 
 
 def output(shown: Output, labels: tuple[str, ...]) -> str:
@@ -99,7 +107,7 @@ def output(shown: Output, labels: tuple[str, ...]) -> str:
     last.fill_between(x, low, high, color=GREY, alpha=0.15, linewidth=0)
     last.plot(x, mean, color=GREY)
     last.set(title="highest, all episodes", xlabel="moves made")
-    return _url(figure)
+    return data_url(figure)
 
 
 def latency(robots: Mapping[str, Robot]) -> str:
@@ -112,7 +120,11 @@ def latency(robots: Mapping[str, Robot]) -> str:
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     if len(lines) <= MAX_LINES:
         figure.legend(lines, [name[-40:] for name in robots], loc="outside right center")
-    return _url(figure)
+    return data_url(figure)
+
+
+def _mark_closure(axes: Any, episode: int) -> None:
+    axes.axvline(episode - 0.5, color=RED, linestyle=":", linewidth=1.3)
 
 
 def _panels(count: int, width: float, height: float, **options: Any) -> tuple[Figure, list[Any]]:
@@ -127,7 +139,7 @@ def _whole_numbers(most: int) -> MaxNLocator:
     return MaxNLocator(most, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
 
 
-def _url(figure: Figure) -> str:
+def data_url(figure: Figure) -> str:
     svg = BytesIO()
     figure.savefig(svg, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
     return f"data:image/svg+xml;base64,{b64encode(svg.getvalue()).decode()}"

@@ -13,10 +13,10 @@ STEPS_A_DECADE = 50
 
 
 class Series:
-    """Values over episodes, in bins that double in width whenever there are too many."""
+    """Values over episodes or time, in bins that double in width whenever there are too many."""
 
-    def __init__(self) -> None:
-        self.width = 1
+    def __init__(self, most: int = MAX_BINS) -> None:
+        self.width, self._most = 1, most
         self._bins: dict[int, tuple[float, ...]] = {}
 
     def __bool__(self) -> bool:
@@ -26,7 +26,7 @@ class Series:
         if not abs(value) < MAX_REWARD:
             return
         self._merge(x // self.width, (1, x, value, value, value))
-        while len(self._bins) > MAX_BINS:
+        while len(self._bins) > self._most:
             narrow, self._bins, self.width = self._bins, {}, 2 * self.width
             for index, content in narrow.items():
                 self._merge(index // 2, content)

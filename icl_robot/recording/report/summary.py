@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from icl_robot.recording.bag.episode import Episode, Share
 from icl_robot.recording.bag.reader import Bag
+from icl_robot.recording.report.diagnostics import Diagnostics
 from icl_robot.recording.report.series import Durations, Series
 from icl_robot.runtime.protocol import Identity, Lesson
 
-MAX_WARNINGS = 50
-MAX_NODES = 100
+MAX_CLOSURES = 20
 EXAMPLES = 4
 
 
@@ -43,16 +43,6 @@ class Robot:
         return next((each.outputs.get(output, ()) for each in self.policies.values()), ())
 
 
-@dataclass
-class Complaint:
-    """A warning in the diagnostics, with its repeats."""
-
-    node: str
-    text: str
-    first_s: float
-    last_s: float
-
-
 class Summary:
     def __init__(self, bag: Bag):
         self.bag = bag
@@ -62,9 +52,10 @@ class Summary:
         self.lost = Counter(dict.fromkeys(("episodes", "observations", "actions", "estimates"), 0))
         self.restarts: list[int] = []
         """Where on the axis of episodes each floor after the first begins."""
-        self.complaints: dict[tuple[str, str], Complaint] = {}
-        self.figures: dict[str, dict[str, str]] = {}
-        """Each node's last diagnostics."""
+        self.closures: list[tuple[int, str]] = []
+        """Where on that axis goals closed or opened again, and which."""
+        self.diagnostics = Diagnostics()
+        self._closed: set[int] = set()
         self._rejected: dict[int, dict[str, int]] = {}
         self._offsets: dict[int, int] = {}
         self._next_x = 0
@@ -87,10 +78,25 @@ class Summary:
             self.ends[episode.end] += 1
             if episode.result:
                 self._rejected[episode.run] = episode.result.rejected
+                self._note_closures(episode, set(episode.result.closed_goals), x)
             for name, share in episode.shares.items():
                 self._add_share(self.robots[name], share, episode, x)
             self._count_losses(episode)
             yield episode
+
+    def _note_closures(self, episode: Episode, closed: set[int], x: int) -> None:
+        noun = "dock" if episode.floor and episode.floor.game.name == "warehouse" else "goal"
+        changes = [
+            f"{noun}{'s' * (len(goals) > 1)} {', '.join(map(str, sorted(goals)[:12]))} {verb}"
+            for goals, verb in (
+                (closed - self._closed, "closed"),
+                (self._closed - closed, "opened"),
+            )
+            if goals
+        ]
+        if changes and len(self.closures) < MAX_CLOSURES:
+            self.closures.append((x, " and ".join(changes)))
+        self._closed = closed
 
     def _add_share(self, robot: Robot, share: Share, episode: Episode, x: int) -> None:
         robot.moves += len(share.actions)
@@ -130,13 +136,4 @@ class Summary:
             self.lost["estimates"] += bool(learned and not share.lesson)
 
     def _add_status(self, status: Any, time_ns: int) -> None:
-        if status.name in self.figures or len(self.figures) < MAX_NODES:
-            self.figures[status.name] = {each.key: each.value for each in status.values}
-        if not status.level:
-            return
-        time_s = (time_ns - self.bag.first_ns) / 1e9
-        key = status.name, status.message.partition(":")[0]
-        if key in self.complaints:
-            self.complaints[key].last_s = time_s
-        elif len(self.complaints) < MAX_WARNINGS:
-            self.complaints[key] = Complaint(status.name, status.message, time_s, time_s)
+        self.diagnostics.add(status, (time_ns - self.bag.first_ns) / 1e9)

@@ -26,7 +26,7 @@ def write_report(bag: Bag, page_path: Path, table_path: Path | None = None) -> S
                     rows.append(row_of(episode))
                 if table_path:
                     table.add(row_of(episode))
-            write_atomically(page_path, page(summary, rows).encode(errors="replace"))
+            write_atomically(page_path, page(summary, rows))
             if table_path:
                 as_json = table_path.suffix.lower() == ".json"
                 with replacing(table_path) as file:

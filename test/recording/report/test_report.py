@@ -118,6 +118,33 @@ def test_a_failed_write_leaves_the_old_table(coin, bag_of, cli, tmp_path, monkey
 
     monkeypatch.setattr("icl_robot.recording.report.table.Table.write_csv", fill_the_disk)
     (table := tmp_path / "t.csv").write_text("old")
-    result = cli("report", bag_of(coin), "--table", table)
+    result = cli("report", bag_of(coin), "--table", table, "--force")
     assert (result.exit_code, table.read_text()) == (2, "old")
     assert f"Cannot write {table}: No space" in result.stderr
+
+
+def test_closures_are_marked(bag_of, cli):
+    game, closures = {"name": "warehouse", "robots": 2}, {1: (0, 1), 2: (1,)}
+    bag = bag_of(Run([Policy.load("warehouse")] * 2, game, closures=closures).play(3).said)
+    assert cli("report", bag).exit_code == 0
+    page = Page(bag / "report.html")
+    assert "docks 0, 1 closed at episode 1; dock 0 opened at episode 2." in page.text
+    assert "docks 0, 1 closed" in page.charts["Reward over episodes"]
+
+
+@pytest.mark.parametrize(
+    ("command", "option", "name"),
+    [("report", "--out", "a.html"), ("report", "--table", "a.csv"), ("replay", "--gif", "a.gif")],
+)
+def test_no_file_is_replaced_unasked(coin, bag_of, cli, tmp_path, command, option, name):
+    (tmp_path / name).write_text("mine")
+    assert "--force" in cli(command, bag_of(coin), option, tmp_path / name).stderr
+    assert (tmp_path / name).read_text() == "mine"
+
+
+def test_the_bags_own_page_is_renewed_unless_it_is_someone_elses(coin, bag_of, cli):
+    bag = bag_of([coin[index] for index in where(coin, "results")])
+    assert [cli("report", bag).exit_code for _ in range(2)] == [0, 0]
+    (bag / "report.html").write_text("mine")
+    assert cli("report", bag).exit_code == 2
+    assert (bag / "report.html").read_text() == "mine"

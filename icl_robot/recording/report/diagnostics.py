@@ -1,0 +1,35 @@
+"""The warnings and the last figures of each node, from a bag's diagnostics."""
+
+from dataclasses import dataclass
+from typing import Any
+
+MAX_WARNINGS = 50
+MAX_NODES = 100
+
+
+@dataclass
+class Complaint:
+    """A warning in the diagnostics, with its repeats."""
+
+    node: str
+    text: str
+    first_s: float
+    last_s: float
+
+
+class Diagnostics:
+    def __init__(self) -> None:
+        self.complaints: dict[tuple[str, str], Complaint] = {}
+        self.figures: dict[str, dict[str, str]] = {}
+        """Each node's last."""
+
+    def add(self, status: Any, time_s: float) -> None:
+        if status.name in self.figures or len(self.figures) < MAX_NODES:
+            self.figures[status.name] = {each.key: each.value for each in status.values}
+        if not status.level:
+            return
+        key = status.name, status.message.partition(":")[0]
+        if key in self.complaints:
+            self.complaints[key].last_s = time_s
+        elif len(self.complaints) < MAX_WARNINGS:
+            self.complaints[key] = Complaint(status.name, status.message, time_s, time_s)

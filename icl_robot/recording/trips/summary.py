@@ -1,0 +1,219 @@
+"""What the report of robots with no floor shows, in memory that grows only with the goals."""
+
+import math
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from icl_robot.recording.bag.topics import ODOMETRY, POSE, SCAN, STATUSES
+from icl_robot.recording.report.diagnostics import Diagnostics
+from icl_robot.recording.report.series import Durations, Series
+from icl_robot.recording.trips.bag import COMMAND, REPORT, Message, TripBag, in_namespace
+from icl_robot.recording.trips.trial import reading_of
+from icl_robot.runtime.protocol import Lesson
+from icl_robot.runtime.robots.locator import Reading
+from icl_robot.runtime.robots.plane import wrap
+from icl_robot.runtime.robots.protocol import Command, Report
+from icl_robot.runtime.sensor_agent.frames import is_finite
+from icl_robot.runtime.sensor_agent.protocol import DECISION, RESULT, Decision, GoalResult
+from icl_robot.sensing.scan import Mount, Scan, clean, directions, is_valid
+
+BINS = 1500
+MAX_POINTS = 20_000
+MAX_SPANS = 2000
+STEADY_RAD_S = 0.3
+"""A scan is drawn only if the robot turned slower than this, since turning smears it."""
+MAX_RANGE_M = 6.0
+DISARMED, TELEOP = "disarmed", "teleop"
+
+
+def _series() -> list[Series]:
+    """Over milliseconds: one for each part of a `Velocity`."""
+    return [Series(BINS) for _ in range(3)]
+
+
+class Cells:
+    """Points on a grid that coarsens whenever it holds too many."""
+
+    def __init__(self) -> None:
+        self.size_m = 0.03
+        self._cells: set[complex] = set()
+
+    def add(self, points: Iterable[complex]) -> None:
+        self._cells.update(np.round(np.fromiter(points, complex) / self.size_m).tolist())
+        if len(self._cells) > MAX_POINTS:
+            kept, self._cells, self.size_m = self.points, set(), 2 * self.size_m
+            self.add(kept)
+
+    @property
+    def points(self) -> list[complex]:
+        return [cell * self.size_m for cell in self._cells]
+
+
+@dataclass
+class Span:
+    """A time in which the watchdog did not simply pass the agent's commands on."""
+
+    reason: str
+    start_s: float
+    end_s: float
+
+
+@dataclass
+class Trip:
+    run: int
+    episode: int
+    start_s: float
+    goal: complex | None = None
+    """In the pose's frame."""
+    result: GoalResult | None = None
+    lesson: Lesson | None = None
+
+
+@dataclass
+class Robot:
+    inputs: dict[int, list[str]] = field(default_factory=dict)
+    """Their names, by how many there are."""
+    mount: Mount | None = None
+    frame: str = ""
+    path: list[tuple[complex, bool]] = field(default_factory=list)
+    """Each point, and whether the robot was held on its way there."""
+    returns: Cells = field(default_factory=Cells)
+    distance_m: float = 0.0
+    decisions: int = 0
+    asked: list[Series] = field(default_factory=_series)
+    sent: list[Series] = field(default_factory=_series)
+    ages: defaultdict[str, Series] = field(
+        default_factory=lambda: defaultdict(lambda: Series(BINS))
+    )
+    age_spread: defaultdict[str, Durations] = field(default_factory=lambda: defaultdict(Durations))
+    spans: list[Span] = field(default_factory=list)
+    span_s: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    span_count: Counter[str] = field(default_factory=Counter)
+    trips: dict[tuple[int, int], Trip] = field(default_factory=dict)
+    _runs: dict[int, int] = field(default_factory=dict)
+    _poses: deque[Reading] = field(default_factory=lambda: deque(maxlen=100))
+    _span: Span | None = None
+    _spacing_m: float = 0.01
+    _held: bool = False
+    _drawn_s: float = -math.inf
+
+    @property
+    def held_s(self) -> float:
+        return sum(time_s for reason, time_s in self.span_s.items() if is_hold(reason))
+
+    def on_pose(self, reading: Reading) -> None:
+        if not is_finite(reading.pose):
+            return
+        self._poses.append(reading)
+        point, self.frame = reading.pose.point, reading.frame
+        moved_m = abs(point - self.path[-1][0]) if self.path else 0.0
+        if moved_m >= self._spacing_m or not self.path:
+            self.distance_m += moved_m
+            self.path.append((point, self._held))
+            self._held = False
+        if len(self.path) > MAX_POINTS:
+            self.path, self._spacing_m = self.path[::2], 2 * self._spacing_m
+
+    def on_scan(self, scan: Scan, time_s: float) -> None:
+        if not (self.mount and self._poses and time_s - self._drawn_s > 0.5):
+            return
+        first, last = min(self._poses, key=lambda x: abs(x.stamp_s - scan.stamp_s)), self._poses[-1]
+        turned_rad = abs(wrap(last.pose.heading_rad - first.pose.heading_rad))
+        ranges = clean(scan, self.mount)
+        steady = turned_rad <= STEADY_RAD_S * max(last.stamp_s - first.stamp_s, 0)
+        if steady and abs(first.stamp_s - scan.stamp_s) < 0.1 and is_valid(scan, ranges):
+            near = ranges < MAX_RANGE_M
+            points = self.mount.origin + ranges[near] * directions(scan, self.mount)[near]
+            self.returns.add(first.pose.point + points * np.exp(1j * first.pose.heading_rad))
+            self._drawn_s = time_s
+
+    def on_own(self, message: Message) -> None:
+        content, time_s = message.content, message.time_s
+        if isinstance(content, Command | Report):
+            parts = self.asked if isinstance(content, Command) else self.sent
+            for series, value in zip(parts, content.velocity, strict=True):
+                series.add(int(time_s * 1000), value)
+            if isinstance(content, Report):
+                self._on_report(content, time_s)
+            return
+        run = self._runs.setdefault(content.run, len(self._runs) + 1)
+        trip = self.trips.setdefault((run, content.episode), Trip(run, content.episode, time_s))
+        if isinstance(content, GoalResult):
+            trip.result = content
+        elif isinstance(content, Lesson):
+            trip.lesson = content
+        else:
+            self._on_decision(content, trip, time_s)
+
+    def _on_decision(self, decision: Decision, trip: Trip, time_s: float) -> None:
+        self.decisions += 1
+        trip.goal = decision.goal.point if is_finite(decision.goal) else None
+        names = self.inputs.get(len(decision.ages_s), [])
+        if "scan" in names and all(abs(each) < 1e3 for each in decision.mount):
+            self.mount = decision.mount
+        for name, age_s in zip(names, decision.ages_s, strict=False):
+            if name != "velocity_since" and abs(age_s) < 1e6:
+                self.ages[name].add(int(time_s * 1000), 1000 * age_s)
+                self.age_spread[name].add(1000 * age_s)
+
+    def _on_report(self, report: Report, time_s: float) -> None:
+        if not report.armed:
+            reason = f"{DISARMED}: {report.cause.name}"
+        else:
+            reason = f"held: {report.hold.name}" if report.hold else TELEOP * report.teleop
+        self._held |= is_hold(reason)
+        if (span := self._span) and time_s - span.end_s < 1:
+            self.span_s[span.reason] += time_s - span.end_s
+            span.end_s = time_s
+            if span.reason == reason:
+                return
+        self._span = Span(reason, time_s, time_s) if reason else None
+        if self._span:
+            self.span_count[reason] += 1
+            self.spans += [self._span] * (len(self.spans) < MAX_SPANS)
+
+
+def is_hold(reason: str) -> bool:
+    return reason.startswith("held")
+
+
+class TripSummary:
+    def __init__(self, bag: TripBag):
+        if not bag.robots:
+            raise bag.lacking(
+                f"{bag.path} holds no episode, and nothing from an agent or a watchdog of ours. "
+                "docs/recording.md says how to record them."
+            )
+        self.bag, self.diagnostics = bag, Diagnostics()
+        self.robots = {name: Robot() for name in sorted(bag.robots)}
+        readers: defaultdict[str, list[Robot]] = defaultdict(list)
+        for name, robot in self.robots.items():
+            topics = {"pose": in_namespace(name, "odom"), "scan": in_namespace(name, "scan")}
+            for info in bag.infos[name]:
+                robot.inputs[len(info.inputs)] = [each.name for each in info.inputs]
+                robot.mount = Mount.of(info.base)
+                topics |= {each.name: each.topic for each in info.inputs if each.name in topics}
+            for key, kinds in (("pose", (ODOMETRY, POSE)), ("scan", (SCAN,))):
+                if bag.types.get(topics[key]) in kinds:
+                    readers[topics[key]].append(robot)
+        health = [x for x, kind in bag.topics if x.endswith("/diagnostics") and kind == STATUSES]
+        ours = DECISION, RESULT, "estimator", REPORT, COMMAND
+        for message in bag.messages({*readers, *health}, ours):
+            kind = getattr(message.content, "__msgtype__", None)
+            if kind is None and message.robot in self.robots:
+                self.robots[message.robot].on_own(message)
+            elif kind == STATUSES:
+                for status in message.content.status:
+                    self.diagnostics.add(status, message.time_s)
+            for robot in readers.get(message.topic, ()):
+                if kind == SCAN:
+                    robot.on_scan(Scan.from_message(message.content), message.time_s)
+                elif kind in (ODOMETRY, POSE):
+                    robot.on_pose(reading_of(message.content))
+        trips = (trip for robot in self.robots.values() for trip in robot.trips.values())
+        self.outcomes: Counter[str] = Counter(
+            each.result.outcome if each.result else "unknown" for each in trips
+        )

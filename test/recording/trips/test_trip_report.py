@@ -1,0 +1,37 @@
+import csv
+import json
+
+import pytest
+from recorded_trips import drivers_only
+
+from icl_robot.recording.trips.bag import TripBag
+from icl_robot.recording.trips.summary import TripSummary
+
+
+def test_the_summary_has_the_path_the_walls_the_holds_and_the_ages(trips, trip_bag):
+    robot = TripSummary(TripBag(trip_bag(trips["plain"]))).robots["tb"]
+    assert (robot.span_count, robot.held_s) == ({"held: OBSTACLE": 2}, pytest.approx(1.0))
+    assert robot.age_spread["scan"].longest_ms == pytest.approx(100, abs=1)
+    last = [x for _, topic, x in trips["plain"] if topic == "/tb/decision"][-1]
+    assert robot.path[-1][0] == pytest.approx(last.pose.point, abs=0.03)
+    assert max(each.real for each in robot.returns.points) == pytest.approx(2.1, abs=0.03)
+    held = robot.sent[0].columns()
+    assert not held[1, (held[0] > 850) & (held[0] < 1300)].any()
+    assert robot.asked[0].columns()[1, 6:10].all()
+
+
+def test_the_page_and_the_table_keep_a_bags_text_as_text(trips, trip_bag, cli, tmp_path):
+    bag = trip_bag(trips["plain"])
+    found = json.loads(cli("report", bag, "--table", tmp_path / "goals.csv", "--json").stdout)
+    assert found["goals"] == {"reached": 1, "no_progress": 1}
+    page = (bag / "report.html").read_text()
+    assert page.count("<img") == 4
+    assert "=1+&lt;b&gt;" in page
+    rows = list(csv.DictReader((tmp_path / "goals.csv").read_text().splitlines()))
+    assert [(row["goal_x"], row["reason"]) for row in rows] == [("0.5", ""), ("-0.0", "'=1+<b>")]
+
+
+def test_a_watchdog_alone_is_reported_and_a_foreign_bag_is_not(trips, trip_bag, cli):
+    guarded = [each for each in trips["plain"] if each[1].endswith(("report", "odom"))]
+    assert cli("report", trip_bag(guarded)).exit_code == 0
+    assert "/tb/scan" in cli("report", trip_bag(drivers_only(trips["plain"]))).stderr
