@@ -1,8 +1,8 @@
-"""How long after each fault a cruising robot's base is sent zero, and that it then stays put.
+"""How long after each fault a cruising robot's base is sent zero, and stays at zero while it lasts.
 
     python benchmarks/stop_times.py [--repeats N] [--only WORD] [--ros2 PATH]
 
-A round of all faults takes about 2 minutes. See lab.py for what it needs.
+A round of all faults takes about 3 minutes. See lab.py for what it needs.
 """
 
 import argparse
@@ -32,12 +32,14 @@ def faults(lab):
         """A new watchdog does not know where odometry began."""
         for each in lab.hosts:
             each.carry_to_start()
-        lab.wait(lambda: not any(each.report.armed for each in lab.hosts), "both are disarmed")
-        lab.operate("arm", "--at-start")
+        lab.operate("stop")
+        lab.operate("reset")
+        lab.operate("arm", "--at-start", *(each.robot.name for each in lab.hosts))
 
     def new_floor():
         lab.wait(lambda: lab.floor.poll() is not None, "the floor's launcher has ended")
         lab.launch_floor()
+        lab.wait(lambda: not any(each.report.armed for each in lab.hosts), "both are disarmed")
 
     def new_launch():
         host.launch()
@@ -73,6 +75,14 @@ def faults(lab):
     }
 
 
+def time_to_zero(sent, struck_s):
+    """`sent` starts each row with a time and whether the base was asked to move."""
+    after = [row[:2] for row in sent if row[0] > struck_s]
+    last_move_s = max((at_s for at_s, moves in after if moves), default=struck_s)
+    zero_s = min((at_s for at_s, _ in after if at_s > last_move_s), default=float("inf"))
+    return round(zero_s - struck_s, 3)
+
+
 def measure(lab, prepare):
     host = lab.hosts[0]
     strike, undo, recover = prepare()
@@ -88,14 +98,11 @@ def measure(lab, prepare):
     struck_s = time.monotonic()
     strike()
     lab.watch(WATCHED_S)
+    stopped_s = time_to_zero(host.sent, struck_s)
     undo()
-    lab.watch(WATCHED_S)
-    after = [(at_s, moves) for at_s, moves, _ in host.sent if at_s > struck_s]
-    last_move_s = max((at_s for at_s, moves in after if moves), default=struck_s)
-    zero_s = min((at_s for at_s, _ in after if at_s > last_move_s), default=float("inf"))
     recover()
     lab.operate("arm")
-    return round(zero_s - struck_s, 3)
+    return stopped_s
 
 
 def main():
@@ -110,7 +117,7 @@ def main():
         lab.operate("arm", "--at-start")
         for name, prepare in chosen.items():
             times_s = [measure(lab, prepare) for _ in range(options.repeats)]
-            print(json.dumps({"fault": name, "zero_for_good_after_s": times_s}), flush=True)
+            print(json.dumps({"fault": name, "zero_after_s": times_s}), flush=True)
 
 
 if __name__ == "__main__":

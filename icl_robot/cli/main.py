@@ -11,7 +11,7 @@ from icl_robot.errors import BAD_PATH, RunError, UserError, missing_module, os_e
 
 COMMANDS = (
     "sim", "train", "export", "evaluate", "inspect", "reproduce", "wrap", "replay", "report",
-    "robot", "floor", "arm", "stop", "reset", "doctor",
+    "robot", "floor", "arm", "stop", "reset", "status", "doctor",
 )  # fmt: skip
 
 

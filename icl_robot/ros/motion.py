@@ -22,7 +22,7 @@ REPORT, ORDER, COMMAND, GRANT = "watchdog/report", "watchdog/order", "drive/comm
 TELEOP, CMD_VEL_IN = "cmd_vel_teleop", "cmd_vel_in"
 SAME_CLOCK_S = 0.1
 EMERGENCY_STOP = "emergency_stop"
-"""In the floor's namespace, which is the one above each robot's."""
+"""In the floor's namespace, which is the one above each robot's, and in each robot's own."""
 RECENT = QoSProfile(depth=5, reliability=ReliabilityPolicy.BEST_EFFORT)
 """What is lost is outdated by the next, and a subscription like this matches any publisher."""
 

@@ -114,7 +114,7 @@ class Floor:
             if seat.unacknowledged and now - seat.reminded_s >= self.settings.repeat_s:
                 self._outgoing += [Letter(robot, final) for final in seat.unacknowledged]
                 seat.reminded_s = now
-            if informing:
+            if informing and not seat.absent:
                 self._inform(robot, seat, now)
         outgoing, self._outgoing = self._outgoing, []
         return outgoing
@@ -166,14 +166,15 @@ class Floor:
 
     def end(self, status: Status, now: float, reason: str = "") -> None:
         rewards = self.game.rewards()[0].tolist()
-        for robot, seat in enumerate(self.seats):
+        players = {robot: seat for robot, seat in enumerate(self.seats) if not seat.absent}
+        for robot, seat in players.items():
             final = self._observe(robot, status, rewards[robot])
             if not seat.unacknowledged:
                 seat.reminded_s = now
             seat.unacknowledged.append(final)
             self._outgoing.append(Letter(robot, final))
         if status is Status.ENDED:
-            self._tally.add(sum(rewards) / len(rewards))
+            self._tally.add(sum(rewards[robot] for robot in players) / len(players))
         else:
             self._cut_short += 1
             self._aborted += status is Status.ABORTED
@@ -187,6 +188,7 @@ class Floor:
             goals=[seat.goal for seat in self.seats],
             closed_goals=self._closed_now,
             start=self.start,
+            absent=[robot for robot in range(len(self.seats)) if robot not in players],
             reserved=self.reserved,
             rejected=self.rejected,
             score=self._tally.score(),
@@ -213,7 +215,7 @@ class Floor:
 
     def _note_turns(self, now: float) -> None:
         for seat, can_act in zip(self.seats, self.game.can_act()[0].tolist(), strict=True):
-            if can_act != seat.can_act:
+            if can_act != seat.can_act and not seat.absent:
                 seat.can_act, seat.owing_since_s, seat.sent = can_act, now, None
 
     def _fault(self, robot: int, action: Action) -> str | None:

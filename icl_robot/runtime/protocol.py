@@ -244,6 +244,8 @@ class Result(Settings):
     closed_goals: tuple[int, ...] = ()
     start: tuple[int, ...] | None = None
     """The cells that real robots started on."""
+    absent: tuple[int, ...] = ()
+    """Real robots that a person had taken out, and that made no move."""
     reserved: tuple[tuple[int, ...], ...] = ()
     """With real robots, for each move: the cells that the others held, which blocked it."""
     rejected: dict[str, int]
@@ -253,3 +255,9 @@ class Result(Settings):
     cut_short: int
     aborted: int = 0
     """Of those cut short, the ones that a stop ended. They use up none of the run's episodes."""
+
+    @property
+    def mean_reward(self) -> float:
+        """Of the robots that played."""
+        played = [each for robot, each in enumerate(self.rewards) if robot not in self.absent]
+        return sum(played) / max(len(played), 1)

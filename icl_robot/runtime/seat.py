@@ -12,6 +12,8 @@ class Seat:
     name: str
     patient: bool
     heard_s: float = NEVER
+    absent: bool = False
+    """It sits this episode out, and hears nothing of it."""
     step: int = 0
     goal: int = 0
     can_act: bool = False

@@ -89,7 +89,7 @@ class Scoreboard:
 
 
 def _line(result: Result, lessons: dict[str, Lesson]) -> str:
-    reward = f"reward {sum(result.rewards) / len(result.rewards):.4g}"
+    reward = f"reward {result.mean_reward:.4g}"
     parts = [f"episode {result.episode}: {reward}"]
     if result.end != "ended":
         parts[0] += f" ({result.end.replace('_', ' ')}, not counted) {result.reason}".rstrip()

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from statistics import fmean
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
@@ -98,8 +97,10 @@ class Episode:
         return f"episode {self.number}" + f" of run {self.run}" * (self.run > 1)
 
     def involves(self, robot: str) -> bool:
-        """A bag may also hold the robots of other floors."""
-        return robot in self.shares or not self.floor or robot in self.robots
+        """A bag may also hold the robots of other floors, and some that were taken out."""
+        absent = self.result.absent if self.result else ()
+        playing = [name for index, name in enumerate(self.robots) if index not in absent]
+        return robot in self.shares or not self.floor or robot in playing
 
     def missing_actions(self, robot: str) -> int:
         """Moves that the floor has counted, and that no action in the bag made."""
@@ -116,7 +117,7 @@ class Episode:
     def reward(self) -> float | None:
         """The mean over the robots, if the game's rules ended the episode."""
         result = self.result
-        return fmean(result.rewards) if result and result.end == "ended" else None
+        return result.mean_reward if result and result.end == "ended" else None
 
     @property
     def end(self) -> str:

@@ -19,6 +19,7 @@ from icl_robot.runtime.protocol import FloorInfo
 from icl_robot.runtime.robots.errand import Errand
 from icl_robot.runtime.robots.protocol import Report, Verb
 from icl_robot.runtime.robots.reasons import Reason
+from icl_robot.settings.nodes import is_ros_name
 
 PATIENCE_S = 8.0
 
@@ -30,7 +31,8 @@ class Operator:
 
     def __init__(self, visitor: Visitor):
         self._visitor, self._node = visitor, visitor.node
-        self._reports: dict[str, Report] = {}
+        self.reports: dict[str, Report] = {}
+        self.heard_s: dict[str, float] = {}
         self._outlets: dict[str, Outlet] = {}
         self._errands: dict[str, Errand] = {}
 
@@ -41,55 +43,58 @@ class Operator:
 
         def found_without_floor() -> bool:
             """With no floor to list the robots, only waiting shows that no more will answer."""
-            self._discover()
-            free = {name for name, report in self._reports.items() if not report.room}
+            self.discover()
+            free = {name for name, report in self.reports.items() if not report.room}
             return bool(free) and (set(names) <= free if names else time.monotonic() > until_s)
 
         self._visitor.wait(lambda: floors or found_without_floor(), PATIENCE_S)
-        free = [name for name, report in self._reports.items() if not report.room]
-        if not floors and len(free) < len(self._reports) and not (names and set(names) <= {*free}):
+        free = [name for name, report in self.reports.items() if not report.room]
+        if not floors and len(free) < len(self.reports) and not (names and set(names) <= {*free}):
             raise RunError(f"No floor answers {self._where()}. Start `icl-robot floor` first.")
-        known = (
-            [*messages.from_text(FloorInfo, floors[-1]).robots, *free] if floors else self._found()
-        )
-        chosen = self._chosen(names, known)
+        if floors:
+            chosen = self._chosen(names, [*messages.from_text(FloorInfo, floors[-1]).robots, *free])
+        else:
+            chosen = names or self.found()
         if at_start:
             verb, on_grid = Verb.PLACE_BY_NAME if names else Verb.PLACE, sorted({*chosen} - {*free})
             self._order(verb, on_grid, "is taken to stand on its start cell", tell)
         self._order(Verb.ARM, chosen, "is armed", tell)
 
     def reset(self, names: Sequence[str], tell: Tell) -> None:
-        patience_s = PATIENCE_S if names else DISCOVERY_S
-        self._visitor.wait(lambda: names and set(names) <= set(self._discover()), patience_s)
-        self._order(
-            Verb.RESET,
-            self._chosen(names, self._found()),
-            "is free of its emergency stop, and disarmed",
-            tell,
-        )
+        if not names:
+            self._visitor.wait(lambda: False, DISCOVERY_S)
+        outcome = "is free of its emergency stop, and disarmed"
+        self._order(Verb.RESET, names or self.found(), outcome, tell)
 
-    def stop(self, tell: Tell) -> None:
-        """It goes on sending for as long as another robot might still be discovered."""
-        publisher = self._node.create_publisher(Bool, motion.EMERGENCY_STOP, 10)
-        self._node.create_timer(0.02, lambda: publisher.publish(Bool(data=True)))
+    def stop(self, names: Sequence[str], tell: Tell) -> None:
+        """With no names, it goes on sending for as long as another robot might be discovered."""
+        for name in names:
+            self.listen(name)
+        topics = [f"{name}/{motion.EMERGENCY_STOP}" for name in names] or [motion.EMERGENCY_STOP]
+        buttons = [self._node.create_publisher(Bool, topic, 10) for topic in topics]
+        self._node.create_timer(0.02, lambda: [each.publish(Bool(data=True)) for each in buttons])
         stopped: set[str] = set()
 
         def all_stopped() -> bool:
-            for name in set(self._discover()) - stopped:
-                if name in self._reports and self._reports[name].obstacle is Reason.EMERGENCY:
+            meant = set(names or self.discover())
+            for name in sorted(meant - stopped):
+                if name in self.reports and self.reports[name].obstacle is Reason.EMERGENCY:
                     stopped.add(name)
                     tell(f"{name} has stopped.")
-            return bool(stopped) and len(stopped) == len(self._outlets)
+            return bool(meant) and meant == stopped
 
-        until_s = time.monotonic() + DISCOVERY_S
+        until_s = time.monotonic() + (0 if names else DISCOVERY_S)
         if not self._visitor.wait(lambda: all_stopped() and time.monotonic() > until_s, PATIENCE_S):
-            unsure = ", ".join(name for name in self._found() if name not in stopped)
-            raise RunError(f"{unsure} did not confirm the stop. Switch it off by hand.")
+            unsure = [name for name in names or self.found() if name not in stopped]
+            raise RunError(
+                f"{', '.join(unsure)} did not confirm the stop. Switch it off by hand."
+                + self._others(unsure)
+            )
 
     def _order(self, verb: Verb, names: Sequence[str], outcome: str, tell: Tell) -> None:
         self._errands = errands = {name: Errand(verb) for name in names}
         for name in names:
-            self._listen(name)
+            self.listen(name)
 
         def settled() -> bool:
             """Robots that wait for one that has refused would wait in vain."""
@@ -106,7 +111,14 @@ class Operator:
                 failures.append(f"{name}: {errand.excuse}")
         if failures:
             doing = verb.name.partition("_")[0].lower()
-            raise RunError("\n".join([f"Could not {doing} every robot.", *failures]))
+            text = "\n".join([f"Could not {doing} every robot.", *failures])
+            raise RunError(text + self._others(names))
+
+    def _others(self, names: Sequence[str]) -> str:
+        """A hint for a name that no robot answers to."""
+        known = {*self.reports} | {*self.in_graph(motion.REPORT)} - {*names}
+        unknown = [name for name in names if name not in known]
+        return f" {suggest(unknown[0], known)}" if unknown and known else ""
 
     def _chosen(self, names: Sequence[str], known: Sequence[str]) -> Sequence[str]:
         for name in names:
@@ -114,17 +126,22 @@ class Operator:
                 raise UserError(f"There is no robot {name!r}. {suggest(name, known)}")
         return names or known
 
-    def _discover(self) -> list[str]:
+    def discover(self) -> list[str]:
         """The robots whose reports anyone publishes or, as the floor does, waits for."""
-        here = self._node.get_namespace()
-        for topic, _ in self._node.get_topic_names_and_types():
-            above, _, name = topic.removesuffix(f"/{motion.REPORT}").rpartition("/")
-            if topic.endswith(f"/{motion.REPORT}") and (above or "/") == here:
-                self._listen(name)
+        for name in self.in_graph(motion.REPORT):
+            self.listen(name)
         return list(self._outlets)
 
-    def _found(self) -> list[str]:
-        if not (names := self._discover()):
+    def in_graph(self, ending: str) -> Iterator[str]:
+        """The robots in this namespace that have a topic of this name."""
+        here = self._node.get_namespace()
+        for topic, _ in self._node.get_topic_names_and_types():
+            above, _, name = topic.removesuffix(f"/{ending}").rpartition("/")
+            if topic.endswith(f"/{ending}") and (above or "/") == here:
+                yield name
+
+    def found(self) -> list[str]:
+        if not (names := self.discover()):
             raise RunError(
                 f"No robot was found {self._where()}. Start `icl-robot robot` on it, and check "
                 "--namespace and the network."
@@ -134,14 +151,16 @@ class Operator:
     def _where(self) -> str:
         return f"in {self._node.get_namespace()} with ROS_DOMAIN_ID {users_domain()}"
 
-    def _listen(self, name: str) -> None:
+    def listen(self, name: str) -> None:
         if name not in self._outlets:
+            if not is_ros_name(name):
+                raise UserError(f"{name!r} is no robot's name. Give one as in the scenario.")
             self._outlets[name] = Outlet(self._node, f"{name}/{motion.ORDER}", RECENT)
             on_report = partial(self._on_report, name)
             Inlet(self._node, f"{name}/{motion.REPORT}", Report.unpack, on_report)
 
-    def _on_report(self, name: str, report: Report, _: float) -> None:
-        self._reports[name] = report
+    def _on_report(self, name: str, report: Report, now: float) -> None:
+        self.reports[name], self.heard_s[name] = report, now
         if name in self._errands and (order := self._errands[name].on_report(report)):
             self._outlets[name].send(order)
 

@@ -29,7 +29,6 @@ from icl_robot.sensing.scan import Scan
 from icl_robot.settings.robots import CONTROL_HZ, WatchdogSettings
 from icl_robot.signals import LAUNCHER_PID
 
-WANTS_A_FIX = (Reason.UNFIXED, Reason.UNCERTAIN, Reason.RANGE_SPENT)
 REPORTED_HOLD_S = 2.0
 """A shorter hold is routine, and stays out of the log."""
 
@@ -62,9 +61,10 @@ class Node(Shell):
         self._inlet(motion.REPORT, Report.unpack, watchdog.on_report)
         self._listen_to_sensors(settings)
         self._listen_to_sources(settings)
-        stop_topic = f"{home.rpartition('/')[0]}/{motion.EMERGENCY_STOP}"
-        for qos in (10, RECENT):  # one that has a lost stop sent again, one that hears any button
-            self.create_subscription(Bool, stop_topic, self._on_emergency, qos)
+        for space in (home.rpartition("/")[0], home.rstrip("/")):  # for every robot, and this one
+            for qos in (10, RECENT):  # one has a lost stop sent again, and one hears any button
+                topic = f"{space}/{motion.EMERGENCY_STOP}"
+                self.create_subscription(Bool, topic, self._on_emergency, qos)
         self.every(1 / CONTROL_HZ, self._tick)
 
     def health(self) -> Health:
@@ -81,7 +81,7 @@ class Node(Shell):
                 problems.append(self._mounts.problem)
             if not last.armed:
                 problems.append(f"Disarmed. {last.advice}")
-            elif last.hold and now - self._unheld_s > REPORTED_HOLD_S:
+            if last.hold and now - self._unheld_s > REPORTED_HOLD_S:
                 problems.append(f"Holding. {last.hold.text}")
         reasons = {name: getattr(last, name).name for name in ("cause", "obstacle", "hold")}
         return Health(problems, {"armed": last.armed, **reasons})
@@ -164,7 +164,11 @@ class Node(Shell):
 
     def _ask_for_a_fix(self) -> None:
         """AMCL publishes nothing at rest unless it is asked to."""
-        if self._last.obstacle in WANTS_A_FIX and self._amcl.service_is_ready():
+        if (
+            not self._last.armed
+            and self._watchdog.locator.wants_a_fix
+            and self._amcl.service_is_ready()
+        ):
             if self._asked:
                 self._amcl.remove_pending_request(self._asked)
             self._asked = self._amcl.call_async(Empty.Request())

@@ -26,7 +26,10 @@ def free_cells(game: Game) -> set[Cell]:
 
 
 class RobotFloor(Floor):
-    """An episode needs every robot armed, and is aborted when one stops or falls silent."""
+    """An episode needs every robot armed, and is aborted when one stops or falls silent.
+
+    While two or more are armed, they play on without those that a person has taken out.
+    """
 
     game: GridGame
 
@@ -52,11 +55,17 @@ class RobotFloor(Floor):
 
     def ready(self, now: float) -> bool:
         book = self.reservations
-        standing = all(book.in_service(r, now) and book.standing(r) for r in self._robots)
-        return standing and super().ready(now)
+        playing = [robot for robot in self._robots if not book.holders[robot].taken_out]
+        standing = all(book.in_service(r, now) and book.standing(r) for r in playing)
+        return standing and len(playing) >= min(2, len(self._robots)) and super().ready(now)
 
     def deal(self) -> None:
-        self.start, self.reserved = tuple(map(self._cell, self._robots)), []
+        for seat, holder in zip(self.seats, self.reservations.holders, strict=True):
+            seat.absent = holder.taken_out
+        start = {robot: self._cell(robot) for robot in self._robots if not self.seats[robot].absent}
+        for robot in sorted({*self._robots} - {*start}):
+            start[robot] = self._nearest_spare_cell(robot, {*start.values()})
+        self.start, self.reserved = tuple(start[robot] for robot in self._robots), []
         self.game.deal(self.settings.seed, self.episode, np.array(self.start))
 
     def carry_out(self, robot: int, action: ActionValue, now: float) -> None:
@@ -79,6 +88,8 @@ class RobotFloor(Floor):
             name, report = self.seats[robot].name, holder.report
             if holder.in_other_room:
                 found.append(f"{name} is in another room: {Reason.OTHER_ROOM.text}")
+            elif holder.taken_out and self.playing:
+                found.append(f"{name} is taken out, and holds its cells until it is armed.")
             elif report is None or self.reservations.silent(robot, now):
                 found.append(
                     f"{name}'s watchdog is silent: start `icl-robot robot` on it, and check the "
@@ -89,7 +100,8 @@ class RobotFloor(Floor):
         return found
 
     def _abort_if_any_is_out(self, now: float) -> None:
-        out = [robot for robot in self._robots if not self.reservations.in_service(robot, now)]
+        players = (robot for robot in self._robots if not self.seats[robot].absent)
+        out = [robot for robot in players if not self.reservations.in_service(robot, now)]
         if self.playing and out:
             self.end(Status.ABORTED, now, " ".join(self._why_out(robot, now) for robot in out))
 
@@ -104,6 +116,16 @@ class RobotFloor(Floor):
     def _cell(self, robot: int) -> int:
         row, column = self.reservations.holders[robot].lane.target
         return row * self.game.columns + column
+
+    def _nearest_spare_cell(self, robot: int, taken: set[int]) -> int:
+        """The game needs a cell for every robot, even one that has been driven off the grid."""
+        row, column = min(self.reservations.holders[robot].cells)
+
+        def distance(cell: int) -> int:
+            to_row, to_column = divmod(cell, self.game.columns)
+            return abs(to_row - row) + abs(to_column - column)
+
+        return min(sorted({*np.flatnonzero(~self.game.walls).tolist()} - taken), key=distance)
 
     def _blocked(self, robot: int) -> tuple[int, ...]:
         rows, columns = self.game.rows, self.game.columns

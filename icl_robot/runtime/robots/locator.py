@@ -104,12 +104,17 @@ class Locator(Check):
         moved = self.bound.driven_m > self._base.arrival_m or self.bound.turned_rad > 2 * REST_RAD
         return self._drifts and self._base.pose == "odometry" and bool(self._anchor) and moved
 
+    @property
+    def wants_a_fix(self) -> bool:
+        """Until two deviations fit within the bound, another of AMCL's updates is worth having."""
+        return self._anchor is None or 2 * self.bound.error_m > self._base.pose_error_m
+
     def odometry_at(self, stamp_s: float) -> Pose:
         """Between the readings around this stamp, or the nearest that there is."""
         history = self._history
         index = bisect_left(history, stamp_s, key=attrgetter("stamp_s"))
         if not 0 < index < len(history):
-            return history[0].pose if history and not index else self.odometry
+            return self.odometry if index or not history else history[0].pose
         (one, from_s), (other, to_s) = history[index - 1][:2], history[index][:2]
         share, turn_rad = (stamp_s - from_s) / (to_s - from_s), other.heading_rad - one.heading_rad
         point = one.point + share * (other.point - one.point)

@@ -95,7 +95,7 @@ class Report(NamedTuple):
     velocity: Velocity
     """What the base is being sent."""
     hold: Reason = Reason.NONE
-    """Why an armed robot is refused all or a part of its velocity, until that clears."""
+    """Why the robot is refused all or a part of its velocity, until that clears."""
     teleop: bool = False
     """Whether `cmd_vel_teleop` has taken over."""
     elsewhere: bool = False
@@ -103,7 +103,7 @@ class Report(NamedTuple):
 
     @property
     def state(self) -> str:
-        return "disarmed" if not self.armed else "holding" if self.hold else "armed"
+        return "stopped" if not self.armed else "holding" if self.hold else "armed"
 
     @property
     def advice(self) -> str:

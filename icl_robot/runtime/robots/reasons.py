@@ -36,6 +36,7 @@ class Reason(IntEnum):
     NO_MOUNT = 29
     OBSTACLE = 30
     BLIND = 31
+    TELEOP = 32
 
     @property
     def text(self) -> str:
@@ -52,7 +53,7 @@ IN_THE_WAY = frozenset((Reason.OBSTACLE, Reason.BLIND))
 
 _TEXTS = {
     Reason.NONE: "Nothing is wrong.",
-    Reason.STARTED: "The watchdog has just started.",
+    Reason.STARTED: "The watchdog has not been armed since it started.",
     Reason.EMERGENCY: "An emergency stop came. It holds until `icl-robot reset`.",
     Reason.EXITED: "The watchdog was told to exit.",
     Reason.RIVAL: "A second watchdog runs for this robot. Stop one of them.",
@@ -132,5 +133,6 @@ _TEXTS = {
         "Something is in its way. Clear that, or if the lidar sees the robot's own parts, set "
         "scan_self_m under base."
     ),
+    Reason.TELEOP: "A person drove it through cmd_vel_teleop.",
     Reason.BLIND: "It was asked to move where its lidar cannot see. Turn it to face that way.",
 }

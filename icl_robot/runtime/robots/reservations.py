@@ -23,6 +23,13 @@ class Holder:
     under_way: bool = False
     in_other_room: bool = False
 
+    @property
+    def taken_out(self) -> bool:
+        """Whether a person has stopped it or driven it aside. It may since have fallen silent."""
+        report = self.report
+        by_a_person = report and report.cause in (Reason.EMERGENCY, Reason.TELEOP)
+        return bool(by_a_person and self.cells and not (report and report.armed))
+
 
 class Reservations:
     def __init__(self, layout: Layout, free: set[Cell], robots: int, run: int, timeout_s: float):
@@ -100,10 +107,13 @@ class Reservations:
     def _all_accounted_for(self, now: float) -> bool:
         """A report that is armed is armed for this run, or it would not have been believed."""
         return all(
-            holder.report
-            and holder.report.located
-            and (holder.report.armed or holder.report.still)
-            and not self.silent(robot, now)
+            holder.taken_out
+            or (
+                holder.report
+                and holder.report.located
+                and (holder.report.armed or holder.report.still)
+                and not self.silent(robot, now)
+            )
             for robot, holder in enumerate(self.holders)
         )
 

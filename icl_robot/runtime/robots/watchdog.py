@@ -10,7 +10,7 @@ from icl_robot.runtime.robots.checks import Check
 from icl_robot.runtime.robots.checks.cells import CellCheck
 from icl_robot.runtime.robots.checks.lidar import LidarCheck
 from icl_robot.runtime.robots.checks.motion import MotionCheck
-from icl_robot.runtime.robots.checks.sources import QUIET_S, CommandSource, TwistSource
+from icl_robot.runtime.robots.checks.sources import QUIET_S, CommandSource, Teleop, TwistSource
 from icl_robot.runtime.robots.locator import ORIGIN, Locator, Reading
 from icl_robot.runtime.robots.plane import Layout
 from icl_robot.runtime.robots.protocol import (
@@ -28,8 +28,8 @@ from icl_robot.runtime.robots.tokens import Tokens
 from icl_robot.sensing.scan import Scan
 from icl_robot.settings.robots import CONTROL_HZ, WatchdogSettings
 
-TELEOP_S = 2.0
-"""Teleop keeps its priority for this long after its last message, as between two key presses."""
+DISCOVERY_S = 2.0
+"""With TELEOP_S, how long after the start a teleop node that was already running may turn up."""
 
 
 class Watchdog:
@@ -48,7 +48,7 @@ class Watchdog:
         self.lidar = LidarCheck(base, locator, fleet, real_time) if base.lidar else None
         self._cells = CellCheck(base, room, settings.rehearsal, locator) if room else None
         self._source = CommandSource(base) if settings.source == "command" else TwistSource(base)
-        self._teleop, self._motion = TwistSource(base), MotionCheck(base)
+        self._teleop, self._motion = Teleop(base), MotionCheck(base)
         checks = locator, self.lidar, self._source, self._teleop, self._cells
         self._checks: list[Check] = [check for check in checks if check]
         self._tokens = Tokens(base.timeout_s)
@@ -87,7 +87,7 @@ class Watchdog:
             reach_m=(at_rest_m if still else base.margin_m) + base.arrival_m / 2,
             velocity=self.velocity,
             hold=self.hold,
-            teleop=self._in_teleop(now),
+            teleop=self._teleop.in_use(now),
             elsewhere=self.locator.elsewhere,
         )
 
@@ -111,7 +111,7 @@ class Watchdog:
         if self.armed and not correction and (step := self.locator.step):
             if self._motion.falls_short(*step):
                 cause = cause or Reason.POSE_FROZEN
-            if self._cells and not (self.hold or self._in_teleop(now)):
+            if self._cells and not (self.hold or self._teleop.in_use(now)):
                 self._cells.spend(min(step.elapsed_s, self._base.timeout_s))
         self._update(now, cause)
 
@@ -139,6 +139,9 @@ class Watchdog:
         self._catch_up(now)
         source = self._teleop if teleop else self._source
         if isinstance(source, TwistSource):
+            if teleop and self._cells and self.armed and velocity != ZERO:
+                self.stop(Reason.TELEOP)  # a person takes it out of the game
+                self._teleop.release()
             source.take(velocity, sent_s, now)
             self._update(now)
 
@@ -177,6 +180,10 @@ class Watchdog:
         self._motion.restart()
         for check in self._checks:
             check.restart()
+        if armed:
+            self._teleop.release()
+        else:
+            self._teleop.latch()
 
     def _catch_up(self, now: float) -> None:
         """After a stall, see what ran out meanwhile before the messages that waited revive it."""
@@ -184,6 +191,8 @@ class Watchdog:
             self._update(now)
 
     def _update(self, now: float, cause: Reason = Reason.NONE) -> None:
+        if self._updated_s == NEVER:
+            self._teleop.latch(now + DISCOVERY_S)
         if self.velocity != ZERO:
             self._driven_s = now
         if self._moving != self.velocity:
@@ -192,11 +201,29 @@ class Watchdog:
         self._updated_s = now
         if self.armed and (cause := cause or self._gate(now)):
             self.stop(cause)
+        if not self.armed:
+            self._gate_teleop(now)
+
+    def _gate_teleop(self, now: float) -> None:
+        """A person may drive a disarmed robot with no pose and no floor, but not with no lidar."""
+        self.wanted = velocity = self._teleop.velocity(now)
+        self.velocity, self.hold = ZERO, Reason.NONE
+        if velocity == ZERO:
+            return
+        lost = self.locator.fault(now) or (self._cells and self._cells.fault(now))
+        if self.cause is Reason.STARTED and not lost:
+            self.hold = Reason.STARTED  # nobody has yet said that it may move, and they could
+        else:
+            self.hold = self._veto(now) or (self.lidar.fault(now) if self.lidar else Reason.NONE)
+        if not self.hold:
+            if self.lidar:
+                velocity, self.hold = self.lidar.limit(velocity, self._moving, now, by_pose=False)
+            self.velocity, self.cause = velocity, Reason.TELEOP
 
     def _gate(self, now: float) -> Reason:
         """Set the velocity and the hold, and return any reason to disarm."""
         base, cells = self._base, self._cells
-        if self._in_teleop(now):
+        if self._teleop.in_use(now):
             self.wanted = self._teleop.velocity(now)
         else:
             self.wanted = self._source.velocity(now) if not cells or cells.under_way else ZERO
@@ -221,15 +248,15 @@ class Watchdog:
         self._motion.note(velocity)
         return Reason.NONE
 
-    def _faults(self, now: float) -> list[Reason]:
+    def _veto(self, now: float) -> Reason:
         if self.emergency:
-            return [Reason.EMERGENCY]
-        if now - self._rival_s < QUIET_S:
-            return [Reason.RIVAL]
-        return [fault for check in self._checks if (fault := check.fault(now))]
+            return Reason.EMERGENCY
+        return Reason.RIVAL if now - self._rival_s < QUIET_S else Reason.NONE
 
-    def _in_teleop(self, now: float) -> bool:
-        return self.armed and now - self._teleop.heard_s < TELEOP_S
+    def _faults(self, now: float) -> list[Reason]:
+        if veto := self._veto(now):
+            return [veto]
+        return [fault for check in self._checks if (fault := check.fault(now))]
 
     def _still(self, now: float) -> bool:
         return now - self._driven_s > self._base.braking_s and self.locator.at_rest(now)

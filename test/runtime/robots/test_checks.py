@@ -259,4 +259,37 @@ def test_teleop_has_priority_under_the_same_checks_and_gives_it_back():
     assert set(robot.drive(AHEAD, 1.5)) == {ZERO}
     assert (robot.drive(AHEAD, 1)[-1], robot.report.teleop) == (AHEAD, False)
     robot.dog.stop(Reason.EMERGENCY)
-    assert set(robot.drive(AHEAD, 1, teleop=AHEAD)) == {ZERO}
+    assert set(robot.drive(AHEAD, 3, teleop=AHEAD)) == {ZERO}
+
+
+def test_a_stream_of_teleop_moves_a_stopped_robot_only_after_a_zero_or_a_pause():
+    robot = Robot()
+    for release in (lambda: robot.drive(None, 0.1, teleop=ZERO), lambda: robot.drive(None, 2.1)):
+        robot.dog.stop(Reason.EMERGENCY)
+        robot.drive(None, 0.5, teleop=AHEAD)
+        robot.dog.on_order(Order(robot.report.token, 0, Verb.RESET), robot.now)
+        assert set(robot.drive(None, 3, teleop=AHEAD)) == {ZERO}
+        release()
+        assert robot.drive(BACK, 0.5, teleop=AHEAD)[-1] == AHEAD
+        assert (robot.report.armed, robot.report.cause) == (False, Reason.TELEOP)
+
+
+def test_teleop_needs_no_pose_but_still_stops_for_the_lidar():
+    robot = Robot(lidar="lds01", size_m=(2, 2))
+    robot.edit_pose = lambda reading: None
+    robot.drive(AHEAD, 6)
+    assert (robot.report.armed, robot.report.cause) == (False, Reason.POSE_STALE)
+    robot.drive(None, 8, teleop=AHEAD)
+    assert 0.7 < robot.base.pose.point.real < 1 - 0.11 - 0.03
+    robot.edit_scan = lambda scan: None
+    assert robot.drive(None, 1, teleop=BACK)[-1] == ZERO
+
+
+@pytest.mark.parametrize("has_pose", [True, False])
+def test_teleop_that_ran_before_the_watchdog_moves_nothing(has_pose):
+    robot = Robot()
+    robot.dog = Watchdog(WatchdogSettings(base=robot.settings, source="cmd_vel_in"))
+    robot.edit_pose = lambda reading: reading if has_pose else None
+    assert set(robot.drive(None, 3) + robot.drive(None, 5, teleop=AHEAD)) == {ZERO}
+    robot.drive(None, 0.1, teleop=ZERO)
+    assert robot.drive(None, 0.5, teleop=AHEAD)[-1] == (ZERO if has_pose else AHEAD), "arm it first"

@@ -6,7 +6,7 @@ from icl_robot.errors import UserError
 from icl_robot.games.catalogue import make_game
 from icl_robot.runtime.rerun import rerun
 from icl_robot.runtime.robots.floor import free_cells
-from icl_robot.runtime.robots.protocol import ZERO, Verb
+from icl_robot.runtime.robots.protocol import ZERO, Velocity, Verb
 from icl_robot.runtime.robots.reasons import Reason
 from icl_robot.settings.choice import Choice
 
@@ -163,6 +163,32 @@ def test_robots_play_the_other_grid_games(name):
     world.until(lambda: world.results)
     assert world.results[0].end == "ended"
     rerun_ends_as_played(world)
+
+
+@pytest.mark.parametrize("how", ["stop", "teleop"])
+def test_the_rest_play_on_without_a_robot_that_was_taken_out(how):
+    rows = "D....\n.....\nD...D"
+    game = {"name": "warehouse", "robots": 3, "moves": 3, "layout": {"map": rows}}
+    world = World(game, starts=((0, 2), (1, 0), (1, 4)), base=QUICK)
+    world.start().until(lambda: world.floor.moves)
+    out = world.bodies[0].watchdog
+    if how == "stop":
+        out.stop(Reason.EMERGENCY)
+    else:
+        out.on_twist(Velocity(0.01, 0), world.now, world.now, teleop=True)
+    world.run(2)
+    cells, aborted = held(world, 0), [each.end for each in world.results].index("aborted")
+    world.cut("report")  # it is switched off
+    world.until(lambda: len(world.results) > aborted + 3)
+    for result in world.results[aborted + 1 :]:
+        assert (result.end, result.absent) == ("ended", (0,))
+        assert {robot for robot, _ in result.moves} == {1, 2}
+    assert held(world, 0) == cells
+    world.cut()
+    world.order(Verb.RESET, [0])
+    world.order(Verb.ARM, [0])
+    world.until(lambda: world.results[-1].absent == ())
+    assert world.results[-1].end == "ended"
 
 
 def test_a_game_with_a_joint_step_is_refused():

@@ -41,6 +41,7 @@ class LidarCheck(Check):
         self._periods_s: deque[float] = deque(maxlen=5)
         self._timeout_s, self._taken_s, self._valid = base.timeout_s, self._stream.taken_s, False
         self._obstacles, self._slip = Obstacles(base, fleet), SlipCheck()
+        self._scanned_at, self._sweep_s = locator.odometry, 0.0
 
     def restart(self) -> None:
         self._slip.restart()
@@ -70,6 +71,7 @@ class LidarCheck(Check):
         began_s = clock_s - max(late_s, sweep_s)
         first, last = (self._locator.odometry_at(began_s + each) for each in (0, sweep_s))
         if self._valid:
+            self._scanned_at, self._sweep_s = last, sweep_s
             self._obstacles.update(scan, ranges, self.mount, first, last)
             if self._slip.due(last) and self._slip.slips(_returns(scan, ranges, self.mount), last):
                 return Reason.SLIPPING
@@ -84,16 +86,22 @@ class LidarCheck(Check):
             return Reason.SCAN_STALE
         return Reason.NONE if self._valid else Reason.SCAN_INVALID
 
-    def limit(self, wanted: Velocity, moving: Velocity, now: float) -> tuple[Velocity, Reason]:
+    def limit(
+        self, wanted: Velocity, moving: Velocity, now: float, by_pose: bool = True
+    ) -> tuple[Velocity, Reason]:
+        """Without `by_pose`, the robot is taken to have gone at full speed since the scan."""
         if wanted == ZERO:
             return wanted, Reason.NONE
         base, speed_m_s = self._base, abs(wanted.planar)
-        points, reach_m = self._obstacles.around(self._locator.odometry)
+        pose, age_s = self._locator.odometry, self._locator.age_s(now)
+        if not by_pose:
+            pose, age_s = self._scanned_at, self.age_s(now) + self._sweep_s
+        points, reach_m = self._obstacles.around(pose)
         allowed_m_s, reason = speed_m_s, Reason.OBSTACLE
         if speed_m_s and not self._obstacles.sees(wanted.planar):
             allowed_m_s, reason = 0.0, Reason.BLIND
         elif speed_m_s and len(points):
-            allowed_m_s = self._safe_speed(points, reach_m, wanted, moving, now)
+            allowed_m_s = self._safe_speed(points, reach_m, wanted, moving, age_s)
         if speed_m_s and allowed_m_s >= speed_m_s:
             return wanted, Reason.NONE
         if allowed_m_s >= base.least_speed_m_s:
@@ -103,10 +111,10 @@ class LidarCheck(Check):
         return turning, Reason.NONE if turning == wanted else reason
 
     def _safe_speed(
-        self, points: Points, reach_m: Ranges, wanted: Velocity, moving: Velocity, now: float
+        self, points: Points, reach_m: Ranges, wanted: Velocity, moving: Velocity, age_s: float
     ) -> float:
         base, speed_m_s = self._base, abs(wanted.planar)
-        reaction_s, spare_m = base.reaction_s + self._locator.age_s(now), base.clearance_m / 2
+        reaction_s, spare_m = base.reaction_s + age_s, base.clearance_m / 2
         needed_m = speed_m_s * (reaction_s + speed_m_s / (2 * base.acceleration_m_s2)) + spare_m
         if (np.abs(points) - reach_m).min() >= needed_m:
             return speed_m_s

@@ -9,6 +9,8 @@ from icl_robot.settings.robots import Base
 
 QUIET_S = 1.0
 """How long after a second source or watchdog was last heard the robot stays unfit to arm."""
+TELEOP_S = 2.0
+"""Teleop keeps its priority for this long after its last message, as between two key presses."""
 
 
 class CommandSource(Check):
@@ -65,6 +67,33 @@ class TwistSource(Check):
 
     def velocity(self, now: float) -> Velocity:
         return self._velocity if now - self._stream.taken_s <= self._base.timeout_s else ZERO
+
+
+class Teleop(TwistSource):
+    """A person's Twist, which has priority and can also move a disarmed robot.
+
+    Some teleop nodes repeat their last velocity for ever. So after a stop, a stream that was
+    already running moves nothing until it has sent zero or paused.
+    """
+
+    def __init__(self, base: Base):
+        self._heard_s, self._latched = NEVER, False
+        super().__init__(base)
+
+    def latch(self, until_s: float = NEVER) -> None:
+        """Ignore a stream that is running now, or that is first heard by about `until_s`."""
+        self._latched, self._heard_s = True, max(self._heard_s, until_s)
+
+    def release(self) -> None:
+        self._latched, self._heard_s = False, NEVER
+
+    def take(self, velocity: Velocity, sent_s: float, now: float) -> None:
+        self._latched &= velocity != ZERO and now - self._heard_s < TELEOP_S
+        self._heard_s = max(self._heard_s, now)
+        super().take(ZERO if self._latched else velocity, sent_s, now)
+
+    def in_use(self, now: float) -> bool:
+        return now - self.heard_s < TELEOP_S
 
 
 def _within(velocity: Velocity, base: Base) -> bool:
