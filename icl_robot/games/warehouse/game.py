@@ -1,5 +1,7 @@
 """Robots each head for a dock of their own choice, as in Uwano (2023, section 3.1 and Figure 4)."""
 
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,13 +11,14 @@ from pydantic import Field, ValidationInfo, model_validator
 from icl_robot.errors import UserError
 from icl_robot.games.base import Bools, Ints
 from icl_robot.games.grid import DIRECTIONS, GridGame
-from icl_robot.games.picture import Picture
+from icl_robot.games.picture import Picture, Thing
 from icl_robot.games.role import ObservationField, Role
 from icl_robot.games.text_map import places
 from icl_robot.games.warehouse.layout import MAX_DOCKS, Layout, distances
-from icl_robot.settings.base import Settings, folder_of
+from icl_robot.games.warehouse.site_maps import SiteMap, layout_of
+from icl_robot.settings.base import Settings, folder_of, parse
 from icl_robot.settings.shipped import find
-from icl_robot.settings.yaml_file import load
+from icl_robot.settings.yaml_file import read_yaml
 
 ACTIONS = (*DIRECTIONS, "stay")
 STAY = len(DIRECTIONS)
@@ -45,10 +48,20 @@ ROLE = Role(
 )
 
 
+def _load_layout(path: Path) -> Layout:
+    moving_ai = path.suffix.lower() == ".map"
+    content = None if moving_ai else read_yaml(path)
+    if moving_ai or (isinstance(content, dict) and "image" in content):
+        docks = "docks: [[row, column]]" if moving_ai else "cell_m: 0.7, docks_m: [[x, y]]"
+        raise UserError(f"{path} has no docks. Write layout: {{file: {path.name}, {docks}}}.")
+    return parse(Layout, content, path)
+
+
 class WarehouseOptions(Settings):
     robots: int = Field(4, ge=2, le=MAX_ROBOTS)
     layout: Layout
-    """A map file, the name of a shipped one, or a map. By default the smallest that suits."""
+    """A map file, the name of a shipped one, a map, or a `SiteMap`. By default the smallest
+    that suits."""
     moves: int | None = Field(None, ge=1, le=MAX_MOVES)
     """For each robot in an episode. By default four times the longest route."""
 
@@ -59,7 +72,9 @@ class WarehouseOptions(Settings):
         suited = (name for most, name in _SHIPPED if not robots.isdigit() or int(robots) <= most)
         layout = values.get("layout") or next(suited, "large")
         if isinstance(layout, str):
-            layout = load(Layout, find(layout, "config/maps", ".yaml", folder_of(info)))
+            layout = _load_layout(find(layout, "config/maps", ".yaml", folder_of(info)))
+        elif isinstance(layout, dict) and "file" in layout:
+            layout = layout_of(parse(SiteMap, layout, "layout", folder_of(info)))
         return {**values, "layout": layout}
 
     @model_validator(mode="after")
@@ -178,7 +193,7 @@ class WarehouseGame(GridGame):
     def picture(self, board: int = 0) -> Picture:
         goals = self._goals[board].tolist()
         paints = [_PAINTS[agent % len(_PAINTS)] for agent in range(self.agents)]
-        things = [self.thing(cell, kind="wall", glyph="██") for cell in np.flatnonzero(self.walls)]
+        things = list(self._shelves)
         for dock, cell in enumerate(self.docks):
             agent = goals.index(dock) if dock in goals else None
             colour = {} if agent is None else {"colour": paints[agent]}
@@ -199,6 +214,10 @@ class WarehouseGame(GridGame):
         return Picture(
             rows=self.rows, columns=self.columns, things=tuple(things), captions=captions
         )
+
+    @cached_property
+    def _shelves(self) -> list[Thing]:
+        return [self.thing(cell, kind="wall", glyph="██") for cell in np.flatnonzero(self.walls)]
 
     def _target(self, boards: Ints, here: Ints, actions: Ints) -> Ints:
         there = self._neighbours[here, actions]

@@ -5,11 +5,11 @@ from typing import Any
 
 from pydantic import field_validator
 
-from icl_robot.games.grid import DIRECTIONS, MAX_SIDE
+from icl_robot.games.grid import DIRECTIONS
 from icl_robot.games.text_map import Place, checked_rows, fault, places
 from icl_robot.settings.base import Settings, VersionOne
 
-MAX_DOCKS = 20
+MAX_DOCKS, MAX_SIDE = 20, 256
 
 
 class Layout(Settings):
