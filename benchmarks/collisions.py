@@ -2,7 +2,7 @@
 
     python benchmarks/collisions.py [SCENE...] [--lidar DIALECT...] [--minutes N] [--seed N]
 
-An hour of driving takes about a minute, and the defaults have 14 of them. No figure is a timing.
+A robot's hour takes 90 s of one core, and the defaults have 17 of them. No figure is a timing.
 """
 
 import argparse
@@ -25,6 +25,7 @@ def outcome(guarded):
         "contacts": len(guarded.physics.contacts),
         "driven_m": round(guarded.driven_m),
         "least_gap_m": round(guarded.least_gap_m, 3),
+        "closest_at_s": round(guarded.closest_at_s, 1),
         "disarmed": dict(guarded.stops),
         "first": [str(contact) for contact in guarded.crashes[:3]],
     }

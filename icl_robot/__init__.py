@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from icl_robot.games.role import ObservationField, Role
     from icl_robot.policy.file import Policy
     from icl_robot.runtime.controller import Controller
+    from icl_robot.runtime.goals import GoalChooser
     from icl_robot.runtime.protocol import Estimate
     from icl_robot.runtime.sensor_controller import SensorController
     from icl_robot.sensing.observation import ObservationBuilder
@@ -26,15 +27,15 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
-    "BadReading", "Controller", "Estimate", "Estimator", "EstimatorSettings", "Game", "Mount",
-    "ObservationBuilder", "ObservationField", "Policy", "Readings", "Role", "Scan",
-    "SensorController", "Settings", "UserError", "parallel_env",
+    "BadReading", "Controller", "Estimate", "Estimator", "EstimatorSettings", "Game",
+    "GoalChooser", "Mount", "ObservationBuilder", "ObservationField", "Policy", "Readings", "Role",
+    "Scan", "SensorController", "Settings", "UserError", "parallel_env",
 ]  # fmt: skip
 
 _HOMES = (
     "errors", "settings.base", "estimator", "games.role", "games.base", "games.catalogue",
     "policy.file", "runtime.controller", "sensing.readings", "sensing.observation",
-    "runtime.sensor_controller",
+    "runtime.sensor_controller", "runtime.goals",
 )  # fmt: skip
 
 

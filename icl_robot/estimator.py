@@ -95,6 +95,10 @@ class Estimator:
             (kept * variance + squares + shift**2 * kept * added / total) / total,
         )
 
+    def fade(self, kept: float) -> None:
+        """Let every key's history weigh only this share, whether or not it was visited."""
+        self._rows[0] *= kept
+
     def count(self, keys: ArrayLike) -> Floats:
         return self._column(0, keys)
 

@@ -81,7 +81,8 @@ class Guarded:
                 dog.on_scan(scan, now)
             if self._ticks % 5 == 0:
                 dog.on_twist(self.source(robot, now), now, now)
-                self.least_gap_m = min(self.least_gap_m, self._gap_m(robot))
+                if (gap_m := self._gap_m(robot)) < self.least_gap_m:
+                    self.least_gap_m, self.closest_at_s = gap_m, now
             dog.tick(now)
             physics.drivers[robot].command = dog.velocity
             self.driven_m += abs(physics.poses[robot].point - before[robot].point)

@@ -15,7 +15,7 @@ from icl_robot.policy.card import GOAL_KEY
 from icl_robot.policy.file import Floats32, Policy
 from icl_robot.policy.sampling import draw
 from icl_robot.runtime.drift import Drift, OwnDrift
-from icl_robot.runtime.goals import GoalChooser
+from icl_robot.runtime.goals import GoalRule, choose_goal
 from icl_robot.runtime.protocol import Estimate, Identity
 from icl_robot.settings.base import parse
 from icl_robot.settings.nodes import Draws
@@ -71,13 +71,7 @@ class Controller:
         else:
             self.estimator = Estimator(card.estimator, table)
             self.drift = Drift(card.table, card.estimator.sigma_floor)
-        self._goals = GoalChooser(self.estimator)
         self._goal_count = len(card.role.goals)
-
-    def resume(self, table: Table, goal: int, reward: float) -> None:
-        """Go on as a robot that has this table, and whose last episode served `goal`."""
-        self.forget(table)
-        self._goals.note(goal, reward)
 
     def reset(self, number: int | None = None) -> Episode:
         """Start the episode `number`, by default the next one."""
@@ -113,9 +107,7 @@ class Controller:
         """Learn from an episode that the game's rules ended, by default with the current goal."""
         goal = (self.episode.goal or 0) if goal is None else goal
         key = int(self.policy.keys(self._checked(final_observation)[None], goal)[0])
-        estimate = self.learn(key, reward)
-        self._goals.note(goal, reward)
-        return estimate
+        return self.learn(key, reward)
 
     def learn(self, key: int, reward: float) -> Estimate:
         """`update`, for an episode whose key is known."""
@@ -131,6 +123,7 @@ class Controller:
             robot=self.robot,
             table=self.estimator.table(),
             outputs=self.policy.card.extras,
+            goal_rule=2,
         )
 
     def estimates(self, keys: ArrayLike) -> list[Estimate]:
@@ -154,11 +147,11 @@ class Controller:
         self.policy.check_observation(values)
         return values
 
-    def choose_goal(self, values: NDArray[Any]) -> int:
+    def choose_goal(self, values: NDArray[Any], rule: GoalRule = choose_goal) -> int:
         role = self.policy.role
         if not role.goals:
             return 0
         if role.goal_count_field:
             self._goal_count = int(values[role.index(role.goal_count_field)])
         rng = np.random.default_rng([self.seed, self.robot, max(self.episode.number, 0)])
-        return self._goals.choose(self._goal_count, rng)
+        return rule(self.estimator, self._goal_count, rng)

@@ -214,6 +214,8 @@ class Identity(Settings):
     table: Table
     outputs: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     """The labels of each further output of the policy."""
+    goal_rule: Literal[1, 2] = 1
+    """How it chooses its goals. Bags of 0.1.0 lack the key, and replay keeps their rule."""
 
 
 class FloorInfo(Settings):

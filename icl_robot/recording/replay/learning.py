@@ -4,12 +4,14 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
-from icl_robot.estimator import MAX_REWARD, Table
+from icl_robot.estimator import MAX_REWARD, Estimator, Table
 from icl_robot.policy.card import GOAL_KEY
 from icl_robot.recording.replay.findings import Finding, Findings
 from icl_robot.runtime.controller import Controller
+from icl_robot.runtime.goals import choose_goal
 from icl_robot.runtime.protocol import Estimate, Lesson, Observation
 
 _UNSEEN = "the robot had learned from episodes that the bag lacks."
@@ -22,8 +24,10 @@ class Learning:
     published. Those give back its next choice of goal, but not a variance below the sigma floor.
     """
 
-    def __init__(self, controller: Controller, findings: Findings):
+    def __init__(self, controller: Controller, findings: Findings, goal_rule: int = 2):
         self._controller, self._findings = controller, findings
+        self._rule = choose_goal if goal_rule == 2 else self._first_goal_rule
+        self._unpaid_at: int | None = None
         self._exact = True
         """Whether our table is the robot's."""
         self._in_step = True
@@ -37,7 +41,7 @@ class Learning:
     def check_goal(self, goal: int, values: NDArray[Any], where: Finding) -> None:
         self.judge_goal()
         self._controller.reset(where.episode)
-        if (chosen := self._controller.choose_goal(values)) == goal:
+        if (chosen := self._controller.choose_goal(values, self._rule)) == goal:
             self._findings.counts["goals"]["confirmed"] += 1
         else:
             text = f"the bag has goal {goal}, and the estimator chooses goal {chosen}."
@@ -58,6 +62,7 @@ class Learning:
         agreed = False
         if final:
             ours = self._controller.update(final.reward, final.values, goal)
+            self._note_pay(goal, final.reward)
         else:
             self.lose_track()
         if final and lesson:
@@ -110,7 +115,19 @@ class Learning:
         keys = sorted(rows)
         counts, means, variances = ([rows[key][column] for key in keys] for column in range(3))
         table = Table(keys=keys, counts=counts, means=means, variances=variances)
-        self._controller.resume(table, goal, lesson.reward)
+        self._controller.forget(table)
+        self._note_pay(goal, lesson.reward)
+
+    def _note_pay(self, goal: int, reward: float) -> None:
+        self._unpaid_at = goal if reward <= self._controller.estimator.settings.baseline else None
+
+    def _first_goal_rule(self, estimator: Estimator, count: int, rng: np.random.Generator) -> int:
+        """The highest internal reward, but after an unpaid trip at times the least tried goal."""
+        goals = rng.permutation(count)
+        if self._unpaid_at is not None and count > 1 and rng.random() < 0.5:
+            others = goals[goals != self._unpaid_at]
+            return int(others[estimator.count(others).argmin()])
+        return int(goals[estimator.internal_reward(goals).argmax()])
 
 
 def _close(ours: Iterable[float], theirs: Iterable[float]) -> bool:

@@ -145,7 +145,8 @@ class Robot:
                 self._learning.lose_track()  # this start may have been recorded a little late
                 self._learning.judge_goal()
             controller = Controller(policy, identity.seed, identity.robot, identity.table)
-            self._learning = Learning(controller, self._findings) if own else None
+            learning = Learning(controller, self._findings, identity.goal_rule)
+            self._learning = learning if own else None
             self._restarted = True
         if self._gap and self._learning:
             self._learning.lose_track()
