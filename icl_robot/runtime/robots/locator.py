@@ -15,6 +15,7 @@ from icl_robot.settings.robots import Base
 
 HEADING_ERROR_RAD = 0.3
 REST_S, REST_RAD = 1.0, 0.05
+CONVERGING_S = 1.5
 FARTHEST_M = 1e8
 STEEPEST_RAD = 0.5
 HEIGHTS_M, CLIMB_M = (-0.3, 2.0), 0.15
@@ -87,7 +88,7 @@ class Locator(Check):
         self._flaw, self._unfixed = Reason.NONE, Reason.UNFIXED
         self._rest, self._moved_s = ORIGIN, NEVER
         self._frozen: Pose | None = None
-        self._height_m, self._fixed_s = 0.0, NEVER
+        self._height_m, self._fixed_s, self._improved_s = 0.0, NEVER, NEVER
 
     @property
     def odometry(self) -> Pose:
@@ -108,6 +109,10 @@ class Locator(Check):
     def wants_a_fix(self) -> bool:
         """Until two deviations fit within the bound, another of AMCL's updates is worth having."""
         return self._anchor is None or 2 * self.bound.error_m > self._base.pose_error_m
+
+    def converging(self, now: float) -> bool:
+        """Whether AMCL's fixes fit only just, and are still getting better."""
+        return self.wants_a_fix and now - self._improved_s < CONVERGING_S
 
     def odometry_at(self, stamp_s: float) -> Pose:
         """Between the readings around this stamp, or the nearest that there is."""
@@ -197,6 +202,8 @@ class Locator(Check):
                 return Reason.NONE  # odometry carries the last good fix on, within its bound
             self._anchor, self._unfixed = None, Reason.UNCERTAIN
             return Reason.UNCERTAIN
+        if self._anchor is None or fix.sigma_m < 0.95 * self.bound.start_m:
+            self._improved_s = now
         self._anchor, self._unfixed = fix.pose.then(then.inverse()), Reason.UNFIXED
         self.bound = ErrorBound(self._base, fix.sigma_m, fix.sigma_rad)
         since = then.inverse().then(self.odometry)

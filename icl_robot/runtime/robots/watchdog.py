@@ -94,8 +94,9 @@ class Watchdog:
     def obstacle(self, now: float) -> Reason:
         """Why it cannot be armed."""
         moving = Reason.NONE if self._still(now) else Reason.MOVING
+        vague = Reason.UNCERTAIN if self.locator.converging(now) else Reason.NONE
         objection = self._cells.grant.objection if self._cells else Reason.NONE
-        return next(iter(self._faults(now)), Reason.NONE) or moving or objection
+        return next(iter(self._faults(now)), Reason.NONE) or moving or vague or objection
 
     def stop(self, cause: Reason) -> None:
         self.emergency |= cause is Reason.EMERGENCY

@@ -116,6 +116,15 @@ def test_a_fix_counts_only_if_its_covariance_fits():
     assert amcl.correct(vague, 2) is amcl.fault(2) is Reason.UNCERTAIN
 
 
+def test_amcl_is_given_time_to_converge_before_a_robot_is_armed():
+    amcl, found = locator("amcl"), []
+    for now, sigma_m in enumerate((0.029, 0.025, 0.025, 0.025, 0.014), 1):
+        feed(amcl, now - 1, now)
+        amcl.correct(Reading(Pose(0, 0), 3600 + now, "map", sigma_m), now)
+        found.append(amcl.converging(now))
+    assert found == [True, True, True, False, False]
+
+
 def test_simulated_time_may_run_slow():
     mocap = locator("mocap", real_time=False)
     feed(mocap, 0, 2, stamp=lambda now: now / 4)
