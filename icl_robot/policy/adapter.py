@@ -45,6 +45,8 @@ class Adapter:
     def columns(self, columns: Iterable[int], source: str = "observation") -> str:
         """Columns of a value. After the observation's own, the goal is one more."""
         indices = np.array(list(columns), np.int64)
+        if source == "observation" and indices.tolist() == list(range(self.role.size)):
+            return source
         if source == "observation" and self.role.size in indices:
             goal = self.add("Reshape", "goal", np.array([-1, 1], np.int64))
             source = self.add("Concat", source, self.floats(goal), axis=1)
@@ -76,7 +78,8 @@ class Adapter:
             self._batch = 1
         axis = sizes.index(0) if 0 in sizes else 0
         shape = [-1, *sizes[:axis], *sizes[axis + 1 :]] if 0 in sizes else sizes
-        value = self.add("Reshape", value, np.array(shape, np.int64))
+        if len(sizes) != 2 or sizes[0] > 1 or axis:
+            value = self.add("Reshape", value, np.array(shape, np.int64))
         if axis:
             order = [*range(1, axis + 1), 0, *range(axis + 1, len(sizes))]
             value = self.add("Transpose", value, perm=order)
@@ -107,7 +110,9 @@ class Adapter:
         value = PREFIX + name
         if order and order[0]:
             value = self.add("Transpose", value, perm=order)
-        return self.floats(self.add("Reshape", value, np.array([-1, width], np.int64)))
+        if self.model.example(name).shape != (1, width):
+            value = self.add("Reshape", value, np.array([-1, width], np.int64))
+        return self.floats(value)
 
     def scores(self, name: str, width: int) -> str:
         """An output of logits or Q-values, with a finite stand-in for minus infinity."""
@@ -123,7 +128,7 @@ class Adapter:
             # An output that is no action's index gives 0/0, on which no robot moves.
             found = self.add("MatMul", chosen, np.ones((size, 1), np.float32))
             parts.append(self.add("Div", chosen, found))
-        return self.add("Concat", *parts, axis=1)
+        return self.joined(parts)
 
     def masked(self, scores: str) -> str:
         if self.role.mask_field is None:
@@ -131,6 +136,9 @@ class Adapter:
         flags = self.columns(range(self.role.size)[self.role.span(self.role.mask_field)])
         allowed = self.add("Cast", flags, to=TensorProto.BOOL)
         return self.add("Where", allowed, scores, np.array(MASKED_SCORE, np.float32))
+
+    def joined(self, values: Sequence[str]) -> str:
+        return self.add("Concat", *values, axis=1) if len(values) > 1 else values[0]
 
     def floats(self, value: str) -> str:
         return self.add("Cast", value, to=TensorProto.FLOAT)

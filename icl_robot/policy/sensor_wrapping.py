@@ -202,9 +202,10 @@ def _outputs(
             labels[output.publish] = _numbered(output.publish, size)
         elif used := [at for at, each in enumerate(output.targets) if each.target != "none"]:
             parts = [(output.targets[at], 1, output.targets[at].target) for at in used]
-            driving.append(_scaled(adapter, adapter.columns(used, own[-1]), parts))
-    values["scores"] = adapter.add("Concat", *driving or [next(iter(values.values()))], axis=1)
-    values[MODEL_OUTPUT] = adapter.add("Concat", *own, axis=1)
+            value = adapter.columns(used, own[-1]) if len(used) < size else own[-1]
+            driving.append(_scaled(adapter, value, parts))
+    values["scores"] = adapter.joined(driving or [next(iter(values.values()))])
+    values[MODEL_OUTPUT] = adapter.joined(own)
     return values, labels
 
 

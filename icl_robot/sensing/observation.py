@@ -1,5 +1,7 @@
 """Turns readings into an observation: for the live node, replay, the Python API and training."""
 
+import cmath
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -77,7 +79,7 @@ class ObservationBuilder:
         remembers = self._longest > 1 or self.description.counts_frames
         values = self._last.take(self._newer, -1) if remembers else np.empty(self._last.shape)
         self._fill(values, readings, last_outputs or {}, last_command)
-        if not np.vdot(values, values) < LARGEST**2:
+        if not _length(values) < LARGEST:
             raise self._not_finite(values)
         if remembers:
             if not self._frames.all():
@@ -106,7 +108,7 @@ class ObservationBuilder:
                 )
         if self.description.needs_goal:
             pose, goal = _given(readings.pose, "pose"), _given(readings.goal, "goal")
-            offset = (goal[0] - pose[0] + 1j * (goal[1] - pose[1])) * np.exp(-1j * pose[2])
+            offset = (goal[0] - pose[0] + 1j * (goal[1] - pose[1])) * (np.exp if self._lead else _exp)(-1j * pose[2])
         by_element = values.T
         for slot, at in self._newest:
             term = slot.term
@@ -156,6 +158,19 @@ class ObservationBuilder:
         )
 
 
+# For one robot the standard library stands in for numpy, each of whose functions takes some ten
+# microseconds to come back into the processor's cache between two decisions.
+
+
+def _length(values: Floats) -> float:
+    few = values.ndim == 1 and len(values) < 500
+    return math.hypot(*values.tolist()) if few else math.sqrt(np.vdot(values, values))
+
+
+def _exp(power: complex) -> complex:
+    return cmath.exp(power) if cmath.isfinite(power) else complex(math.nan, math.nan)
+
+
 def _of_goal(source: str, offset: Any, pose: Triple, goal: Triple) -> Sequence[Any]:
     """`offset` is the goal's place in the base's frame, as x + iy."""
     if source == "goal_distance":
@@ -164,7 +179,7 @@ def _of_goal(source: str, offset: Any, pose: Triple, goal: Triple) -> Sequence[A
         return offset.real, offset.imag
     if source == "goal_heading":
         return ((goal[2] - pose[2] + np.pi) % (2 * np.pi) - np.pi,)
-    bearing = np.arctan2(offset.imag, offset.real)
+    bearing = cmath.phase(offset) if type(offset) is complex else np.angle(offset)
     return (bearing,) if source == "goal_bearing" else (np.cos(bearing), np.sin(bearing))
 
 

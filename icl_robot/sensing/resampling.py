@@ -111,14 +111,12 @@ class Resampler:
             points += offset
             bearings = np.arctan2(points.imag, points.real)
             order = bearings.argsort(kind="stable")
-            bearings, distances = bearings[order], np.abs(points)[order]
-            after = bearings.searchsorted(wanted)
+            bearings, distances = bearings[order], abs(points)[order]
+            before = bearings[1:-1].searchsorted(wanted)
             # At an edge, and in the shadow that the lidar cannot see into, the nearer thing counts.
-            ranges: Ranges = np.minimum(
-                distances.take(after - 1, mode="clip"), distances.take(after, mode="clip")
-            )
+            nearer = np.minimum(distances[before], distances[1:][before])
             between = np.interp(wanted, bearings, distances)
-            np.copyto(ranges, between, where=between < SAME_SURFACE * ranges)
+            ranges: Ranges = np.where(between < SAME_SURFACE * nearer, between, nearer)
             if sectors:
                 turns = np.concatenate([bearings - math.tau, bearings, bearings + math.tau])
                 bounds = turns.searchsorted(edges).clip(max=len(turns) - 1)

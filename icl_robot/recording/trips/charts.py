@@ -72,11 +72,12 @@ def ages(robot: Robot, duration_s: float) -> str:
     figure = Figure((9.6, 2.6))
     axes = figure.subplots(gridspec_kw=_MARGINS | {"bottom": 0.18, "top": 0.86})
     shown = list(robot.ages.items())[:MAX_LINES]
-    lines = [_line(axes, series, f"C{at}", linewidth=1) for at, (_, series) in enumerate(shown)]
+    dots: Any = {"linestyle": "", "marker": ".", "markersize": 3, "rasterized": True}
+    lines = [_line(axes, series, f"C{at}", **dots) for at, (_, series) in enumerate(shown)]
     axes.set(xlabel="seconds into the recording", ylabel="age, ms", xlim=(0, max(duration_s, 0.1)))
     axes.set_ylim(bottom=0)
     names = [printable(name[-30:]) for name, _ in shown]
-    figure.legend(lines, names, loc="upper center", ncols=5)
+    figure.legend(lines, names, loc="upper center", ncols=5, markerscale=3)
     return data_url(figure)
 
 
