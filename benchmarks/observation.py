@@ -97,12 +97,14 @@ def main():
                     before = time.perf_counter()
                     built = build(readings)
                     times[name].append(time.perf_counter() - before)
-                    errors[name].append(np.abs(built[:40] - truth))
+                    errors[name].append(built[:40] - truth)
         print(case)
         for name in ways:
+            error = np.array(errors[name])
             print(
-                f"  {name:14} median {1e6 * np.median(times[name]):7.1f} us; beams off by a median "
-                f"{1000 * np.median(errors[name]):.2f} mm, and {np.mean(np.array(errors[name]) > 0.05):.2%} by over 5 cm"
+                f"  {name:14} median {1e6 * np.median(times[name]):7.1f} us; median error "
+                f"{1000 * np.median(abs(error)):.2f} mm; over 5 cm too near {np.mean(error < -0.05):.2%}"
+                f", too far {np.mean(error > 0.05):.2%}"
             )
     rows = [readings_in_the_room(Mount(), [360], rng)[0] for _ in range(1024)]
     scan = rows[0].scan._replace(ranges=np.array([each.scan.ranges for each in rows]))

@@ -2,7 +2,7 @@
 
 import cmath
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,20 +10,21 @@ from numpy.typing import ArrayLike, NDArray
 
 from icl_robot.sensing.description import (
     AXES,
+    AnyTerm,
     ConstantTerm,
     Description,
     GoalTerm,
     LastOutputTerm,
     ScanTerm,
-    Slot,
     TopicTerm,
     VelocityTerm,
 )
 from icl_robot.sensing.readings import BadReading, Readings, Triple, read_field
 from icl_robot.sensing.resampling import Resampler
-from icl_robot.sensing.scan import clean, is_valid
 
 Floats = NDArray[np.float64]
+GoalPart = Callable[[Any, Any], Any]
+"""One number, from the goal's place in the base's frame as x + iy, and its yaw less the base's."""
 T = TypeVar("T")
 
 LARGEST = 1e30
@@ -42,20 +43,30 @@ class ObservationBuilder:
 
     def __init__(self, description: Description, batch: int | None = None):
         self.description = description
-        self._lead = () if batch is None else (batch,)
-        slots = description.slots
-        self._newest = [(slot, slot.span.stop - slot.size) for slot in slots]
-        self._resamplers = {
-            slot.start: Resampler(slot.term) for slot in slots if isinstance(slot.term, ScanTerm)
-        }
-        self._longest = max(slot.history for slot in slots)
+        self._batched, lead = batch is not None, () if batch is None else (batch,)
+        self._longest = max(slot.history for slot in description.slots)
+        self._remembers = self._longest > 1 or description.counts_frames
+        self._last, self._frames = np.zeros((*lead, description.size)), np.zeros((*lead, 1))
         # For each element, where its next newer value lies, and where its newest does.
         self._newer, self._first = np.arange(description.size), np.arange(description.size)
-        for slot, at in self._newest:
+        # Where each term's newest value goes, and what gives it.
+        self._resamplers: list[tuple[Any, Resampler]] = []
+        self._of_goal: list[tuple[int, GoalPart]] = []
+        self._of_outputs: list[tuple[Any, str]] = []
+        self._others: list[tuple[Any, AnyTerm]] = []
+        for slot in description.slots:
+            term, at = slot.term, slot.span.stop - slot.size
             self._newer[slot.start : at] += slot.size
-            self._first[slot.span] = np.tile(np.arange(at, at + slot.size), slot.history)
-        self._last = np.zeros((*self._lead, description.size))
-        self._frames = np.zeros((*self._lead, 1))
+            self._first[slot.span] = np.tile(np.arange(at, slot.span.stop), slot.history)
+            newest = np.s_[:, at : slot.span.stop] if lead else np.s_[at : slot.span.stop]
+            if isinstance(term, ScanTerm):
+                self._resamplers.append((newest, Resampler(term)))
+            elif isinstance(term, GoalTerm):
+                self._of_goal += enumerate(_GOAL_PARTS[term.source], at)
+            elif isinstance(term, LastOutputTerm):
+                self._of_outputs.append((newest, description.output_of(term)))
+            else:
+                self._others.append((newest, term))
 
     def reset(self, rows: Any = ...) -> None:
         """Forget the history: of all robots, or of the given rows of a batch."""
@@ -76,7 +87,7 @@ class ObservationBuilder:
         Args:
             last_outputs: The model's, by the tensor's name. Zeros by default.
         """
-        remembers = self._longest > 1 or self.description.counts_frames
+        remembers = self._remembers
         values = self._last.take(self._newer, -1) if remembers else np.empty(self._last.shape)
         self._fill(values, readings, last_outputs or {}, last_command)
         if not _length(values) < LARGEST:
@@ -98,51 +109,32 @@ class ObservationBuilder:
         last_command: Triple,
     ) -> None:
         """Write each term's newest value."""
-        if self.description.needs_scan:
+        if self._resamplers:
             scan = _given(readings.scan, "scan")
             mount = _given(readings.mount, "scan", "lidar's mount")
-            cleaned = clean(scan, mount)
-            if not (self._lead or is_valid(scan, cleaned)):
-                raise BadReading(
-                    "scan", "The scan has no valid beam. Is the lidar covered, or not turning?"
-                )
-        if self.description.needs_goal:
+            for newest, resample in self._resamplers:
+                values[newest] = resample(scan, mount, self._batched)
+        if self._of_goal:
             pose, goal = _given(readings.pose, "pose"), _given(readings.goal, "goal")
-            offset = (goal[0] - pose[0] + 1j * (goal[1] - pose[1])) * (np.exp if self._lead else _exp)(-1j * pose[2])
-        by_element = values.T
-        for slot, at in self._newest:
-            term = slot.term
-            kind = type(term)  # isinstance is slow on pydantic's classes
-            if kind is ScanTerm:
-                values[..., at : at + slot.size] = self._resamplers[slot.start](
-                    scan, mount, cleaned
-                )
-            elif kind is GoalTerm:
-                for index, value in enumerate(_of_goal(term.source, offset, pose, goal), at):
-                    by_element[index] = value
-            else:
-                values[..., at : at + slot.size] = self._of_other(
-                    slot, readings, last_outputs, last_command
-                )
+            turn = (np.exp if self._batched else _exp)(-1j * pose[2])
+            offset = (goal[0] - pose[0] + 1j * (goal[1] - pose[1])) * turn
+            by_element = values.T
+            for at, part in self._of_goal:
+                by_element[at] = part(offset, goal[2] - pose[2])
+        for newest, output in self._of_outputs:
+            values[newest] = last_outputs.get(output, 0.0)
+        for newest, term in self._others:
+            values[newest] = self._read(term, readings, last_command)
 
-    def _of_other(
-        self,
-        slot: Slot,
-        readings: Readings,
-        last_outputs: Mapping[str, ArrayLike],
-        last_command: Triple,
-    ) -> ArrayLike:
-        match term := slot.term:
-            case LastOutputTerm():
-                return last_outputs.get(self.description.output_of(term), 0.0)
-            case VelocityTerm():
-                measured = term.source == "velocity"
-                velocity = _given(readings.velocity, "velocity") if measured else last_command
-                parts = [velocity[AXES.index(axis)] for axis in term.axes]
-                return np.stack(np.broadcast_arrays(*parts), -1) if self._lead else parts
-            case ConstantTerm():
-                return term.value
-        assert isinstance(term, TopicTerm)
+    def _read(self, term: AnyTerm, readings: Readings, last_command: Triple) -> ArrayLike:
+        if type(term) is VelocityTerm:  # isinstance is slow on pydantic's classes
+            measured = term.source == "velocity"
+            velocity = _given(readings.velocity, "velocity") if measured else last_command
+            parts = [velocity[AXES.index(axis)] for axis in term.axes]
+            return np.stack(np.broadcast_arrays(*parts), -1) if self._batched else parts
+        if type(term) is ConstantTerm:
+            return term.value
+        assert type(term) is TopicTerm
         return read_field(term, _given(readings.messages.get(term.topic), term.topic))
 
     def _not_finite(self, values: Floats) -> BadReading:
@@ -171,16 +163,17 @@ def _exp(power: complex) -> complex:
     return cmath.exp(power) if cmath.isfinite(power) else complex(math.nan, math.nan)
 
 
-def _of_goal(source: str, offset: Any, pose: Triple, goal: Triple) -> Sequence[Any]:
-    """`offset` is the goal's place in the base's frame, as x + iy."""
-    if source == "goal_distance":
-        return (abs(offset),)
-    if source == "goal_offset":
-        return offset.real, offset.imag
-    if source == "goal_heading":
-        return ((goal[2] - pose[2] + np.pi) % (2 * np.pi) - np.pi,)
-    bearing = cmath.phase(offset) if type(offset) is complex else np.angle(offset)
-    return (bearing,) if source == "goal_bearing" else (np.cos(bearing), np.sin(bearing))
+def _bearing(offset: Any, _: Any = None) -> Any:
+    return cmath.phase(offset) if type(offset) is complex else np.angle(offset)
+
+
+_GOAL_PARTS: dict[str, list[GoalPart]] = {
+    "goal_distance": [lambda offset, _: abs(offset)],
+    "goal_bearing": [_bearing],
+    "goal_offset": [lambda offset, _: offset.real, lambda offset, _: offset.imag],
+    "goal_direction": [lambda x, _: np.cos(_bearing(x)), lambda x, _: np.sin(_bearing(x))],
+    "goal_heading": [lambda _, turn_rad: (turn_rad + math.pi) % math.tau - math.pi],
+}
 
 
 def _given(reading: T | None, source: str, name: str = "") -> T:

@@ -1,5 +1,6 @@
 """Gives the beams that a policy was trained with, from any lidar at any mount."""
 
+import cmath
 import math
 from collections.abc import Callable
 from functools import lru_cache
@@ -10,9 +11,9 @@ from numpy.typing import NDArray
 
 from icl_robot.sensing.description import ScanTerm
 from icl_robot.sensing.readings import BadReading
-from icl_robot.sensing.scan import Mount, Ranges, Scan
+from icl_robot.sensing.scan import Mount, Ranges, Scan, clean, has_geometry, is_valid
 
-SAME_SURFACE = 1.1
+SAME_SURFACE = np.array(1.1)
 """An interpolated range is used only up to this multiple of the nearer of its two returns.
 
 Past that the two lie on different things, and nothing is in between.
@@ -21,6 +22,8 @@ SEAM_RAD = math.radians(3)
 """How far outside its scan a lidar still counts as covering: turns of varying length leave gaps."""
 CENTRED_M = 1e-3
 
+Plan = Callable[[Scan], Ranges]
+
 
 class Resampler:
     """For one scan term. What depends only on the lidar's geometry is worked out once."""
@@ -28,103 +31,126 @@ class Resampler:
     def __init__(self, term: ScanTerm):
         self.term = term
         self._beams_rad = np.radians(np.linspace(*term.angles_deg, term.beams))
-        span_rad = abs(self._beams_rad[-1] - self._beams_rad[0])
-        self._half_sector_rad = span_rad / max(term.beams - 1, 1) / 2
+        first_rad, last_rad = map(math.radians, term.angles_deg)
+        self._half_sector_rad = abs(last_rad - first_rad) / max(term.beams - 1, 1) / 2
+        self._middle_rad = (first_rad + last_rad) / 2
+        self._from_middle_rad = self._beams_rad - self._middle_rad
+        self._max_m = np.array(term.max_m)  # numpy converts a float anew at each call
         self._plan = lru_cache(maxsize=8)(self._make_plan)
 
-    def __call__(self, scan: Scan, mount: Mount, cleaned: Ranges) -> Ranges:
-        """(..., term.beams) from (..., the lidar's beams), which `scan.clean` gave."""
-        plan = self._plan(scan.angle_min, scan.angle_increment, cleaned.shape[-1], mount)
-        return plan(cleaned)
+    def __call__(self, scan: Scan, mount: Mount, batched: bool = False) -> Ranges:
+        """(term.beams,), or (batch, term.beams) from a simulator, whose scans are not checked."""
+        count = len(scan.ranges[0] if batched else scan.ranges)
+        if not has_geometry(scan, count):
+            raise _no_valid_beam()
+        ranges = self._plan(scan.angle_min, scan.angle_increment, count, mount)(scan)
+        if not batched:
+            # One return among our beams spares a look at the whole scan.
+            sees = self.term.uncovered_m is None and ranges[ranges.argmin()] < self.term.max_m
+            if not (sees or is_valid(scan, clean(scan, mount))):
+                raise _no_valid_beam()
+        return ranges
 
-    def _make_plan(
-        self, angle_min: float, increment: float, count: int, mount: Mount
-    ) -> Callable[[Ranges], Ranges]:
+    def _make_plan(self, angle_min: float, increment: float, count: int, mount: Mount) -> Plan:
         term, sign = self.term, -1 if mount.upside_down else 1
         first_rad, step_rad = mount.yaw_rad + sign * angle_min, sign * increment
-        # Each of the policy's beams as a fractional index of the lidar's, taken the short way
-        # round from the middle of the scan.
         middle = (count - 1) / 2
-        places = _wrapped(self._beams_rad - first_rad - middle * step_rad) / step_rad + middle
-        uncovered = np.abs(places - middle) > middle + max(1, SEAM_RAD / abs(step_rad))
-        partial = bool(uncovered.any())
-        if partial and term.uncovered_m is None:
-            raise self._not_covered(first_rad, first_rad + (count - 1) * step_rad, uncovered)
+        reach = middle + max(1, SEAM_RAD / abs(step_rad))
+
+        def places() -> NDArray[Any]:
+            """The policy's beams as fractional indices of the lidar's, the short way round."""
+            turned_rad = self._beams_rad - (first_rad + middle * step_rad - math.pi)
+            return (turned_rad % math.tau - math.pi) / step_rad + middle  # type: ignore[no-any-return]
+
         offset = mount.origin - complex(*term.origin_m)
         if abs(offset) < CENTRED_M:
-            resample = self._centred(places, count, abs(step_rad))
+            resample = self._centred(places(), count, abs(step_rad), mount)
         else:
-            resample = self._shifted(first_rad + step_rad * np.arange(count), offset)
-        if not partial:
+            resample = self._shifted(first_rad, step_rad, count, offset, mount)
+        if reach * abs(step_rad) >= math.pi:
             return resample
-        return lambda cleaned: np.where(uncovered, term.uncovered_m or 0.0, resample(cleaned))
+        if not (uncovered := np.abs(places() - middle) > reach).any():
+            return resample
+        if (uncovered_m := term.uncovered_m) is None:
+            raise self._not_covered(first_rad, first_rad + (count - 1) * step_rad, uncovered)
+        return lambda scan: np.where(uncovered, uncovered_m, resample(scan))
 
-    def _centred(
-        self, places: NDArray[Any], count: int, step_rad: float
-    ) -> Callable[[Ranges], Ranges]:
+    def _centred(self, places: NDArray[Any], count: int, step_rad: float, mount: Mount) -> Plan:
         """The lidar is where the policy's beams start, so each has fixed neighbours in the scan."""
-        max_m, turn = self.term.max_m, math.tau / step_rad
+        max_m, turn, middle = self._max_m, math.tau / step_rad, (count - 1) / 2
 
-        def beam_at(place: NDArray[Any]) -> NDArray[np.intp]:
-            """The lidar's nearest beam, which may lie across the end of its scan."""
-            middle = (count - 1) / 2
-            place = (place - middle + turn / 2) % turn - turn / 2 + middle
-            return np.rint(place).clip(0, count - 1).astype(np.intp)  # type: ignore[no-any-return]
+        def beams_at(places: NDArray[Any]) -> NDArray[Any]:
+            """The lidar's nearest beams, which may lie across the end of its scan."""
+            inside = (places - middle + turn / 2) % turn - turn / 2 + middle
+            beams: NDArray[Any] = np.minimum(np.maximum(np.rint(inside), 0), count - 1)
+            return beams.astype(np.intp)
 
         nearest = np.rint(places)
         if self.term.reading == "sector_min":
             half = self._half_sector_rad / step_rad
             ends = np.ceil(places - half - 1e-3), np.floor(places + half + 1e-3)
             low, high = np.minimum(ends[0], nearest), np.maximum(ends[1], nearest)
-            members = beam_at(np.minimum(low + np.arange((high - low).max() + 1)[:, None], high))
-            return lambda cleaned: cleaned.take(members, -1).min(-2, initial=max_m)
+            members = beams_at(np.minimum(low + np.arange((high - low).max() + 1)[:, None], high))
+            return lambda scan: np.minimum(clean(scan, mount, members).min(-2), max_m)
         apart = places - nearest
         weight = np.where(np.abs(apart) < 1e-3, 0, np.abs(apart))
-        own, other = beam_at(nearest), beam_at(nearest + np.sign(apart))
         if not weight.any():
-            return lambda cleaned: np.minimum(cleaned.take(own, -1), max_m)
+            own = beams_at(nearest)
+            return lambda scan: np.minimum(clean(scan, mount, own), max_m)
+        pairs, far_m = beams_at(np.array([nearest, nearest + np.sign(apart)])), np.array(2 * max_m)
+        step = np.array(2 * (SAME_SURFACE - 1))
 
-        def resample(cleaned: Ranges) -> Ranges:
-            capped = np.minimum(cleaned, 2 * max_m)
-            ranges = capped.take(own, -1)
-            change = capped.take(other, -1) - ranges
-            change *= np.abs(change) < 2 * (SAME_SURFACE - 1) * ranges
-            return np.minimum(ranges + weight * change, max_m)  # type: ignore[no-any-return]
+        def resample(scan: Scan) -> Ranges:
+            both = np.minimum(clean(scan, mount, pairs), far_m)
+            ranges = both[..., 0, :]
+            change = both[..., 1, :] - ranges
+            change[abs(change) > step * ranges] = 0
+            change *= weight
+            change += ranges
+            return np.minimum(change, max_m, out=change)
 
         return resample
 
-    def _shifted(self, lidar_rad: NDArray[Any], offset: complex) -> Callable[[Ranges], Ranges]:
+    def _shifted(
+        self, first_rad: float, step_rad: float, count: int, offset: complex, mount: Mount
+    ) -> Plan:
         """The lidar is elsewhere, so the bearing of each return depends on its range."""
-        max_m, half = self.term.max_m, self._half_sector_rad
-        far_m = 2 * max_m + abs(offset)
+        max_m, far_m = self._max_m, np.array(2 * self.term.max_m + abs(offset))
         # Bearings count from the middle of the policy's beams, so that none of those wraps round.
-        ahead_rad = (self._beams_rad[0] + self._beams_rad[-1]) / 2
-        wanted = self._beams_rad - ahead_rad
-        fan, offset = np.exp(1j * (lidar_rad - ahead_rad)), offset * np.exp(-1j * ahead_rad)
-        sectors = self.term.reading == "sector_min"
-        edges = np.stack([wanted - half, wanted + half], axis=1).ravel() if sectors else wanted
+        wanted, sectors = self._from_middle_rad, self.term.reading == "sector_min"
+        # Some lidars change their geometry with each scan, and products are quicker than sines.
+        fan = np.empty(count, complex)
+        fan[0], fan[1:] = cmath.rect(1, first_rad - self._middle_rad), cmath.rect(1, step_rad)
+        np.multiply.accumulate(fan, out=fan)
+        origin = np.array(offset * cmath.rect(1, -self._middle_rad))
 
-        def resample(cleaned: Ranges) -> Ranges:
-            if cleaned.ndim > 1:
-                return np.array([resample(row) for row in cleaned])
-            points = np.minimum(cleaned, far_m) * fan
-            points += offset
+        def of_one(points: NDArray[Any]) -> Ranges:
             bearings = np.arctan2(points.imag, points.real)
             order = bearings.argsort(kind="stable")
             bearings, distances = bearings[order], abs(points)[order]
             before = bearings[1:-1].searchsorted(wanted)
             # At an edge, and in the shadow that the lidar cannot see into, the nearer thing counts.
-            nearer = np.minimum(distances[before], distances[1:][before])
+            ranges: Ranges = np.minimum(distances[before], distances[1:][before])
             between = np.interp(wanted, bearings, distances)
-            ranges: Ranges = np.where(between < SAME_SURFACE * nearer, between, nearer)
+            np.putmask(ranges, between < SAME_SURFACE * ranges, between)
             if sectors:
-                turns = np.concatenate([bearings - math.tau, bearings, bearings + math.tau])
-                bounds = turns.searchsorted(edges).clip(max=len(turns) - 1)
-                least = np.minimum.reduceat(np.tile(distances, 3), bounds)[::2]
-                np.minimum(ranges, least, out=ranges, where=bounds[::2] < bounds[1::2])
+                self._take_sector_minima(ranges, bearings, distances)
             return np.minimum(ranges, max_m, out=ranges)
 
+        def resample(scan: Scan) -> Ranges:
+            points = np.minimum(clean(scan, mount), far_m) * fan
+            points += origin
+            return of_one(points) if points.ndim == 1 else np.array([*map(of_one, points)])
+
         return resample
+
+    def _take_sector_minima(self, ranges: Ranges, bearings: Ranges, distances: Ranges) -> None:
+        """Lower each range to the nearest return in its sector. `bearings` rise."""
+        edges = self._from_middle_rad[:, None] + [-self._half_sector_rad, self._half_sector_rad]
+        turns = np.concatenate([bearings - math.tau, bearings, bearings + math.tau])
+        bounds = np.minimum(turns.searchsorted(edges.ravel()), len(turns) - 1)
+        least = np.minimum.reduceat(np.concatenate([distances] * 3), bounds)[::2]
+        np.minimum(ranges, least, out=ranges, where=bounds[::2] < bounds[1::2])
 
     def _not_covered(
         self, first_rad: float, last_rad: float, uncovered: NDArray[Any]
@@ -142,6 +168,5 @@ class Resampler:
         )
 
 
-def _wrapped(angles_rad: NDArray[Any]) -> NDArray[Any]:
-    wrapped: NDArray[Any] = (angles_rad + math.pi) % math.tau - math.pi
-    return wrapped
+def _no_valid_beam() -> BadReading:
+    return BadReading("scan", "The scan has no valid beam. Is the lidar covered, or not turning?")

@@ -68,18 +68,30 @@ class Mount(NamedTuple):
         return complex(self.x_m, self.y_m)
 
 
-def clean(scan: Scan, mount: Mount) -> Ranges:
+def clean(scan: Scan, mount: Mount, beams: NDArray[Any] | None = None) -> Ranges:
     """Each beam's range from the lidar, and +inf where it has no return.
 
     Drivers spell no return as 0, NaN, +inf or a range past `range_max`. REP-117's -inf is a return
     that is too close to measure, and becomes half of `range_min`.
+
+    Args:
+        beams: The indices of those to take, if not all.
     """
-    ranges = np.array(scan.ranges, np.float64)
-    too_close = ranges == -np.inf
-    ranges[~((ranges > max(ERROR_CODES_M, mount.self_m)) & (ranges < scan.range_max))] = np.inf
-    if mount.self_m < max(scan.range_min, ERROR_CODES_M):
+    raw = np.asarray(scan.ranges)
+    ranges = (raw if beams is None else raw.take(beams, -1)).astype(np.float64)
+    lowest = ranges.item(ranges.argmin()) if ranges.size else 0.0  # NaN, if there is any
+    too_close = None if lowest > -math.inf else ranges == -np.inf
+    returned = (ranges > max(ERROR_CODES_M, mount.self_m)) & (ranges < scan.range_max)
+    ranges[~returned] = np.inf
+    if too_close is not None and mount.self_m < max(scan.range_min, ERROR_CODES_M):
         ranges[too_close] = max(scan.range_min / 2, ERROR_CODES_M)
     return ranges
+
+
+def has_geometry(scan: Scan, beams: int) -> bool:
+    """Whether its angles and limits can be a lidar's."""
+    finite = math.isfinite(scan.angle_min + scan.angle_increment + scan.range_min)
+    return bool(finite and scan.angle_increment and scan.range_max > 0 and 1 < beams <= MAX_BEAMS)
 
 
 def is_valid(scan: Scan, cleaned: Ranges) -> bool:
@@ -88,10 +100,7 @@ def is_valid(scan: Scan, cleaned: Ranges) -> bool:
     A covered or stalled lidar sends only zeros or NaN. An empty room is told from that only by a
     driver that writes +inf, or a range past `range_max`.
     """
-    geometry = scan.angle_min + scan.angle_increment + scan.range_min
-    if not (math.isfinite(geometry) and scan.angle_increment and scan.range_max > 0):
-        return False
-    if not 1 < len(cleaned) <= MAX_BEAMS:
+    if not has_geometry(scan, len(cleaned)):
         return False
     return bool(cleaned.min() < np.inf or (np.asarray(scan.ranges) >= scan.range_max).any())
 
