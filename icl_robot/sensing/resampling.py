@@ -60,7 +60,7 @@ class Resampler:
         def places() -> NDArray[Any]:
             """The policy's beams as fractional indices of the lidar's, the short way round."""
             turned_rad = self._beams_rad - (first_rad + middle * step_rad - math.pi)
-            return (turned_rad % math.tau - math.pi) / step_rad + middle  # type: ignore[no-any-return]
+            return (turned_rad % math.tau - math.pi) / step_rad + middle
 
         offset = mount.origin - complex(*term.origin_m)
         if abs(offset) < CENTRED_M:
@@ -103,11 +103,12 @@ class Resampler:
         def resample(scan: Scan) -> Ranges:
             both = np.minimum(clean(scan, mount, pairs), far_m)
             ranges = both[..., 0, :]
-            change = both[..., 1, :] - ranges
+            change: Ranges = both[..., 1, :] - ranges
             change[abs(change) > step * ranges] = 0
             change *= weight
             change += ranges
-            return np.minimum(change, max_m, out=change)
+            np.minimum(change, max_m, out=change)
+            return change
 
         return resample
 
@@ -135,7 +136,8 @@ class Resampler:
             np.putmask(ranges, between < SAME_SURFACE * ranges, between)
             if sectors:
                 self._take_sector_minima(ranges, bearings, distances)
-            return np.minimum(ranges, max_m, out=ranges)
+            np.minimum(ranges, max_m, out=ranges)
+            return ranges
 
         def resample(scan: Scan) -> Ranges:
             points = np.minimum(clean(scan, mount), far_m) * fan

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace as Message
 
 import numpy as np
@@ -245,3 +246,15 @@ def test_a_sensor_policy_and_a_games_are_not_taken_for_each_other(cli, tmp_path)
     result = cli("evaluate", seeker(tmp_path / "p.onnx").path)
     assert result.exit_code == 2
     assert "reads a robot's sensors" in result.stderr
+
+
+def test_the_guides_description_and_python_work_as_written(cli, tmp_path, monkeypatch, capsys):
+    guide = (Path(__file__).parents[2] / "docs/deploy.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    Path("d.yaml").write_text(re.search(r"```yaml\n(.*?)```", guide, re.DOTALL)[1])
+    signature, weights = "(float[n, 44] obs) => (float[n, 2] out)", np.eye(44, 2, -40)
+    store(Path("model.onnx"), signature, "out = MatMul(obs, w)", w=weights)
+    assert cli("wrap", "model.onnx", "d.yaml", "--out", "policy.onnx").exit_code == 0
+    exec(re.search(r"```python\n(.*?)```", guide, re.DOTALL)[1], {})
+    expected = 0.11 + 0.11 * 0.2 * np.hypot(1, 0.5), 2 * np.arctan(0.5) / np.pi
+    assert list(map(float, capsys.readouterr().out.split())) == pytest.approx(expected, abs=1e-5)
