@@ -8,6 +8,7 @@ import click
 
 from icl_robot import __version__
 from icl_robot.errors import BAD_PATH, RunError, UserError, missing_module, os_error
+from icl_robot.ros.deadline import leave_ros
 
 COMMANDS = (
     "sim", "train", "export", "evaluate", "inspect", "reproduce", "wrap", "replay", "report",
@@ -30,6 +31,13 @@ class _Commands(click.Group):
             return None
         command: click.Command = import_module(f"icl_robot.cli.commands.{cmd_name}").command
         return command
+
+    def main(self, *args: Any, **options: Any) -> Any:
+        try:
+            return super().main(*args, **options)
+        except SystemExit as end:
+            leave_ros(int(end.code or 0))
+            raise
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

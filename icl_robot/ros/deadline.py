@@ -6,8 +6,9 @@ exit. rclpy holds the GIL meanwhile, so no Python thread or signal handler can s
 
 import ctypes
 import faulthandler
+import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 LEAVING_S = 3
@@ -26,17 +27,35 @@ class _Event(ctypes.Structure):
     )
 
 
-def exit_at_the_latest(status: int) -> None:
-    """In LEAVING_S seconds a thread of the C library calls `_exit(status)`."""
+POSTPONED: list[Callable[[], None]] = []
+"""What a command does to leave ROS, once it has said all and knows its exit status."""
+
+
+def exit_at_the_latest(status: int) -> Callable[[], object]:
+    """In LEAVING_S seconds a thread of the C library calls `_exit(status)`, unless the function
+    that this returns is called first."""
     library, timer = ctypes.CDLL("librt.so.1"), ctypes.c_void_p()
     event = _Event(status, 0, _SIGEV_THREAD, ctypes.cast(library._exit, ctypes.c_void_p))
-    if not library.timer_create(time.CLOCK_MONOTONIC, ctypes.byref(event), ctypes.byref(timer)):
-        library.timer_settime(timer, 0, (ctypes.c_long * 4)(0, 0, LEAVING_S, 0), None)
+    if library.timer_create(time.CLOCK_MONOTONIC, ctypes.byref(event), ctypes.byref(timer)):
+        return lambda: None
+    library.timer_settime(timer, 0, (ctypes.c_long * 4)(0, 0, LEAVING_S, 0), None)
+    return lambda: library.timer_delete(timer)
+
+
+def leave_ros(status: int) -> None:
+    """Do what was postponed. If that hangs, the process still exits with this status."""
+    while POSTPONED:
+        sys.stdout.flush()
+        cancel = exit_at_the_latest(status)
+        try:
+            POSTPONED.pop()()
+        finally:
+            cancel()
 
 
 @contextmanager
 def failing_if_stuck() -> Iterator[None]:
-    """For a command, whose status is not known yet. It exits with 1, and shows where it hung."""
+    """For a process that goes on afterwards. It exits with 1, and shows where it hung."""
     faulthandler.dump_traceback_later(3 * LEAVING_S, exit=True, file=2)
     try:
         yield

@@ -75,7 +75,7 @@ def _check_live(
     from icl_robot.ros.console.input_checks import InputCheck
     from icl_robot.ros.console.visitor import visit
 
-    with visit("doctor", namespace) as visitor, ExitStack() as listening:
+    with visit("doctor", namespace, until_exit=True) as visitor, ExitStack() as listening:
         checks = []
         for home, settings in agents.items():
             try:

@@ -167,5 +167,5 @@ class Operator:
 
 @contextmanager
 def operator(namespace: str | None) -> Iterator[Operator]:
-    with visit("operator", absolute(namespace)) as visitor:
+    with visit("operator", absolute(namespace), until_exit=True) as visitor:
         yield Operator(visitor)

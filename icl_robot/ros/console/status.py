@@ -169,5 +169,5 @@ def _finite(value: float) -> float | None:
 
 @contextmanager
 def fleet(namespace: str | None, names: Sequence[str]) -> Iterator[Fleet]:
-    with visit("status", absolute(namespace)) as visitor:
+    with visit("status", absolute(namespace), until_exit=True) as visitor:
         yield Fleet(visitor, names)

@@ -3,14 +3,14 @@
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import rclpy
 from rclpy.context import Context
 from rclpy.signals import SignalHandlerOptions
 
-from icl_robot.ros.deadline import failing_if_stuck
+from icl_robot.ros.deadline import POSTPONED, failing_if_stuck
 from icl_robot.ros.launching.claims import users_domain
 from icl_robot.ros.spinning import make_executor
 
@@ -33,10 +33,13 @@ class Visitor:
 
 
 @contextmanager
-def visit(name: str, namespace: str) -> Iterator[Visitor]:
+def visit(name: str, namespace: str, until_exit: bool = False) -> Iterator[Visitor]:
+    """A command of `icl-robot` stays `until_exit`, so that a hang in leaving cannot fail it."""
     users_domain()  # ROS would answer a bad one with a traceback
     context, arguments = Context(), ["--ros-args", "--disable-external-lib-logs"]
     rclpy.init(args=arguments, context=context, signal_handler_options=SignalHandlerOptions.NO)
+    leaving = ExitStack()
+    leaving.callback(context.try_shutdown)
     try:
         node = rclpy.create_node(
             f"{name}_{os.getpid()}",
@@ -44,13 +47,14 @@ def visit(name: str, namespace: str) -> Iterator[Visitor]:
             context=context,
             start_parameter_services=False,
         )
+        leaving.callback(node.destroy_node)
         executor = make_executor(context)
-        try:
-            executor.add_node(node)
-            yield Visitor(node, executor)
-        finally:
-            with failing_if_stuck():
-                executor.shutdown()
-                node.destroy_node()
+        leaving.callback(executor.shutdown)
+        executor.add_node(node)
+        yield Visitor(node, executor)
     finally:
-        context.try_shutdown()
+        if until_exit:
+            POSTPONED.append(leaving.close)
+        else:
+            with failing_if_stuck():
+                leaving.close()
