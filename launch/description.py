@@ -32,6 +32,8 @@ REQUEST = {
     "rates": ([SIMULATION], "Each robot's decisions a second, such as 4,3."),
     "robots": ([SIMULATION], "The size of the fleet."),
     "fast": ([SIMULATION], "true drops the pacing that makes a run watchable."),
+    "physics": ([SIMULATION], "true puts the robots in MuJoCo, in place of mock bases."),
+    "lidar": ([SIMULATION], "The simulated lidar: lds01, lds02, rplidar, ld06 or gazebo."),
     "keyboard": ([SIMULATION], "true lets you play agent 0."),
     "record": (EVERY, "A new directory to write a bag to."),
     "namespace": (EVERY, "Above the robots' own. By default sim for a simulation, and else none."),
