@@ -103,8 +103,8 @@ def main():
             error = np.array(errors[name])
             print(
                 f"  {name:14} median {1e6 * np.median(times[name]):7.1f} us; median error "
-                f"{1000 * np.median(abs(error)):.2f} mm; over 5 cm too near {np.mean(error < -0.05):.2%}"
-                f", too far {np.mean(error > 0.05):.2%}"
+                f"{1000 * np.median(abs(error)):.2f} mm; over 5 cm too near "
+                f"{np.mean(error < -0.05):.2%}, too far {np.mean(error > 0.05):.2%}"
             )
     rows = [readings_in_the_room(Mount(), [360], rng)[0] for _ in range(1024)]
     scan = rows[0].scan._replace(ranges=np.array([each.scan.ranges for each in rows]))
