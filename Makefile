@@ -10,7 +10,10 @@ else
 VENV ?= .venv
 endif
 BIN := $(VENV)/bin
-PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check $(PIP_FLAGS)
+# PyPI's torch brings gigabytes of CUDA. For that build, set TORCH_INDEX to nothing.
+TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
+TORCH := $(shell grep ^torch== requirements-dev.txt)
 
 .PHONY: sim test lint benchmarks
 
@@ -18,7 +21,7 @@ sim: $(VENV)/.base
 	@$(BIN)/icl-robot sim $(ARGS)
 
 test: $(VENV)/.development
-	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/python -m pytest -p timeout -p xdist -n 2 $(ARGS)
+	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/python -m pytest -p timeout -p xdist -n 2 --all-extras $(ARGS)
 
 lint: $(VENV)/.development
 	$(BIN)/ruff check .
@@ -48,5 +51,10 @@ endif
 	@touch $@
 
 $(VENV)/.development: $(VENV)/.base requirements-dev.txt
+ifneq ($(TORCH_INDEX),)
+	@$(PIP) --no-deps --no-index $(TORCH) 2>/dev/null || \
+		$(PIP) --no-deps --retries 1 --timeout 10 --index-url $(TORCH_INDEX) $(TORCH) || \
+		echo "Could not get the CPU build of torch from $(TORCH_INDEX). Taking PyPI's." >&2
+endif
 	$(PIP) --requirement requirements-dev.txt
 	@touch $@

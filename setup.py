@@ -3,15 +3,18 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 NAME = "icl_robot"
+# `colcon build --symlink-install` runs a link to this file, in a folder that has no README.
+README = Path(__file__).resolve().with_name("README.md")
 SHARED = [path for top in ("config", "launch", "models") for path in Path(top).rglob("*.*")]
+# CI tests each minimum here: see .ci/oldest.txt and requirements-dev.txt.
 WRAP = ["onnx>=1.16"]
-TRAIN = ["torch>=2.6", *WRAP, "onnxscript>=0.3"]
-PLOTS = ["matplotlib>=3.5", "pillow>=10.1", "jinja2>=3"]
+TRAIN = ["torch>=2.13", *WRAP, "onnxscript>=0.7.2"]
+PLOTS = ["matplotlib>=3.7", "pillow>=10.2", "jinja2>=3"]
 BAGS = ["rosbags>=0.11", "zstandard"]
 PHYSICS = [
-    "mujoco-core>=4; python_version >= '3.11'",
+    "mujoco-core>=4.2; python_version >= '3.11'",
     "mujoco>=3.5; python_version < '3.11'",
-    "pillow>=10.1",
+    "pillow>=10.2",
 ]
 PETTINGZOO = ["pettingzoo>=1.24"]
 
@@ -19,7 +22,7 @@ setup(
     name=NAME,
     version="0.1.0",
     description="Learned cooperative policies on robots, as asynchronous ROS 2 nodes",
-    long_description=Path("README.md").read_text(encoding="utf-8"),
+    long_description=README.read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="Apache-2.0",
     python_requires=">=3.10",
@@ -35,10 +38,10 @@ setup(
     install_requires=[
         "click>=8.0",
         "mcap>=1.6",
-        "numpy>=1.21",
+        "numpy>=1.21.6",
         "onnxruntime>=1.16",
         "pydantic>=2.7",
-        "pyyaml>=5.4",
+        "pyyaml>=6",
         "rich>=11",
     ],
     extras_require={

@@ -1,14 +1,52 @@
 import os
+import re
+import sys
 from importlib.util import find_spec
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
 
+sys.path.insert(0, str(Path(__file__).parent))  # Ubuntu 22.04's pytest has no `pythonpath`
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = os.environ["PYTHONFAULTHANDLER"] = "1"
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
+
+
+OPTIONAL = (
+    "torch onnx onnxscript matplotlib PIL jinja2 rosbags zstandard pettingzoo gymnasium mujoco "
+    r"mpe2 pygame pyspiel stable_baselines3 sb3_contrib colcon pyte rclpy \w+_msgs"
+)
+"""What a robot or a colcon workspace may lack."""
+MISSING = re.compile(
+    rf"(?:No module named|needs the module|Cannot import) \W*({'|'.join(OPTIONAL.split())})\b"
+)
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--all-extras", action="store_true", help="Fail, not skip, where an extra is missing."
+    )
+
+
+def skip_for_a_missing_extra(report, item):
+    if report.failed and (missing := MISSING.search(report.longreprtext)):
+        ros = missing[1] == "rclpy" or missing[1].endswith("_msgs")
+        if not (find_spec("rclpy") if ros else item.config.getoption("--all-extras")):
+            report.outcome, report.longrepr = "skipped", (report.fspath, 0, f"needs {missing[1]}")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report(collector):
+    skip_for_a_missing_extra((yield).get_result(), collector)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    skip_for_a_missing_extra((yield).get_result(), item)
 
 
 def pytest_collection_modifyitems(items):
@@ -36,7 +74,16 @@ def cli():
 
     from icl_robot.cli.main import main
 
-    return lambda *words: CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+    def run(*words):
+        runner = CliRunner()
+        runner.mix_stderr = False  # as click has it from 8.2 on
+        result = runner.invoke(main, list(map(str, words)), catch_exceptions=False)
+        streams = {"stdout": result.stdout, "stderr": result.stderr}
+        return SimpleNamespace(
+            exit_code=result.exit_code, output="".join(streams.values()), **streams
+        )
+
+    return run
 
 
 @pytest.fixture
@@ -49,7 +96,6 @@ def graph():
 
 @pytest.fixture
 def terminal():
-    pytest.importorskip("pyte")
     from terminal import Terminal
 
     with Terminal() as terminal:

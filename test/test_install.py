@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+from xml.etree import ElementTree
 
 import pytest
 
@@ -35,25 +37,28 @@ def from_git(clone, prefix):
     by_pip(f"git+{clone.as_uri()}", prefix)
 
 
-def with_colcon(clone, prefix):
-    run(
-        sys.executable,
-        "-m",
-        "colcon",
-        "build",
-        "--merge-install",
-        "--install-base",
-        prefix,
-        cwd=clone.parent,
+def colcon(clone, prefix, *words, **options):
+    base = "--merge-install", "--install-base", prefix
+    return run(
+        sys.executable, "-m", "colcon", words[0], *base, *words[1:], cwd=clone.parent, **options
     )
 
 
-@pytest.mark.parametrize("install", [from_a_wheel, from_git, with_colcon])
-def test_an_install_finds_its_own_config_and_models(tmp_path, monkeypatch, install):
+def with_colcon(clone, prefix):
+    pytest.importorskip("colcon_ros")
+    colcon(clone, prefix, "build")
+
+
+@pytest.fixture
+def clone(tmp_path, monkeypatch):
     monkeypatch.undo()  # pip needs the user's own settings
-    clone, prefix = tmp_path / "work space/icl_robot", tmp_path / "prefix"
     unwanted = shutil.ignore_patterns(".*", "build", "runs", "install", "log", "*.egg-info")
-    install(shutil.copytree(share(), clone, ignore=unwanted), prefix)
+    return shutil.copytree(share(), tmp_path / "work space/icl_robot", ignore=unwanted)
+
+
+@pytest.mark.parametrize("install", [from_a_wheel, from_git, with_colcon])
+def test_an_install_finds_its_own_config_and_models(tmp_path, clone, install):
+    install(clone, prefix := tmp_path / "prefix")
     shutil.rmtree(clone)
     package = next(prefix.glob("**/icl_robot/__init__.py")).parent
     here = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(package.parent)}}
@@ -72,6 +77,48 @@ def test_an_install_finds_its_own_config_and_models(tmp_path, monkeypatch, insta
     assert (prefix / "share/icl_robot/launch/coin_sim.launch.py").is_file()
     assert (prefix / "share/ament_index/resource_index/packages/icl_robot").is_file()
     assert os.access(prefix / "lib/icl_robot/agent_node", os.X_OK)
+    script = "import icl_robot.errors as e; print(e.missing_module(ImportError(name='rosbags')))"
+    advice = run(sys.executable, "-c", script, **here)
+    assert re.search(r"-m pip install .*'rosbags>=", advice)
+    assert "icl_robot[" not in advice
+
+
+def test_colcon_builds_with_links_and_tests_with_only_a_robots_libraries(tmp_path, clone):
+    pytest.importorskip("colcon_ros")
+    prefix, here = tmp_path / "prefix", {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": ""}}
+    colcon(clone, prefix, "build", "--symlink-install", env=here["env"])
+    script = f". {prefix}/setup.sh && icl-robot inspect coin_icl --json"
+    facts = json.loads(run("bash", "-c", script, **here))
+    assert facts["path"] == str(clone / "models/coin_icl.onnx")
+    assert (prefix / "share/icl_robot/launch/description.py").resolve().parent == clone / "launch"
+
+    (lacking := tmp_path / "lacking").mkdir()
+    for name in (
+        "torch",
+        "onnx",
+        "rosbags",
+        "matplotlib",
+        "PIL",
+        "pettingzoo",
+        "gymnasium",
+        "mujoco",
+    ):
+        (lacking / f"{name}.py").write_text(f"raise ModuleNotFoundError('No module named {name}')")
+    words = "--return-code-on-test-failure", "--pytest-args", "-k", "test_estimator"
+    colcon(clone, prefix, "test", *words, env=os.environ | {"PYTHONPATH": str(lacking)})
+    (suite,) = ElementTree.parse(clone.parent / "build/icl_robot/pytest.xml").getroot()
+    assert int(suite.get("tests")) > int(suite.get("skipped")) > int(suite.get("errors")) == 0
+
+
+def test_ci_pins_each_minimum_that_is_declared():
+    def versions(sign, *names):
+        text = "".join((share() / name).read_text() for name in names)
+        found = re.findall(rf"([\w-]+){sign}([\d.]+)", text)
+        return {(name, re.sub(r"(\.0)+$", "", version)) for name, version in found}
+
+    declared = versions(">=", "setup.py")
+    assert len(declared) > 10
+    assert not declared - versions("==", ".ci/oldest.txt", "requirements-dev.txt")
 
 
 def test_the_version_is_the_same_everywhere():

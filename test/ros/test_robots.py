@@ -121,6 +121,7 @@ def test_a_robot_moves_only_when_armed_and_each_fault_stops_it(graph, tmp_path):
         lambda: button.publish(Bool(data=True)) or not (one.report.armed or two.report.armed)
     )
     one.wait_for_zeros()
+    graph.wait(lambda: re.search("one is disarmed: [^\n]*An emergency stop came", floor.err()))
     process = one.report.process
     one.launcher.node("watchdog").kill()
     graph.wait(lambda: one.report.process != process)
@@ -143,6 +144,19 @@ def test_the_drive_and_the_watchdog_each_send_zero_when_the_other_cannot(graph, 
     two.launcher.kill()
     one.wait_for_zeros()
     graph.wait(lambda: not any(alive(node) for node in orphans) and not two.moves[-1])
+
+
+def test_ctrl_z_in_the_floors_terminal_stops_the_robots(graph, tmp_path, terminal):
+    path = scenario(tmp_path)
+    floor = graph.command("floor", path, **terminal.options(graph.environment))
+    robots = [Robot(graph, path, name) for name in ("one", "two")]
+    graph.node.create_timer(0.05, terminal.text)  # a terminal that nobody reads blocks its writers
+    graph.wait(lambda: all(r.report and r.report.obstacle.name == "UNPLACED" for r in robots))
+    assert operate(graph, "arm", "--at-start")[0] == 0
+    robots[0].wait_until_it_moves()
+    terminal.type("\x1a")
+    assert graph.exit_status(floor) == 128 + signal.SIGTSTP
+    graph.wait(lambda: not any(r.report.armed or any(r.moves[-10:]) for r in robots))
 
 
 def test_the_drive_and_the_watchdog_share_no_lock_that_a_frozen_one_could_hold(graph, tmp_path):

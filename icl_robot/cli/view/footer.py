@@ -51,7 +51,7 @@ class Footer:
 
     def close(self, lines: list[str]) -> None:
         """Leave these lines behind as ordinary output."""
-        self._write(SCROLL_ALL + _CLEAR_BELOW + "".join(f"{line}\n" for line in lines))
+        self._write(f"{SCROLL_ALL}\r{_CLEAR_BELOW}" + "".join(f"{line}\n" for line in lines))
 
     def _write(self, text: str) -> None:
         """In one call, which Linux does not mix with the writes of others."""

@@ -2,13 +2,13 @@ from itertools import count
 
 import numpy as np
 import pytest
-from recorded_trips import play, write
-from sensor_policies import SEEKER, seeker, wrapped
 
 
 @pytest.fixture(scope="session")
 def policies(tmp_path_factory):
     """A plain one, and others that read every kind of source and remember in every way."""
+    from sensor_policies import SEEKER, seeker, wrapped
+
     folder, rng = tmp_path_factory.mktemp("sensor_policies"), np.random.default_rng(0)
     load = {"source": "topic", "topic": "load", "field": "mass_kg"}
     more = [{"source": "velocity"}, {"source": "last_command"}, load]
@@ -40,10 +40,14 @@ def policies(tmp_path_factory):
 @pytest.fixture(scope="session")
 def trips(policies):
     """For each policy, two goals of twenty decisions."""
+    from recorded_trips import play
+
     return {name: play(policy) for name, policy in policies.items() if name != "other"}
 
 
 @pytest.fixture
 def trip_bag(tmp_path):
+    from recorded_trips import write
+
     numbers = count()
     return lambda said, *storage: write(tmp_path / f"bag{next(numbers)}", said, *storage)

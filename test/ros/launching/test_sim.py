@@ -109,9 +109,7 @@ def test_eight_robots_fit_80_by_24_and_log_lines_scroll_above_the_board(graph, t
     assert terminal.scrolls_whole()
 
 
-@pytest.mark.parametrize(
-    "words", [("sim", "--episodes", 0), ("floor", "turtlebot3"), ("robot", "turtlebot3", "tb3_0")]
-)
+@pytest.mark.parametrize("words", [("sim", "--episodes", 0), ("robot", "turtlebot3", "tb3_0")])
 def test_ctrl_z_ends_every_node_instead_of_leaving_them_to_drive_on(graph, terminal, words):
     more = ("--domain", graph.domain) * (words[0] == "sim")
     run = graph.command(*words, *more, **terminal.options(graph.environment))
