@@ -49,11 +49,11 @@ class Run:
 
     def start_agent(self, robot):
         self.agents[robot] = Agent(Controller(self._policies[robot], self._seed, robot))
-        self._say(robot, "policy", self.agents[robot].identity())
+        self._say(robot, "policy", self.agents[robot].controller.identity())
 
     def reset_estimator(self, robot):
         self.agents[robot].controller.forget()
-        self._say(robot, "policy", self.agents[robot].identity())
+        self._say(robot, "policy", self.agents[robot].controller.identity())
 
     def start_floor(self):
         game = make_game(self._game)

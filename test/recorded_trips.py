@@ -16,7 +16,7 @@ from icl_robot.runtime.robots.plane import Pose
 from icl_robot.runtime.robots.protocol import ZERO, Command
 from icl_robot.runtime.robots.reasons import Reason
 from icl_robot.runtime.robots.watchdog import Watchdog
-from icl_robot.runtime.sensor_agent.inputs import Inputs
+from icl_robot.runtime.sensor_agent.inputs import Inputs, Sensors
 from icl_robot.runtime.sensor_agent.protocol import AgentInfo, Decision, GoalResult, policy_id
 from icl_robot.runtime.sensor_controller import SensorController
 from icl_robot.sensing.readings import Odometry
@@ -79,7 +79,8 @@ def sensors(time_s, pose, step):
 
 def play(policy, goals=(0.5 + 0.2j, -0.3j), name="tb", decisions=20):
     """(time, topic, content) of each message. The robot is held during decisions 5 to 9."""
-    robot, inputs = SensorController(policy, 7, base=BASE), Inputs(policy.description, BASE)
+    robot, shared = SensorController(policy, 7, base=BASE), Sensors(BASE)
+    inputs = Inputs(policy.description, shared)
     listed = [
         {"name": key, "topic": f"/{name}/{each.topic}", "message_type": ""}
         for key, each in inputs.listed()
@@ -93,10 +94,10 @@ def play(policy, goals=(0.5 + 0.2j, -0.3j), name="tb", decisions=20):
         for topic, message in sensors(time_s, pose, step):
             said.append((time_s, topic, message))
             if topic == "odom":
-                inputs.on_pose(reading_of(message), time_s)
-                inputs.on_odometry(Odometry.from_message(message), time_s)
+                shared.on_pose(reading_of(message), time_s)
+                shared.on_odometry(Odometry.from_message(message), time_s)
             elif topic == "scan":
-                inputs.on_scan(Scan.from_message(message), MOUNT, time_s)
+                shared.on_scan(Scan.from_message(message), MOUNT, time_s)
             elif topic in inputs.topics:
                 inputs.topics[topic].on_message(message, time_s)
         said.append((time_s, "watchdog/report", report._replace(velocity=velocity, hold=hold)))
@@ -111,7 +112,7 @@ def play(policy, goals=(0.5 + 0.2j, -0.3j), name="tb", decisions=20):
         hold = Reason.OBSTACLE if 5 <= made < 10 else Reason.NONE
         velocity = ZERO if hold else decided.velocity
         decision = Decision(
-            9, episode, made, policy_id(policy.sha256), time_s, inputs.reading.pose, goal, MOUNT,
+            9, episode, made, policy_id(policy.sha256), time_s, shared.reading.pose, goal, MOUNT,
             decided.velocity, *inputs.used(time_s), decided.observation, decided.output,
         )  # fmt: skip
         said.append((time_s, "decision", decision))

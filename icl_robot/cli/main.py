@@ -12,7 +12,7 @@ from icl_robot.ros.deadline import leave_ros
 
 COMMANDS = (
     "sim", "train", "export", "evaluate", "inspect", "reproduce", "wrap", "replay", "report",
-    "robot", "floor", "arm", "stop", "reset", "status", "doctor",
+    "robot", "floor", "arm", "stop", "reset", "status", "swap", "rollback", "doctor",
 )  # fmt: skip
 
 

@@ -1,12 +1,12 @@
 """Whether a robot's policy loads on this computer, and decides in time."""
 
-import time
 from typing import Any
 
 import numpy as np
 
 from icl_robot.errors import UserError
 from icl_robot.policy.file import Policy
+from icl_robot.runtime.vetting import decision_times_s
 from icl_robot.settings.scenario import Robot
 
 TIMED_S = 0.5
@@ -21,13 +21,8 @@ def time_policy(robot: Robot, findings: list[str]) -> dict[str, Any] | None:
     except UserError as error:
         findings.append(str(error))
         return None
-    vectors, state = policy.card.test_vectors, policy.initial_state()
-    observation = np.array([vectors[0].observation if vectors else np.zeros(policy.role.size)])
-    stamps = [time.perf_counter()]
-    while stamps[-1] - stamps[0] < TIMED_S or len(stamps) < 5:
-        policy.run(observation, state)
-        stamps.append(time.perf_counter())
-    median_ms, p99_ms = (1000 * np.percentile(np.diff(stamps), [50, 99])).tolist()
+    times_s = decision_times_s(policy, TIMED_S)
+    median_ms, p99_ms = (1000 * np.percentile(times_s, [50, 99])).tolist()
     rate_hz = robot.rate_hz
     if policy.card.sensors and not (rate_hz and "rate_hz" in robot.model_fields_set):
         rate_hz = policy.card.sensors.rate_hz

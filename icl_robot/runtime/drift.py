@@ -4,9 +4,8 @@ import math
 from collections import deque
 from statistics import fmean
 
-import numpy as np
-
 from icl_robot.estimator import Estimator, Table
+from icl_robot.runtime.comparison import pooled
 
 SLACK = 0.75
 """In deviations: a shift of twice this is found soonest, and a smaller one than this never."""
@@ -34,10 +33,8 @@ class Drift:
 
     def _expect(self, table: Table, margin: float = 1.0) -> None:
         if table.keys:
-            mean = np.average(table.means, weights=table.counts)
-            spreads = np.add(table.variances, np.subtract(table.means, mean) ** 2)
-            deviation = math.sqrt(np.average(spreads, weights=table.counts))
-            self._expected = float(mean), max(margin * deviation, self._sigma_floor / 2)
+            _, mean, deviation = pooled(table)
+            self._expected = mean, max(margin * deviation, self._sigma_floor / 2)
 
     def add(self, reward: float) -> None:
         if self._expected is None:

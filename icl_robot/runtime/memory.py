@@ -19,18 +19,40 @@ class Stored(Settings):
     table: Table
     site: str = ""
     """The map that it was learned on, as the floor names it. Version 1 has none."""
+    rewards: Table = Table()
+    """Of this robot's own episodes, with nothing from training. Version 1 has none."""
 
 
 class Memory:
-    """One robot's file. A thread writes it, so that a slow disk never delays a move."""
+    """What one policy has learned on one robot. A thread writes it, so no disk delays a move.
 
-    def __init__(self, folder: Path, robot: str, policy_sha256: str, warn: Callable[[str], None]):
-        self.path = robot_file(folder, robot, "estimator.json")
+    The robot's first policy has the file that is named for the robot. Any other has its hash in
+    the name too.
+
+    Args:
+        first: Whether this policy may take the robot's file, if no other has.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        robot: str,
+        policy_sha256: str,
+        warn: Callable[[str], None],
+        first: bool = True,
+    ):
+        plain = robot_file(folder, robot, "estimator.json")
+        own = robot_file(folder, robot, f"{policy_sha256[:12]}.estimator.json")
+        owner = _policy_of(plain)
+        free = first and owner is None
+        self.path = plain if not own.exists() and (free or owner == policy_sha256) else own
+        self.rewards = Table()
+        """As `load` found them."""
         self.problem: str | None = None
         """Why the last write failed, if it did."""
         self._blank = Stored(robot=robot, policy_sha256=policy_sha256, table=Table())
         self._warn = warn
-        self._newest: Table | None = None
+        self._newest: dict[str, Table] | None = None
         self._changed = threading.Condition()
         self._start_writer()
 
@@ -54,6 +76,7 @@ class Memory:
                 reason = f"was learned with another policy ({stored.policy_sha256[:12]})"
             else:
                 self._blank = self._blank.model_copy(update={"site": stored.site})
+                self.rewards = stored.rewards
                 return stored.table
         self._set_aside(reason)
         return None
@@ -68,10 +91,10 @@ class Memory:
             self._blank = self._blank.model_copy(update={"site": site})
             self._start_writer()
 
-    def store(self, table: Table) -> None:
+    def store(self, table: Table, rewards: Table | None = None) -> None:
         """Returns at once. Of tables that pile up, only the newest is written."""
         with self._changed:
-            self._newest = table
+            self._newest = {"table": table, "rewards": rewards or Table()}
             self._changed.notify()
 
     def close(self) -> None:
@@ -101,12 +124,19 @@ class Memory:
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._newest is not None or not self._open)
-                table, self._newest = self._newest, None
-            if table is None:
+                tables, self._newest = self._newest, None
+            if tables is None:
                 return
-            stored = self._blank.model_copy(update={"table": table})
+            stored = self._blank.model_copy(update=tables)
             try:
                 write_atomically(self.path, stored.model_dump_json().encode())
                 self.problem = None
             except UserError as error:
                 self.problem = str(error)
+
+
+def _policy_of(path: Path) -> str | None:
+    try:
+        return parse_json(Stored, read_bytes(path, MAX_JSON_BYTES), path).policy_sha256
+    except UserError:
+        return None

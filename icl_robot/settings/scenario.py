@@ -51,6 +51,10 @@ class Scenario(FloorRules):
     """What stands around the robots in a simulation."""
     record_topics: tuple[Topic, ...] = ()
     """Further topics for `--record`. One with no leading slash is in each robot's namespace."""
+    record_max_mb: float | None = Field(None, ge=0.1)
+    """The size of a bag, at which the recording stops."""
+    record_drop_oldest: bool = False
+    """Keep to `record_max_mb` by deleting the bag's oldest files, and go on."""
 
     @property
     def has_bodies(self) -> bool:

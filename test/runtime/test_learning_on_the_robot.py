@@ -90,7 +90,6 @@ def test_the_table_survives_a_restart_and_each_robot_has_its_own(tmp_path):
         (lambda text: text[:40], "damaged"),
         (lambda text: "\0" * 100, "damaged"),
         (lambda text: text.replace('version":2', 'version":3'), "newer release"),
-        (lambda text: text.replace("aaaa", "bbbb"), "another policy"),
         (lambda text: text.replace("/lab/one", "/lab/two"), "belongs to the robot"),
     ],
 )
@@ -119,6 +118,16 @@ def test_a_table_learned_on_another_map_is_set_aside_and_one_of_no_known_map_is_
     assert second.load() is None
     assert "learned on another map" in warnings[0]
     assert [path.suffix for path in tmp_path.iterdir()] == [".aside-1"]
+
+
+def test_each_policy_keeps_a_table_of_its_own(tmp_path):
+    tables = {"a" * 64: TABLE, "b" * 64: TABLE.capped(1)}
+    for policy, table in tables.items():
+        own = memory(tmp_path, policy=policy)
+        assert own.load() is None
+        own.store(table)
+        own.close()
+    assert {policy: memory(tmp_path, policy=policy).load() for policy in tables} == tables
 
 
 def test_a_failing_disk_is_reported_and_stops_nothing(tmp_path):

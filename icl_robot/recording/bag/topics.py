@@ -2,7 +2,13 @@
 
 from collections.abc import Mapping
 
-from icl_robot.runtime.sensor_agent.protocol import DECISION, GOAL_ECHO, INFO, RESULT
+from icl_robot.runtime.sensor_agent.protocol import (
+    DECISION,
+    GOAL_ECHO,
+    INFO,
+    RESULT,
+    SHADOW_DECISION,
+)
 
 ARRAY = "std_msgs/msg/Float64MultiArray"
 TEXT = "std_msgs/msg/String"
@@ -13,7 +19,14 @@ POSE = "geometry_msgs/msg/PoseStamped"
 
 OF_FLOOR = {"floor/info": TEXT, "floor/results": TEXT}
 OF_ROBOT = {"observation": ARRAY, "action": ARRAY, "estimator": STATUSES, "policy": TEXT}
-OF_SENSOR_AGENT = {INFO: TEXT, DECISION: ARRAY, RESULT: TEXT, GOAL_ECHO: POSE}
+OF_SENSOR_AGENT = {
+    INFO: TEXT,
+    DECISION: ARRAY,
+    RESULT: TEXT,
+    GOAL_ECHO: POSE,
+    SHADOW_DECISION: ARRAY,
+}
+OF_SHADOW = {"shadow_policy": TEXT, "shadow_action": ARRAY}
 OF_BASE = {
     "grant": ARRAY,
     "drive/command": ARRAY,

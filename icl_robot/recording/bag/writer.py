@@ -3,7 +3,9 @@
 import contextlib
 import os
 import shutil
+from operator import itemgetter
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from mcap.writer import Writer
@@ -16,8 +18,12 @@ from icl_robot.settings.files import sync_folder, write_atomically
 
 SYNCS_A_FILE = 7200
 """The index of a file stays in memory until it is closed, and gains an entry with each sync."""
+FILES_A_LIMIT = 8
+"""Under a size limit a file holds this share of it, which is what dropping one loses."""
 RESERVE_BYTES = 16_000_000
 """Left free: enough to close the bag properly, and for the robots to store their estimators."""
+
+Latched = tuple[Topic, bytes, int, int]
 
 
 def check_unused(folder: Path) -> None:
@@ -39,12 +45,17 @@ def check_unused(folder: Path) -> None:
 class BagWriter:
     """After an OSError from any method, call `abandon` and nothing else."""
 
-    def __init__(self, folder: Path, facts: dict[str, str] | None = None):
+    def __init__(
+        self, folder: Path, facts: dict[str, str] | None = None, max_bytes: int | None = None
+    ):
         check_unused(folder)
         self.folder = folder.resolve()
         self.facts = {"icl_robot": __version__, **(facts or {})}
         """For the metadata's `custom_data`. More may be added."""
         self._files: dict[str, Span] = {}
+        self._max_bytes, self._opened, self._has_dropped = max_bytes, 0, False
+        self._latched: dict[str, dict[object, Latched]] = {}
+        """For each file, the last message of each latched topic."""
         self._policies: list[Path] = []
         self._made_folder = not self.folder.exists()
         self._mcap: Any
@@ -60,6 +71,10 @@ class BagWriter:
             channel = self._channels[topic.name] = self._register(topic)
         self._mcap.add_message(channel, received_ns, data, sent_ns)
         self._span.add(topic, received_ns)
+        if topic.latched and self._max_bytes:
+            # Each of several publishers has its own last message on tf_static.
+            key = (topic.name, data if topic.name.endswith("/tf_static") else b"")
+            self._latched[self._name][key] = topic, data, received_ns, sent_ns
 
     def keep_policy(self, sha256: str, content: bytes) -> None:
         """Raises UserError if it cannot be written, which leaves the rest of the bag whole."""
@@ -73,12 +88,26 @@ class BagWriter:
         self._mcap.flush()
         os.fsync(self._file.fileno())
         self._syncs += 1
-        if self._syncs >= SYNCS_A_FILE:
+        large = self._max_bytes and self._file.tell() > self._max_bytes / FILES_A_LIMIT
+        if large or self._syncs >= SYNCS_A_FILE:
             self._finish()
             self._open()
 
     def full(self) -> bool:
         return shutil.disk_usage(self.folder).free < RESERVE_BYTES
+
+    def fits(self, drop_oldest: bool) -> bool:
+        """Whether the bag is within its limit. Call it after a sync.
+
+        What is dropped leaves its latched messages in the first file, since the rest of the bag
+        cannot be read without them. The policies are never dropped.
+        """
+        while self._max_bytes and self._size() > self._max_bytes:
+            first, *later = self._files
+            if not (drop_oldest and later) or (self._has_dropped and len(later) < 2):
+                return False
+            self._drop(first, later[0] if self._has_dropped else None)
+        return True
 
     def close(self) -> None:
         """Write the index and metadata.yaml. If that fails, the bag reads as one cut off."""
@@ -102,10 +131,31 @@ class BagWriter:
         with contextlib.suppress(OSError):
             self._file.close()
 
+    def _size(self) -> int:
+        paths = [*self._policies, *(self.folder / name for name in self._files)]
+        return sum(path.stat().st_size for path in paths if path.exists())
+
+    def _drop(self, first: str, oldest: str | None) -> None:
+        """Write the first file anew with only latched messages, and delete the one after it."""
+        latched = self._latched[first]
+        latched |= self._latched.pop(oldest) if oldest else {}
+        with TemporaryDirectory(dir=self.folder, prefix=".") as temporary:
+            head = BagWriter(Path(temporary), self.facts)
+            for message in sorted(latched.values(), key=itemgetter(2)):
+                head.write(*message)
+            head._finish()
+            (head.folder / head._name).replace(self.folder / first)
+        self._files[first], self._has_dropped = head._span, True
+        self.facts["dropped"] = "The oldest files were dropped to keep to a size."
+        if oldest:
+            del self._files[oldest]
+            (self.folder / oldest).unlink(missing_ok=True)
+
     def _open(self) -> None:
-        name = f"{self.folder.name}_{len(self._files)}.mcap"
-        self._file = (self.folder / name).open("xb")
+        self._name = name = f"{self.folder.name}_{self._opened}.mcap"
+        self._file, self._opened = (self.folder / name).open("xb"), self._opened + 1
         self._span = self._files[name] = Span()
+        self._latched[name] = {}
         self._syncs = 0
         self._channels: dict[str, int] = {}
         self._schemas: dict[str, int] = {}

@@ -14,7 +14,7 @@ from icl_robot.runtime.robots.locator import Reading
 from icl_robot.runtime.robots.plane import Pose
 from icl_robot.runtime.robots.protocol import Report, Velocity
 from icl_robot.runtime.sensor_agent.frames import Frames, is_finite
-from icl_robot.runtime.sensor_agent.inputs import Inputs
+from icl_robot.runtime.sensor_agent.inputs import Inputs, Sensors
 from icl_robot.runtime.sensor_agent.protocol import GOAL_ECHO
 from icl_robot.runtime.sensor_controller import SensorController
 from icl_robot.sensing.readings import BadReading, Odometry, planar, stamp_of
@@ -66,9 +66,10 @@ class Trial:
         self._base = base = own or Base(radius_m=1)
         self._topics = self._find_topics()
         self._controller = SensorController(policy, base=own)
-        self._inputs = Inputs(description, base, real_time=False)
+        self._sensors = Sensors(base, real_time=False)
+        self._inputs = Inputs(description, self._sensors)
         for each in self._inputs.all:
-            each.topic = self._topics["odom" if each is self._inputs.pose else each.name]
+            each.topic = self._topics["odom" if each is self._sensors.pose else each.name]
         self._tf = RecordedTf()
         self._frames = Frames(base, self._tf)
         self._mounts: dict[str, Mount] = {}
@@ -117,8 +118,8 @@ class Trial:
             heard = stale.count > 1
             problem = f"at {now_s:.1f} s, {stale.problem(now_s)}" if heard else ""
             return f"for {'a gap in' if heard else 'want of'} {stale.topic}", problem
-        assert inputs.reading
-        pose = inputs.reading.pose
+        assert self._sensors.reading
+        pose = self._sensors.reading.pose
         if self._description.needs_goal:
             if not (self._fixed_goal or self._sent):
                 return "with no goal", ""
@@ -130,7 +131,7 @@ class Trial:
                 self._sent = None
                 self._controller.reset()
                 return "at the goal", ""
-        if self._description.needs_scan and not inputs.mount:
+        if self._description.needs_scan and not self._sensors.mount:
             return "for want of the lidar's mount", self._no_mount
         try:
             step = self._controller.step(inputs.readings(goal))
@@ -151,7 +152,7 @@ class Trial:
         takers: dict[str, Callable[[Message], Any]] = {
             "scan": self._on_scan,
             "odom": self._on_pose,
-            "velocity": lambda message: self._inputs.on_odometry(
+            "velocity": lambda message: self._sensors.on_odometry(
                 Odometry.from_message(message.content), message.time_s
             ),
             "goal_pose": self._on_goal,
@@ -162,7 +163,7 @@ class Trial:
 
     def _on_pose(self, message: Message) -> None:
         self._child_frame = getattr(message.content, "child_frame_id", "")
-        if self._inputs.on_pose(reading := reading_of(message.content), message.time_s):
+        if self._sensors.on_pose(reading := reading_of(message.content), message.time_s):
             self._frames.on_pose(reading)
 
     def _on_scan(self, message: Message) -> None:
@@ -170,7 +171,7 @@ class Trial:
         mount = self._mounts.get(scan.frame) or self._find_mount(scan.frame.lstrip("/"))
         if mount:
             self._mounts[scan.frame] = mount
-        self._inputs.on_scan(scan, mount, message.time_s)
+        self._sensors.on_scan(scan, mount, message.time_s)
 
     def _on_goal(self, message: Message) -> None:
         sent = reading_of(message.content)._replace(stamp_s=0.0)

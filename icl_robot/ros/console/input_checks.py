@@ -1,6 +1,7 @@
 """Reads a policy's inputs as its agent would, and runs the policy on them. It moves nothing."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,15 +15,12 @@ from icl_robot.ros.console.visitor import Visitor
 from icl_robot.ros.definitions import type_name
 from icl_robot.ros.nodes.sensor_subscriptions import SensorSubscriptions, goal_topic_problem
 from icl_robot.runtime.protocol import NEVER
-from icl_robot.runtime.robots.plane import Pose
 from icl_robot.runtime.sensor_agent.agent import SensorAgent, Time
 from icl_robot.runtime.sensor_agent.inputs import Input
 from icl_robot.runtime.sensor_controller import SensorController
 from icl_robot.settings.sensor_agent import SensorAgentSettings
 
 SAMPLE_S = 0.02
-AHEAD = Pose(1 + 0j, 0.0)
-"""The goal that the policy is tried with, as seen from the robot."""
 
 
 class InputCheck:
@@ -40,7 +38,7 @@ class InputCheck:
         self._sensors = SensorSubscriptions(node, self._agent, base, _now, lambda *_: None)
         self._oldest_s = dict.fromkeys(self._agent.inputs.all, 0.0)
         self._first_s: dict[Input, tuple[float, int]] = {}
-        self._tries, self._refusals = 0, dict[str, int]()
+        self._tries, self._refusals = 0, Counter[str]()
         self._tried_s = self._sampled_s = NEVER
         node.create_timer(SAMPLE_S, self._sample)
         own.executor.add_node(node)
@@ -60,7 +58,7 @@ class InputCheck:
 
     def findings(self) -> list[str]:
         node, now = self._node, self._sampled_s
-        types = {each.topic: each.message_type for each in self._sensors.listed()}
+        types = {each.topic: each.message_type for each in self._sensors.listed(self._agent.inputs)}
         found = [
             text for each in self._oldest_s for text in self._check(each, types[each.topic], now)
         ]
@@ -89,15 +87,14 @@ class InputCheck:
             if each.taken_s > NEVER:
                 self._first_s.setdefault(each, (each.heard_s, each.count))
                 self._oldest_s[each] = max(oldest_s, now - each.taken_s)
-        inputs = agent.inputs
-        unmounted = agent.description.needs_scan and inputs.mount is None
-        if now - self._tried_s > 0.25 and inputs.reading and not (inputs.stale(now) or unmounted):
+        unmounted = agent.description.needs_scan and agent.sensors.mount is None
+        if now - self._tried_s > 0.25 and not (agent.inputs.stale(now) or unmounted):
             self._tried_s, self._tries = now, self._tries + 1
             try:
-                agent.controller.reset()
-                agent.controller.step(inputs.readings(inputs.reading.pose.then(AHEAD)))
+                refusal = agent.policies[0].try_out(now)
             except UserError as error:
-                self._refusals[str(error)] = self._refusals.get(str(error), 0) + 1
+                refusal = str(error)
+            self._refusals.update(filter(None, [refusal]))
 
     def _check(self, each: Input, kind: str, now: float) -> Iterator[str]:
         if mismatch := self._mismatch(each.topic, kind):

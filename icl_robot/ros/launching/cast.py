@@ -8,7 +8,7 @@ from icl_robot.errors import UserError, suggest
 from icl_robot.games.base import Game
 from icl_robot.games.catalogue import make_game
 from icl_robot.policy.file import Policy
-from icl_robot.runtime.sensor_agent.agent import check_fits_base
+from icl_robot.runtime.sensor_agent.policies import check_fits_base
 from icl_robot.settings.nodes import check_robots, default_name
 from icl_robot.settings.robots import Base
 from icl_robot.settings.scenario import Request, Robot, Scenario

@@ -100,7 +100,10 @@ def recorder_nodes(
             given = (*base.topics[:-1], *[base.scan_topic] * base.lidar)
             topics += [topic for topic in given if topic not in _USUAL_TOPICS]
     unique = tuple(dict.fromkeys(topics))
-    return [recorder_node(request.record, namespace, names, outputs, scenario, follow, unique)]
+    limit = players.scenario.record_max_mb, players.scenario.record_drop_oldest
+    return [
+        recorder_node(request.record, namespace, names, outputs, scenario, follow, unique, *limit)
+    ]
 
 
 def recorder_node(
@@ -111,14 +114,18 @@ def recorder_node(
     scenario: str,
     follow: bool,
     topics: tuple[str, ...] = (),
+    max_mb: float | None = None,
+    drop_oldest: bool = False,
 ) -> NodePlan:
     """It is never respawned, since it would find its own bag in the way."""
     try:
         from icl_robot.recording.bag.writer import check_unused
     except ModuleNotFoundError as error:
         raise UserError(missing_module(error)) from None
-    settings = RecorderSettings(
-        out=out, robots=robots, outputs=outputs, scenario=scenario, follow=follow, topics=topics
+    given = {"out": out, "robots": robots, "outputs": outputs, "scenario": scenario}
+    limit = {"max_mb": max_mb, "drop_oldest": drop_oldest}
+    settings = parse(
+        RecorderSettings, given | limit | {"follow": follow, "topics": topics}, scenario
     )
     check_unused(settings.out)
     return NodePlan("recorder_node", "recorder", namespace, parameters(settings))

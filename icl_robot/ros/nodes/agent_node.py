@@ -10,11 +10,12 @@ from icl_robot.estimator import Table
 from icl_robot.policy.file import Policy
 from icl_robot.ros import cdr, messages
 from icl_robot.ros.messages import LATCHED, PROMPT, Outlet
-from icl_robot.ros.nodes.lifecycle import AgentNode
+from icl_robot.ros.nodes.lifecycle import AgentNode, Groups
 from icl_robot.ros.shell import Health
 from icl_robot.runtime.agent import Agent
 from icl_robot.runtime.controller import Controller
 from icl_robot.runtime.protocol import Extra, FloorInfo, Observation
+from icl_robot.settings.choice import Choice
 from icl_robot.settings.nodes import AgentSettings
 
 
@@ -23,9 +24,10 @@ class Node(AgentNode[Agent, AgentSettings]):
         super().__init__(AgentSettings)
         self._pace: Any = None
         self._extras: dict[str, Outlet] = {}
-        self._heard_s = 0.0
+        self._game: Choice | None = None
         self._refusal: str | None = None
         self._actions = Outlet(self, "action")
+        self._shadow_actions = Outlet(self, "shadow_action")
         self._observations = self.create_subscription(
             Float64MultiArray, "observation", self._on_observation, PROMPT, raw=True
         )
@@ -35,8 +37,13 @@ class Node(AgentNode[Agent, AgentSettings]):
 
     def set_up(self, policy: Policy, table: Table | None) -> Agent:
         settings = self.given.settings
-        self._extras = {name: Outlet(self, f"outputs/{name}") for name in policy.card.extras}
-        return Agent(Controller(policy, settings.seed, settings.robot, table))
+        agent = Agent(Controller(policy, settings.seed, settings.robot, table))
+        agent.game, agent.rate_hz = self._game, settings.rate_hz
+        return agent
+
+    def rewire(self, agent: Agent) -> None:
+        for name in agent.controller.policy.card.extras.keys() - self._extras.keys():
+            self._extras[name] = Outlet(self, f"outputs/{name}")
 
     def tear_down(self) -> None:
         for outlet in self._extras.values():
@@ -44,7 +51,7 @@ class Node(AgentNode[Agent, AgentSettings]):
         self._extras = {}
 
     def resume(self, agent: Agent, rate_hz: float) -> None:
-        self._heard_s = time.monotonic()
+        agent.heard_s, agent.rate_hz = time.monotonic(), rate_hz
         self._set_pace(rate_hz)
 
     def pause(self, agent: Agent) -> None:
@@ -52,12 +59,16 @@ class Node(AgentNode[Agent, AgentSettings]):
         agent.pause()
 
     def agent_health(self, agent: Agent) -> Health:
-        self._show(agent)  # also while the floor is silent
         found = [self._refusal, agent.controller.drift.warning]
         found += self.silent(
-            self._observations, self._heard_s, "Is a floor running for this robot?"
+            self._observations, agent.heard_s, "Is a floor running for this robot?"
         )
         return Health([each for each in found if each], agent.counts)
+
+    def describe(self, agent: Agent) -> tuple[str, Groups]:
+        summary, groups = agent.describe()
+        groups["input_ages_s"] = {"observation": time.monotonic() - agent.heard_s}
+        return self._refusal or summary, groups
 
     def _set_pace(self, rate_hz: float) -> None:
         if self._pace:
@@ -65,23 +76,28 @@ class Node(AgentNode[Agent, AgentSettings]):
         self._pace = self.create_timer(1 / rate_hz, self._decide) if rate_hz else None
 
     def _on_floor_info(self, message: String) -> None:
-        self.move_to(messages.from_text(FloorInfo, message).site)
+        info = messages.from_text(FloorInfo, message)
+        self._game = info.game
+        if self.agent:
+            self.agent.game = info.game
+        self.move_to(info.site)
 
     def _on_observation(self, data: bytes) -> None:
         if not ((agent := self.agent) and self.active):
             return
-        self._heard_s = time.monotonic()
+        agent.heard_s = time.monotonic()
         try:
             observation = Observation.unpack(*cdr.read_array(data))
             reply = agent.receive(observation)
         except UserError as error:
             self._refuse(agent, error)
             return
-        if identity := agent.renewed_identity(observation.run):
-            self.publish_identity(identity)
+        if agent.renewed_identity(observation.run):
+            self.publish_identity(agent)
         if reply:
             self._actions.send(reply)
             self.publish_lessons(agent, agent.learn())
+            self.poll_swap()  # the next episode may follow at once
         elif not self._pace:
             self._decide()
 
@@ -98,12 +114,9 @@ class Node(AgentNode[Agent, AgentSettings]):
             self._refusal = None
             for name, values in agent.controller.episode.extras.items():
                 self._extras[name].send(Extra(*action[:3], values))
-            self._show(agent)
-
-    def _show(self, agent: Agent) -> None:
-        if self.state.wanted:
-            summary, groups = agent.describe()
-            self.state.publish(groups, self._refusal or summary)
+            if followed := agent.follow():
+                self._shadow_actions.send(followed)
+            self.publish_state(agent)
 
     def _refuse(self, agent: Agent, error: UserError) -> None:
         agent.pause()

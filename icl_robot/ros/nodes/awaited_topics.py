@@ -4,6 +4,7 @@ That keeps a simulation's list of topics true, and tells the recorder their type
 """
 
 import time
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from rclpy.qos import DurabilityPolicy, ReliabilityPolicy
@@ -42,9 +43,14 @@ class AwaitedTopics:
         """An agent that follows its sensors has said what it reads. `home` ends in a slash."""
         for name, kind in topics.OF_SENSOR_AGENT.items():
             self._taps.add(home + name, kind)
-        for each in info.inputs:
+        for each in info.inputs + info.shadow_inputs:
             self._wanted.setdefault(each.topic, Wanted(each.message_type or None))
         self.check()
+
+    def add_outputs(self, home: str, names: Iterable[str]) -> None:
+        """Of a policy that the robot was swapped to."""
+        for name in names:
+            self._taps.add(f"{home}outputs/{name}", topics.ARRAY)
 
     def check(self) -> None:
         for name in [name for name in self._wanted if self._node.count_publishers(name)]:

@@ -1,5 +1,7 @@
-"""What every agent node has: its lifecycle, its policy, and the estimator that it keeps."""
+"""What every agent node has: its lifecycle, its policies, and the estimators that it keeps."""
 
+import time
+from collections import Counter, deque
 from collections.abc import Iterable
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -10,31 +12,35 @@ from std_srvs.srv import Trigger
 
 from icl_robot.errors import UserError
 from icl_robot.estimator import Table
-from icl_robot.policy.file import MAX_BYTES, Policy
+from icl_robot.policy.file import Policy
 from icl_robot.ros import messages
-from icl_robot.ros.messages import LATCHED, STREAM
+from icl_robot.ros.messages import LATCHED, PROMPT, STREAM
 from icl_robot.ros.nodes.heartbeat import Heartbeat
 from icl_robot.ros.parameters import Parameters
 from icl_robot.ros.policy_transfer import PolicyServer
 from icl_robot.ros.shell import Health, Shell
-from icl_robot.runtime.memory import Memory
-from icl_robot.runtime.protocol import Identity, Lesson
-from icl_robot.settings.files import read_bytes
+from icl_robot.runtime.comparison import pooled
+from icl_robot.runtime.deployment import Deployment, Swappable
+from icl_robot.runtime.protocol import NEVER, Lesson
+from icl_robot.runtime.swap_protocol import REPLY, REQUEST, SwapReply, SwapRequest
 from icl_robot.settings.nodes import AgentSettings
-from icl_robot.settings.shipped import find_policy
 
 SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
+SWAP_POLL_S = 0.05
+STATE_S = 0.05
+"""`agent/state` is published no more often than this."""
+
+Groups = dict[str, dict[str, object]]
 
 
-class Learner(Protocol):
-    def identity(self) -> Identity: ...
+class Decider(Swappable, Protocol):
+    counts: Counter[str]
 
-    def table(self) -> Table: ...
+    @property
+    def goal_text(self) -> str: ...
 
-    def forget(self) -> None: ...
 
-
-A = TypeVar("A", bound=Learner)
+A = TypeVar("A", bound=Decider)
 S = TypeVar("S", bound=AgentSettings)
 
 
@@ -50,14 +56,24 @@ class AgentNode(LifecycleNodeMixin, Shell, Generic[A, S]):
         self.agent: A | None = None
         self.active = False
         self.given = Parameters(self, kind, self._change)
-        self.state = self.readable("agent/state")
-        self._memory: Memory | None = None
-        self._site = self._floors_site = ""
-        """The map that the estimator has learned on, and the one that the floor plays on."""
+        self._state, self._shown_s = self.readable("agent/state"), NEVER
+        self._deployment: Deployment | None = None
+        self._site = ""
         self._heartbeat: Heartbeat | None = None
+        self._decided: deque[tuple[float, int]] = deque(maxlen=4)
+        """How many had been made at each of the last seconds."""
         self._policy_server = PolicyServer(self)
-        self._identity = self.create_publisher(String, "policy", LATCHED)
+        self._identities = [
+            self.create_publisher(String, topic, LATCHED) for topic in ("policy", "shadow_policy")
+        ]
+        self._announced: list[Any] = [None, None]
+        """The controllers of those two policies."""
+        self._changes = 0
         self._estimates = self.create_publisher(DiagnosticArray, "estimator", STREAM)
+        self._replies = self.create_publisher(String, REPLY, PROMPT)
+        self.listen(String, REQUEST, self._on_swap_request, PROMPT)
+        self._swap_timer = self.every(SWAP_POLL_S, self.poll_swap)
+        self._swap_timer.cancel()
         self.create_service(Trigger, "reset_estimator", self._on_reset)
 
     def autostart(self) -> None:
@@ -67,11 +83,15 @@ class AgentNode(LifecycleNodeMixin, Shell, Generic[A, S]):
             self.trigger_activate()
 
     def set_up(self, policy: Policy, table: Table | None) -> A:
-        """Make the agent, and the topics that depend on its policy."""
+        """Make the agent."""
+        raise NotImplementedError
+
+    def rewire(self, agent: A) -> None:
+        """Fit the node's topics to the agent's policies, which are new or have changed."""
         raise NotImplementedError
 
     def tear_down(self) -> None:
-        """Undo `set_up`, also one that failed half way."""
+        """Undo `set_up` and `rewire`, also if they failed half way."""
         raise NotImplementedError
 
     def resume(self, agent: A, rate_hz: float) -> None:
@@ -87,27 +107,56 @@ class AgentNode(LifecycleNodeMixin, Shell, Generic[A, S]):
     def check_change(self, settings: S) -> None:
         """Raise UserError for parameters that cannot be set even on an unconfigured node."""
 
-    def publish_identity(self, identity: Identity) -> None:
-        self._identity.publish(messages.to_text(identity))
+    def describe(self, agent: A) -> tuple[str, Groups]:
+        """A summary and groups of named values, for `agent/state`."""
+        raise NotImplementedError
+
+    def publish_identity(self, agent: A) -> None:
+        self._identities[0].publish(messages.to_text(agent.controller.identity()))
 
     def publish_lessons(self, agent: A, lessons: Iterable[Lesson]) -> None:
+        assert self._deployment
         for lesson in lessons:
-            self._remember(agent)
+            self._deployment.learned(agent, lesson)
             self._estimates.publish(messages.from_lesson(self.get_clock().now(), lesson))
 
-    def move_to(self, site: str) -> None:
-        """The floor has named its map. What was learned on another says nothing about this one."""
-        self._floors_site = site
-        if not (self.agent and site) or site == self._site:
+    def publish_state(self, agent: A) -> None:
+        if not (self._state.wanted and self._deployment):
             return
-        elsewhere, self._site = bool(self._site), site
-        if elsewhere:
-            self.agent.forget()
-            self.publish_identity(self.agent.identity())
-        if self._memory:
-            self._memory.move_to(site)
-            if self._memory.path.exists():
-                self._remember(self.agent)
+        if (now := time.monotonic()) - self._shown_s < STATE_S:
+            return
+        self._shown_s, controller = now, agent.controller
+        summary, groups = self.describe(agent)
+        then_s, made = self._decided[0] if self._decided else (NEVER, 0)
+        own: dict[str, object] = {
+            "policy": controller.policy.path.name,
+            "sha256": controller.policy.sha256[:12],
+            "goal": agent.goal_text,
+            "decisions_hz": (agent.counts["decisions"] - made) / max(now - then_s, 1),
+            "episodes": round(sum(self._deployment.current.rewards.table().counts)),
+            "drift": controller.drift.warning or "",
+        }
+        if (table := controller.estimator.table()).keys:
+            _, own["mu"], own["sigma"] = pooled(table)
+        groups = {"agent": own} | groups | self._deployment.describe(agent)
+        self._state.publish(groups, summary if self.active else "The agent is not active.")
+
+    def move_to(self, site: str) -> None:
+        """The floor has named its map."""
+        self._site = site
+        if self.agent and self._deployment and self._deployment.move_to(self.agent, site):
+            self.publish_identity(self.agent)
+
+    def poll_swap(self) -> None:
+        """Call it only between decisions."""
+        if (agent := self.agent) and (deployment := self._deployment):
+            deployment.poll(agent, time.monotonic())
+            if deployment.changes != self._changes:
+                self._announce(agent, deployment)
+            if deployment.busy:
+                return
+        if not self._swap_timer.is_canceled():
+            self._swap_timer.cancel()
 
     def _LifecycleNodeMixin__change_state(self, transition_id: int) -> Any:
         """Before Kilted, rclpy ends the process on a request from the wrong state."""
@@ -138,10 +187,10 @@ class AgentNode(LifecycleNodeMixin, Shell, Generic[A, S]):
         return SUCCESS
 
     def on_cleanup(self, state: Any = None) -> Any:
-        if self._memory:
-            self._memory.close()
+        if self._deployment:
+            self._deployment.close()
         self.tear_down()
-        self.agent, self._memory, self._policy_server.files = None, None, {}
+        self.agent, self._deployment, self._policy_server.files = None, None, {}
         return SUCCESS
 
     def on_shutdown(self, state: Any) -> Any:
@@ -153,30 +202,53 @@ class AgentNode(LifecycleNodeMixin, Shell, Generic[A, S]):
         self.on_cleanup()
 
     def health(self) -> Health:
-        if not (self.agent and self.active):
+        if not ((agent := self.agent) and self._deployment):
             return Health([], {"active": False})
-        problems, figures = self.agent_health(self.agent)
-        if self._memory and self._memory.problem:
-            problems.append(self._memory.problem)
-        return Health(problems, {"active": True, **figures})
+        problems, figures = self.agent_health(agent) if self.active else Health([], {})
+        if (memory := self._deployment.current.memory) and memory.problem:
+            problems.append(memory.problem)
+        self._decided.append((time.monotonic(), agent.counts["decisions"]))
+        self.publish_state(agent)
+        return Health(problems, {"active": self.active, **figures})
 
     def _load(self) -> None:
         if self.agent:
             return
-        settings, log = self.given.settings, self.get_logger()
-        path = find_policy(settings.policy)
-        content = read_bytes(path, MAX_BYTES)
-        policy, table = Policy(content, path, settings.providers), None
-        if settings.remember:
-            home = self.get_namespace()
-            self._memory = Memory(settings.state_folder, home, policy.sha256, log.warning)
-            table = self._memory.load()
-        self.agent = self.set_up(policy, table)
-        self._policy_server.files = {policy.sha256: content}
-        self.publish_identity(self.agent.identity())
-        self._site = self._memory.site if self._memory else ""
-        self.move_to(self._floors_site)
-        log.info(f"Runs {path} (SHA-256 {policy.sha256[:12]}) on {settings.providers[0]}.")
+        home, warn = self.get_namespace(), self._warn
+        self._deployment = deployment = Deployment(self.given.settings, home, warn)
+        agent = self.set_up(deployment.current.policy, deployment.current.table)
+        deployment.move_to(agent, self._site)
+        deployment.start_shadow(agent)
+        self._announce(agent, deployment)
+        self.agent = agent
+        self._decided.clear()
+
+    def _warn(self, text: str) -> None:
+        self.get_logger().warning(text)
+
+    def _announce(self, agent: A, deployment: Deployment) -> None:
+        self._changes, self._policy_server.files = deployment.changes, deployment.contents
+        controllers = [agent.controller, agent.shadow and agent.shadow.controller]
+        for index, controller in enumerate(controllers):
+            if controller and controller is not self._announced[index]:
+                self._identities[index].publish(messages.to_text(controller.identity()))
+                policy, provider = controller.policy, self.given.settings.providers[0]
+                self.get_logger().info(
+                    f"Runs {policy.path} (SHA-256 {policy.sha256[:12]}) on {provider}"
+                    f"{', as a shadow' * index}."
+                )
+        self._announced = controllers
+        self.rewire(agent)
+
+    def _on_swap_request(self, message: String) -> None:
+        request = messages.from_text(SwapRequest, message)
+        if self.agent and self._deployment:
+            reply = self._deployment.on_request(self.agent, request)
+            if self._swap_timer.is_canceled():
+                self._swap_timer.reset()
+        else:
+            reply = SwapReply(id=request.id, state="refused", text="Its agent is not configured.")
+        self._replies.publish(messages.to_text(reply))
 
     def _change(self, settings: S, names: set[str]) -> None:
         if self.agent and names != {"rate_hz"}:
@@ -185,16 +257,11 @@ class AgentNode(LifecycleNodeMixin, Shell, Generic[A, S]):
         if self.agent and self.active:
             self.resume(self.agent, settings.rate_hz)
 
-    def _remember(self, agent: A) -> None:
-        if self._memory:
-            self._memory.store(agent.table())
-
     def _on_reset(self, request: Any, response: Any) -> Any:
-        if not self.agent:
+        if not (self.agent and self._deployment):
             response.message = "The node is not configured, so it has no estimator."
             return response
-        self.agent.forget()
-        self._remember(self.agent)
-        self.publish_identity(self.agent.identity())
+        self._deployment.forget(self.agent)
+        self.publish_identity(self.agent)
         response.success, response.message = True, "The estimator is as training left it."
         return response

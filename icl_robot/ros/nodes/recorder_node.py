@@ -51,7 +51,10 @@ class Node(Shell):
         wanted = topics.OF_FLOOR | {"/diagnostics": topics.STATUSES}
         for robot in settings.robots:
             outputs = {f"outputs/{name}": topics.ARRAY for name in settings.outputs.get(robot, ())}
-            wanted |= {f"{robot}/{end}": kind for end, kind in (topics.OF_ROBOT | outputs).items()}
+            wanted |= {
+                f"{robot}/{end}": kind
+                for end, kind in (topics.OF_ROBOT | topics.OF_SHADOW | outputs).items()
+            }
         for name, kind in wanted.items():
             taps.add(name, kind, latched=kind == topics.TEXT and name.endswith(topics.LATCHED))
         self._awaited = AwaitedTopics(self, taps, settings)
@@ -60,7 +63,7 @@ class Node(Shell):
             for robot in settings.robots:
                 taps.probe(f"{robot}/heartbeat", "std_msgs/msg/Empty")
         # Last, so that a name which ROS refuses leaves no bag behind.
-        self._bag = BagWriter(settings.out, {"scenario": settings.scenario})
+        self._bag = BagWriter(settings.out, {"scenario": settings.scenario}, settings.max_bytes)
         self._policies = PolicyCollector(self, self._bag.keep_policy)
         self.every(DRAIN_S, self._drain)
         self.every(SYNC_S, self._sync)
@@ -117,10 +120,11 @@ class Node(Shell):
             self._follower = Follower(self, [])
 
     def _read(self, name: str, text: String) -> None:
-        if name.endswith("/policy"):
+        if name.endswith(("/policy", "/shadow_policy")):
             identity = messages.from_text(Identity, text)
             self._bag.facts[name] = f"{identity.policy} sha256:{identity.sha256}"
-            self._policies.add(name.removesuffix("/policy"), identity)
+            self._policies.add(home := name.rpartition("/")[0], identity)
+            self._awaited.add_outputs(f"{home}/", identity.outputs)
         elif name.endswith(f"/{INFO}"):
             self._awaited.add_agent(name.removesuffix(INFO), messages.from_text(AgentInfo, text))
         elif name.endswith("/results") and self._follower:
@@ -134,12 +138,17 @@ class Node(Shell):
         try:
             self._bag.sync()
             full = self._bag.full()
+            fits = self._bag.fits(self._settings.drop_oldest)
         except OSError as error:
             self._fail(str(error.strerror))
             return
-        if full:
+        if full or not fits:
             self._stop()
-            self._fail("The disk is full")
+            if full:
+                self._fail("The disk is full")
+            else:
+                remedy = "Raise record_max_mb, or set record_drop_oldest, in the scenario."
+                self._fail(f"The bag has reached {self._settings.max_mb:g} MB", remedy)
             return
         self._awaited.check()
 
@@ -151,12 +160,14 @@ class Node(Shell):
         except (OSError, UserError) as error:
             self._fail(getattr(error, "strerror", None) or str(error).rstrip("."))
 
-    def _fail(self, reason: str) -> None:
+    def _fail(
+        self, reason: str, remedy: str = "Make room on that disk, or record to another."
+    ) -> None:
         if self._failure:
             return
         self._failure = (
             f"The recording has stopped: {reason}. What came before is in {self._bag.folder}. "
-            "Make room on that disk, or record to another."
+            f"{remedy}"
         )
         self._bag.abandon()
         self._taps.close()

@@ -15,7 +15,7 @@ from icl_robot.ros.fastdds.profiles import keep_off_shared_memory
 from icl_robot.ros.messages import LATCHED, STREAM, Outlet
 from icl_robot.ros.motion import RECENT
 from icl_robot.ros.nodes.backstop import Backstop
-from icl_robot.ros.nodes.lifecycle import AgentNode
+from icl_robot.ros.nodes.lifecycle import AgentNode, Groups
 from icl_robot.ros.nodes.sensor_subscriptions import SensorSubscriptions, goal_topic_problem
 from icl_robot.ros.shell import Health
 from icl_robot.runtime.protocol import Lesson
@@ -47,6 +47,7 @@ class Node(AgentNode[SensorAgent, SensorAgentSettings]):
         self._backstop = Backstop(self, settings.wired, self._on_report)
         self._commands = Outlet(self, motion.COMMAND, RECENT)
         self._decisions = Outlet(self, protocol.DECISION)
+        self._shadow_decisions = Outlet(self, protocol.SHADOW_DECISION)
         self._results = self.create_publisher(String, protocol.RESULT, STREAM)
         self._echo = self.create_publisher(PoseStamped, protocol.GOAL_ECHO, STREAM)
         self._infos = self.create_publisher(String, protocol.INFO, LATCHED)
@@ -61,17 +62,27 @@ class Node(AgentNode[SensorAgent, SensorAgentSettings]):
     def set_up(self, policy: Policy, table: Table | None) -> SensorAgent:
         settings = self.given.settings
         controller = SensorController(policy, settings.seed, settings.robot, table, settings.wired)
-        description = controller.description
-        if description.needs_goal and transforms.installed():
+        if transforms.installed():
             self._tf = transforms.Transforms(self)
         agent = SensorAgent(controller, settings, self._tf, real_time=not self._simulated)
         self._sensors = SensorSubscriptions(self, agent, settings.wired, self._now, self._serve)
-        self._outputs = {
-            name: self.create_publisher(Float64MultiArray, f"outputs/{name}", STREAM)
-            for name in description.published
-        }
-        self._publish_info(agent)
         return agent
+
+    def rewire(self, agent: SensorAgent) -> None:
+        assert self._sensors
+        self._sensors.update()
+        for name in set(agent.description.published) - self._outputs.keys():
+            topic = f"outputs/{name}"
+            self._outputs[name] = self.create_publisher(Float64MultiArray, topic, STREAM)
+        self._publish_info(agent)
+
+    def describe(self, agent: SensorAgent) -> tuple[str, Groups]:
+        return describe(agent, time.monotonic())
+
+    def poll_swap(self) -> None:
+        if self.agent:
+            self._publish_outbox(self.agent)  # what the running policy has earned is its own
+        super().poll_swap()
 
     def tear_down(self) -> None:
         for each in (self._sensors, self._tf):
@@ -82,7 +93,7 @@ class Node(AgentNode[SensorAgent, SensorAgentSettings]):
         self._sensors, self._tf, self._outputs = None, None, {}
 
     def resume(self, agent: SensorAgent, rate_hz: float) -> None:
-        agent.pacer.period_s = 1 / (rate_hz or agent.description.rate_hz)
+        agent.set_rate(rate_hz)
         self._publish_info(agent)
 
     def pause(self, agent: SensorAgent) -> None:
@@ -106,7 +117,6 @@ class Node(AgentNode[SensorAgent, SensorAgentSettings]):
         agent.tick(now)
         self._publish_outbox(agent)
         self._publish_info(agent)
-        self._show(agent, now)
         found = [agent.controller.drift.warning, goal_topic_problem(self, self._goals.topic_name)]
         found += self._sensors.problems() + self._backstop.problems()
         return Health([each for each in found if each], agent.counts)
@@ -153,7 +163,7 @@ class Node(AgentNode[SensorAgent, SensorAgentSettings]):
             self._serve(agent, now, decide=agent.is_due(now))
             if agent.outbox:
                 self._publish_outbox(agent)
-                self._show(agent, now)
+                self.publish_state(agent)
 
     def _on_goal(self, message: PoseStamped) -> None:
         if not ((agent := self.agent) and self.active):
@@ -187,6 +197,8 @@ class Node(AgentNode[SensorAgent, SensorAgentSettings]):
                 self.publish_lessons(agent, [content])
             else:
                 self._publish_result(content)
+        while agent.shadow_outbox:
+            self._shadow_decisions.send(agent.shadow_outbox.pop(0))
 
     def _publish_result(self, result: GoalResult) -> None:
         self._results.publish(messages.to_text(result))
@@ -198,13 +210,16 @@ class Node(AgentNode[SensorAgent, SensorAgentSettings]):
 
     def _publish_info(self, agent: SensorAgent) -> None:
         assert self._sensors
-        rate_hz, base = 1 / agent.pacer.period_s, self._body[0]
-        info = AgentInfo(run=agent.run, rate_hz=rate_hz, base=base, inputs=self._sensors.listed())
+        shadow, listed = agent.shadow, self._sensors.listed
+        info = AgentInfo(
+            run=agent.run,
+            rate_hz=1 / agent.pacer.period_s,
+            base=self._body[0],
+            inputs=listed(agent.inputs),
+            policy=agent.controller.policy.sha256,
+            shadow_policy=shadow.controller.policy.sha256 if shadow else "",
+            shadow_inputs=listed(shadow.inputs) if shadow else (),
+        )
         if info != self._info:
             self._info = info
             self._infos.publish(messages.to_text(info))
-
-    def _show(self, agent: SensorAgent, now: Time) -> None:
-        if self.state.wanted:
-            summary, groups = describe(agent, now.steady_s)
-            self.state.publish(groups, summary)

@@ -18,7 +18,7 @@ from icl_robot.ros.motion import RECENT
 from icl_robot.ros.shell import SILENCE_S
 from icl_robot.ros.transforms import MountFinder
 from icl_robot.runtime.sensor_agent.agent import SensorAgent, Time
-from icl_robot.runtime.sensor_agent.inputs import Input, TopicInput
+from icl_robot.runtime.sensor_agent.inputs import Inputs, TopicInput
 from icl_robot.runtime.sensor_agent.protocol import Input as ListedInput
 from icl_robot.sensing.readings import Odometry
 from icl_robot.sensing.scan import Scan
@@ -41,53 +41,58 @@ class SensorSubscriptions:
     ):
         self._node, self._agent, self._now, self._serve = node, agent, now, serve
         self._started_s = time.monotonic()
-        self._subscriptions: list[Any] = []
-        self._types: dict[Input, str] = {}
-        self._missing_types: dict[Input, str] = {}
+        self._base, self._subscriptions = base, dict[str, Any]()
+        self._further: dict[str, list[TopicInput]] = {}
+        self._missing_types: dict[str, str] = {}
+        self._pose_gives_velocity = False
         self._mounts = MountFinder(node, base)
         self._amcl: Any = None
         self._asked: Any = None
-        inputs, description = agent.inputs, agent.description
-        for each in inputs.all:
+        sensors = agent.sensors
+        for each in (sensors.pose, sensors.scan, sensors.velocity):
             each.topic = node.resolve_topic_name(each.topic)
-        declared = {
-            each: message_class(kind)
-            for each in inputs.topics.values()
-            if (kind := next((term.type for term in each.terms if term.type), None))
-        }
-        for further, kind in declared.items():
-            self._subscribe(further, kind, partial(self._on_topic, further))
-        self._subscribe(
-            inputs.pose, motion.pose_type(base), self._on_pose, motion.pose_reader(base)
-        )
-        if description.needs_scan:
-            self._subscribe(inputs.scan, LaserScan, self._on_scan, cdr.read_scan)
-        self._pose_has_velocity = description.needs_velocity and base.pose != "mocap"
-        if self._pose_has_velocity:
-            self._types[inputs.velocity] = self._types[inputs.pose]
-        elif description.needs_velocity:
-            self._subscribe(inputs.velocity, OdometryMessage, self._on_odometry, cdr.read_odometry)
-        if description.needs_goal and base.pose == "amcl":
-            fixes = node.create_subscription(
+        self._subscribe("pose", motion.pose_type(base), self._on_pose, motion.pose_reader(base))
+        if base.lidar:
+            self._subscribe("scan", LaserScan, self._on_scan, cdr.read_scan)
+        if base.pose == "amcl":
+            self._subscriptions["fix"] = fixes = node.create_subscription(
                 PoseWithCovarianceStamped, base.amcl_topic, self._on_fix, RECENT
             )
-            self._subscriptions.append(fixes)
             space = fixes.topic_name.rpartition("/")[0]
             self._amcl = node.create_client(Empty, f"{space}/request_nomotion_update")
         self._timer = node.create_timer(
             DISCOVERY_S, self._discover, clock=Clock(clock_type=ClockType.STEADY_TIME)
         )
+        self.update()
 
-    def listed(self) -> tuple[ListedInput, ...]:
+    def update(self) -> None:
+        """Follow a change in the agent's policies."""
+        policies, before, self._further = self._agent.policies, self._further, {}
+        for each in (each for policy in policies for each in policy.inputs.topics.values()):
+            each.topic = self._node.resolve_topic_name(each.topic)
+            self._further.setdefault(each.topic, []).append(each)
+        for topic in before.keys() - self._further.keys():
+            self._missing_types.pop(topic, None)
+            if topic in self._subscriptions:
+                self._node.destroy_subscription(self._subscriptions.pop(topic))
+        if any(policy.description.needs_velocity for policy in policies):
+            self._pose_gives_velocity = self._base.pose != "mocap"
+            if not (self._pose_gives_velocity or "velocity" in self._subscriptions):
+                self._subscribe("velocity", OdometryMessage, self._on_odometry, cdr.read_odometry)
+        self._discover()
+
+    def listed(self, inputs: Inputs) -> tuple[ListedInput, ...]:
         """A topic whose type is not known yet has an empty one."""
+        types = {each.topic_name: type_name(each.msg_type) for each in self._subscriptions.values()}
         return tuple(
-            ListedInput(name=name, topic=each.topic, message_type=self._types.get(each, ""))
-            for name, each in self._agent.inputs.listed()
+            ListedInput(name=name, topic=each.topic, message_type=types.get(each.topic, ""))
+            for name, each in inputs.listed()
         )
 
     def set_up_problems(self) -> list[str]:
         """What keeps an input from being read however many messages come."""
-        return [*self._missing_types.values(), *filter(None, [self._mounts.problem])]
+        unmounted = self._mounts.problem if self._agent.description.needs_scan else None
+        return [*self._missing_types.values(), *filter(None, [unmounted])]
 
     def problems(self) -> list[str]:
         agent, now, found = self._agent, time.monotonic(), []
@@ -99,18 +104,14 @@ class SensorSubscriptions:
         return [f"The policy cannot decide. {text}" for text in dict.fromkeys(found)]
 
     def close(self) -> None:
-        for subscription in self._subscriptions:
+        for subscription in self._subscriptions.values():
             self._node.destroy_subscription(subscription)
         if self._amcl:
             self._node.destroy_client(self._amcl)
         self._node.destroy_timer(self._timer)
         self._mounts.close()
 
-    def _subscribe(
-        self, to: Input, kind: Any, take: Callable[[Any], None], read: Any = None
-    ) -> None:
-        """With `read`, `take` gets what that makes of the message's bytes."""
-
+    def _subscribe(self, sensor: str, kind: Any, take: Any, read: Callable[[bytes], Any]) -> None:
         def on_bytes(data: bytes) -> None:
             try:
                 content = read(data)
@@ -118,24 +119,28 @@ class SensorSubscriptions:
                 return  # the input goes stale if that lasts
             take(content)
 
-        callback, raw = (on_bytes, True) if read else (take, False)
-        subscription = self._node.create_subscription(kind, to.topic, callback, RECENT, raw=raw)
-        self._subscriptions.append(subscription)
-        self._types[to] = type_name(kind)
+        topic = getattr(self._agent.sensors, sensor).topic
+        subscription = self._node.create_subscription(kind, topic, on_bytes, RECENT, raw=True)
+        self._subscriptions[sensor] = subscription
 
     def _discover(self) -> None:
-        """Take each further topic's type from its publisher, and get a pose out of AMCL."""
-        for each in self._agent.inputs.topics.values():
-            if each not in self._types and each not in self._missing_types:
-                for publisher in self._node.get_publishers_info_by_topic(each.topic)[:1]:
-                    try:
-                        kind = message_class(publisher.topic_type)
-                    except UserError as error:
-                        self._missing_types[each] = f"{each.topic} cannot be read. {error}"
-                    else:
-                        self._subscribe(each, kind, partial(self._on_topic, each))
+        """Subscribe to further topics once their types are known, and get a pose out of AMCL."""
+        node, agent = self._node, self._agent
+        for topic in self._further.keys() - self._subscriptions.keys() - self._missing_types.keys():
+            declared = [term.type for term in self._further[topic][0].terms if term.type]
+            sent = [each.topic_type for each in node.get_publishers_info_by_topic(topic)]
+            for kind in (declared + sent)[:1]:
+                try:
+                    self._subscriptions[topic] = node.create_subscription(
+                        message_class(kind), topic, partial(self._on_topic, topic), RECENT
+                    )
+                except UserError as error:
+                    self._missing_types[topic] = f"{topic} cannot be read. {error}"
+                except RuntimeError:  # this node has the topic already, with another type
+                    self._missing_types[topic] = f"{topic} is not of the type {kind}."
         # At rest it publishes nothing unless it is asked to.
-        if self._amcl and not self._agent.frames.correction and self._amcl.service_is_ready():
+        wanted = self._amcl and agent.description.needs_goal and not agent.frames.correction
+        if wanted and self._amcl.service_is_ready():
             if self._asked:
                 self._amcl.remove_pending_request(self._asked)
             self._asked = self._amcl.call_async(Empty.Request())
@@ -147,7 +152,7 @@ class SensorSubscriptions:
 
     def _on_pose(self, stamped: cdr.Stamped) -> None:
         now = self._now()
-        if self._pose_has_velocity:
+        if self._pose_gives_velocity:
             self._on_odometry(stamped)
         self._agent.on_pose(motion.reading_of(*stamped[:3]), now)
         self._serve(self._agent, now, False)
@@ -158,13 +163,14 @@ class SensorSubscriptions:
         odometry = Odometry(
             stamp_s, (point.real, point.imag, heading_rad), (linear, lateral, angular)
         )
-        self._agent.inputs.on_odometry(odometry, time.monotonic())
+        self._agent.sensors.on_odometry(odometry, time.monotonic())
 
     def _on_fix(self, message: PoseWithCovarianceStamped) -> None:
         self._agent.frames.on_fix(motion.to_reading(message))
 
-    def _on_topic(self, to: TopicInput, message: Any) -> None:
-        to.on_message(message, time.monotonic())
+    def _on_topic(self, topic: str, message: Any) -> None:
+        for each in self._further.get(topic, ()):
+            each.on_message(message, time.monotonic())
 
 
 def goal_topic_problem(node: Any, topic: str) -> str | None:

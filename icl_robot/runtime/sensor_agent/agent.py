@@ -11,20 +11,20 @@ from typing import NamedTuple
 from icl_robot.errors import UserError
 from icl_robot.estimator import MAX_REWARD, Table
 from icl_robot.policy.file import Policy
-from icl_robot.runtime.protocol import NEVER, Identity, Lesson, new_run
+from icl_robot.runtime.protocol import NEVER, Lesson, new_run
 from icl_robot.runtime.robots.locator import Reading
 from icl_robot.runtime.robots.plane import Pose
 from icl_robot.runtime.robots.protocol import ZERO, Command, Report
 from icl_robot.runtime.robots.reasons import IN_THE_WAY, Reason
 from icl_robot.runtime.sensor_agent.frames import Frames, Tf, is_finite
-from icl_robot.runtime.sensor_agent.inputs import Inputs
+from icl_robot.runtime.sensor_agent.inputs import Sensors
 from icl_robot.runtime.sensor_agent.pacing import Pacer
-from icl_robot.runtime.sensor_agent.protocol import Decision, GoalResult, Outcome, policy_id
+from icl_robot.runtime.sensor_agent.policies import Shadow, WiredPolicy, check_fits_base
+from icl_robot.runtime.sensor_agent.protocol import Decision, GoalResult, Outcome
 from icl_robot.runtime.sensor_agent.trip import Trip
 from icl_robot.runtime.sensor_controller import SensorController, Step
 from icl_robot.sensing.readings import BadReading
 from icl_robot.sensing.scan import Mount, Scan
-from icl_robot.settings.robots import Base
 from icl_robot.settings.sensor_agent import SensorAgentSettings
 
 ARMING_S = 1.0
@@ -42,7 +42,6 @@ TRIP_KEY, SITE_KEY = 0, 1
 JUDGED: tuple[Outcome, ...] = ("reached", "no_progress", "failed")
 """The outcomes that say how good the policy is."""
 BLOCKED = IN_THE_WAY | {Reason.SLIPPING}
-NO_GOAL = Pose(complex(math.nan, math.nan), math.nan)
 
 
 class Time(NamedTuple):
@@ -62,15 +61,19 @@ class SensorAgent:
         tf: Tf | None = None,
         real_time: bool = True,
     ):
-        self.controller, self.description = controller, controller.description
         self._settings, self._base = settings, settings.wired
         check_fits_base(controller.policy, self._base)
         self.run = new_run()
-        self.inputs = Inputs(self.description, self._base, real_time)
+        self.sensors = Sensors(self._base, real_time)
+        self.shadow: Shadow | None = None
+        self._candidate: WiredPolicy | None = None
+        self._rate_hz = settings.rate_hz
+        self._use(WiredPolicy(controller, self.sensors))
         self.frames = Frames(self._base, tf)
         self.pacer = Pacer(settings.rate_hz or self.description.rate_hz)
         self.counts: Counter[str] = Counter()
         self.outbox: list[Decision | GoalResult | Lesson] = []
+        self.shadow_outbox: list[Decision] = []
         self.site_pays = False
         """Whether the robot's `reward` topic has a publisher."""
         self.trip: Trip | None = None
@@ -80,7 +83,6 @@ class SensorAgent:
         self.report: Report | None = None
         self.last_decision: Decision | None = None
         self.last_result: GoalResult | None = None
-        self._policy_id = policy_id(controller.policy.sha256)
         self._episodes = 0
         self._arming: tuple[int, int] | None = None
         """The watchdog's process and era when the last trip started."""
@@ -88,14 +90,22 @@ class SensorAgent:
         self._reported_s = self._commanded_s = self._tracked_s = NEVER
         self._waiting_s = math.inf
 
-    def identity(self) -> Identity:
-        return self.controller.identity()
+    @property
+    def policies(self) -> list[WiredPolicy]:
+        """All whose inputs must be subscribed to, the running one first."""
+        return [each for each in (self._running, self.shadow, self._candidate) if each]
 
-    def table(self) -> Table:
-        return self.controller.estimator.table()
+    @property
+    def goal_text(self) -> str:
+        if not (self.trip and self.trip.sent):
+            return ""
+        point, frame = self.trip.sent.pose.point, self.trip.sent.frame
+        left = f", {self.trip.remaining_m:.1f} m to go" * math.isfinite(self.trip.remaining_m)
+        return f"({point.real:.2f}, {point.imag:.2f}) in {frame}{left}"
 
-    def forget(self) -> None:
-        self.controller.forget()
+    def set_rate(self, rate_hz: float) -> None:
+        """0 is the policy's own."""
+        self._rate_hz, self.pacer.period_s = rate_hz, 1 / (rate_hz or self.description.rate_hz)
 
     @property
     def driving(self) -> bool:
@@ -125,8 +135,10 @@ class SensorAgent:
 
     def on_pose(self, reading: Reading, now: Time) -> None:
         frame = self.frames.own
-        if not self.inputs.on_pose(reading, now.steady_s):
+        if not self.sensors.on_pose(reading, now.steady_s):
             return
+        if self.shadow:
+            self.shadow.locator.track(reading, now.steady_s)
         self.frames.on_pose(reading)
         if self.driving and frame not in (None, self.frames.own):
             self.end("interrupted", f"The pose changed from the frame {frame!r} to another.", now)
@@ -134,9 +146,9 @@ class SensorAgent:
 
     def on_scan(self, scan: Scan, mount: Mount | None, now: Time) -> bool:
         """Returns whether to `decide` now."""
-        inputs = self.inputs
-        counts = inputs.on_scan(scan, mount, now.steady_s)
-        return counts and self.pacer.on_scan(now.clock_s, inputs.scan_period_s) and self.driving
+        sensors = self.sensors
+        counts = sensors.on_scan(scan, mount, now.steady_s) and self.description.needs_scan
+        return counts and self.pacer.on_scan(now.clock_s, sensors.scan_period_s) and self.driving
 
     def on_goal(self, sent: Reading, now: Time) -> None:
         point, heading_rad = sent.pose
@@ -207,15 +219,15 @@ class SensorAgent:
 
     def record(self, step: Step, now: Time, ros_time_s: float) -> None:
         """Apart from `decide`, so that the command need not wait for it."""
-        trip, inputs = self.trip, self.inputs
+        trip, steady_s = self.trip, now.steady_s
         assert trip
-        assert inputs.reading
-        self.last_decision = Decision(
-            self.run, trip.episode, trip.decisions, self._policy_id, ros_time_s,
-            inputs.reading.pose, trip.goal or NO_GOAL, inputs.mount or Mount(), step.velocity,
-            *inputs.used(now.steady_s), step.observation, step.output,
-        )  # fmt: skip
-        self.outbox.append(self.last_decision)
+        self.last_decision = made = self._running.describe(
+            step, self.run, trip.goal, steady_s, ros_time_s
+        )
+        self.outbox.append(made)
+        if self.shadow and self.report:
+            followed = self.shadow.follow(made, trip.goal, self.report.velocity, steady_s)
+            self.shadow_outbox += [followed] if followed else []
         trip.decisions += 1
         self.counts["decisions"] += 1
 
@@ -226,12 +238,81 @@ class SensorAgent:
         self.trip, self.waiting, self._waiting_s = None, None, math.inf
         self._halt()
         result = self._tell(trip, outcome, reason, now)
-        if trip.decisions and self.site_pays and (outcome in JUDGED or not trip.sent):
+        if trip.swapped or not trip.decisions:
+            return True
+        if self.site_pays and (outcome in JUDGED or not trip.sent):
             self._unpaid.append((trip, now.steady_s + REWARD_S))
-        elif trip.decisions and outcome in JUDGED:
+        elif outcome in JUDGED:
             tolerance_m = self.description.goal_tolerance_m
             self._learn(trip, TRIP_KEY, trip.reward(result, tolerance_m, self._base.top_speed_m_s))
         return True
+
+    @property
+    def slack_s(self) -> float:
+        armed = self.report and self.report.armed
+        if not (armed and self.trip):
+            return self._base.outage_s / 2 if armed else math.inf
+        return min(self.pacer.period_s, self._base.timeout_s / 2)
+
+    def check_candidate(self, policy: Policy, shadow: bool) -> float:
+        check_fits_base(policy, self._base)
+        new, running, armed = (
+            policy.description,
+            self.description,
+            self.report and self.report.armed,
+        )
+        period_s = 1 / (self._rate_hz or new.rate_hz)
+        if shadow and not math.isclose(period_s, self.pacer.period_s):
+            raise UserError(
+                f"{policy.path} decides {new.rate_hz:g} times a second, but a shadow decides with "
+                f"the running policy, {running.rate_hz:g} times. Try it on a bag with `replay`."
+            )
+        if shadow and new.needs_goal and not running.needs_goal:
+            raise UserError(
+                f"{policy.path} reads a goal, and the running policy has none to share."
+            )
+        if armed and not shadow and new.needs_goal != running.needs_goal:
+            raise UserError(
+                f"Only one of {policy.path} and the running policy reads a goal, and one that "
+                "reads none sets off by itself. Stop the robot first."
+            )
+        return min(period_s, self._base.timeout_s) / 2
+
+    def propose(self, policy: Policy, table: Table | None, shadow: bool) -> None:
+        seed, robot = self.controller.seed, self.controller.robot
+        controller = SensorController(policy, seed, robot, table, self._base)
+        self._candidate = (Shadow if shadow else WiredPolicy)(controller, self.sensors)
+        for topic in self._candidate.inputs.topics.keys() & self.inputs.topics.keys():
+            self._candidate.inputs.topics[topic].adopt(self.inputs.topics[topic])
+
+    def objection(self, now: float) -> tuple[str, bool] | None:
+        assert self._candidate
+        shadow = isinstance(self._candidate, Shadow)
+        self.check_candidate(self._candidate.controller.policy, shadow)  # it may be armed by now
+        if not shadow and (self._unpaid or self.outbox):
+            return "It waits for the running policy's last reward.", True
+        if problem := self._candidate.try_out(now):
+            return f"It cannot decide on this robot's readings. {problem}", False
+        return None
+
+    def promote(self) -> None:
+        candidate, self._candidate = self._candidate, None
+        if candidate is None or isinstance(candidate, Shadow):
+            self.shadow = candidate
+            return
+        self.shadow = self.last_decision = None
+        self._use(candidate)
+        self.set_rate(self._rate_hz)
+        if trip := self.trip:
+            trip.swapped = trip.decisions > 0
+            self.controller.reset(trip.episode)
+
+    def withdraw(self) -> None:
+        self._candidate = None
+
+    def _use(self, policy: WiredPolicy) -> None:
+        self._running, self.controller = policy, policy.controller
+        self.description, self.inputs = policy.description, policy.inputs
 
     def _start(self, trip: Trip, now: Time) -> None:
         waited_s = now.steady_s - trip.arrived_s
@@ -245,7 +326,7 @@ class SensorAgent:
             frame = trip.sent.frame
             if (origin := self.frames.origin_of(frame)) is None:
                 if waited_s > FRAME_S:
-                    unposed = self.inputs.pose.problem(now.steady_s)
+                    unposed = self.sensors.pose.problem(now.steady_s)
                     self.end("refused", unposed or self.frames.why_unknown(frame), now)
                 return
             trip.goal = origin.then(trip.sent.pose)
@@ -264,7 +345,7 @@ class SensorAgent:
         return "Teleop has the robot. Let go of that." if self.report.teleop else None
 
     def _follow(self, now: Time) -> None:
-        if (trip := self.trip) and self.driving and (reading := self.inputs.reading):
+        if (trip := self.trip) and self.driving and (reading := self.sensors.reading):
             if is_finite(reading.pose):
                 trip.follow(reading.pose.point, now.clock_s)
             if trip.remaining_m <= self.description.goal_tolerance_m:
@@ -308,16 +389,3 @@ class SensorAgent:
 
     def _reads(self, source: str) -> bool:
         return any(term.source == source for term in self.description.terms)
-
-
-def check_fits_base(policy: Policy, base: Base) -> None:
-    if policy.description.needs_scan and not base.lidar:
-        raise UserError(
-            f"{policy.path} reads a scan, but its base has `lidar: false`. Remove that, or give a "
-            "policy that needs no lidar."
-        )
-    if "linear.y" in policy.description.axes and not base.lateral_m_s:
-        raise UserError(
-            f"{policy.path} drives linear.y, but its base cannot move sideways. If it can, give "
-            "its limit as lateral_m_s under base."
-        )

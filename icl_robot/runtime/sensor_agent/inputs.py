@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -71,39 +72,37 @@ class TopicInput(Input):
             return
         self.message = message
 
+    def adopt(self, other: "TopicInput") -> None:
+        """Start from the message that another policy has of the same topic."""
+        self.message, self.count = other.message, other.count
+        self.stamp_s, self.taken_s, self.heard_s = other.stamp_s, other.taken_s, other.heard_s
+        self.stream = copy(other.stream)
+
     def identify(self) -> float:
         """The stamp of the message in use, or what stands in for it."""
         fields = (read_field(term, self.message) for term in self.terms)
         return self.stamp_s or fingerprint(np.concatenate(list(fields)))
 
 
-class Inputs:
-    """Each method takes the time on a steady clock.
+class Sensors:
+    """What every policy on a robot shares. Each method takes the time on a steady clock.
 
     Args:
         real_time: Whether stamps keep pace with that clock, which simulated time does not.
     """
 
-    def __init__(self, description: Description, base: Base, real_time: bool = True):
-        timeout_s = base.timeout_s
+    def __init__(self, base: Base, real_time: bool = True):
+        self.base, self.real_time, timeout_s = base, real_time, base.timeout_s
         self.pose = Input("pose", base.topics[0], timeout_s, real_time)
         self.scan = Input("scan", base.scan_topic, max(SCAN_MAX_AGE_S, timeout_s), real_time)
         self.velocity = Input("velocity", base.odom_topic, timeout_s, real_time)
-        self.topics = {
-            topic: TopicInput(topic, terms, base, real_time)
-            for topic, terms in description.topics.items()
-        }
-        self._needs_velocity = description.needs_velocity
-        self._sensors = [self.pose, *[self.scan] * description.needs_scan]
-        self._sensors += [self.velocity] * description.needs_velocity
-        self.all: list[Input] = [*self._sensors, *self.topics.values()]
         self.reading: Reading | None = None
         """The base's newest pose."""
         self.mount: Mount | None = None
         self.scan_period_s = math.inf
-        self._scan: Scan | None = None
+        self.last_scan: Scan | None = None
         self._scan_periods_s: deque[float] = deque(maxlen=5)
-        self._odometer = Odometer()
+        self.odometer = Odometer()
 
     def on_pose(self, reading: Reading, now: float) -> bool:
         if counts := self.pose.take(reading.stamp_s, now):
@@ -113,14 +112,28 @@ class Inputs:
     def on_scan(self, scan: Scan, mount: Mount | None, now: float) -> bool:
         before_s = self.scan.stream.stamp_s
         if counts := self.scan.take(scan.stamp_s, now):
-            self._scan, self.mount = scan, mount
+            self.last_scan, self.mount = scan, mount
             self._scan_periods_s.append(abs(scan.stamp_s - before_s))
             self.scan_period_s = sorted(self._scan_periods_s)[len(self._scan_periods_s) // 2]
         return counts
 
     def on_odometry(self, odometry: Odometry, now: float) -> None:
         if self.velocity.take(odometry.stamp_s, now):
-            self._odometer.add(odometry)
+            self.odometer.add(odometry)
+
+
+class Inputs:
+    """What one policy reads."""
+
+    def __init__(self, description: Description, sensors: Sensors):
+        self.topics = {
+            topic: TopicInput(topic, terms, sensors.base, sensors.real_time)
+            for topic, terms in description.topics.items()
+        }
+        self._sensors, self._needs_velocity = sensors, description.needs_velocity
+        self._shared = [sensors.pose, *[sensors.scan] * description.needs_scan]
+        self._shared += [sensors.velocity] * description.needs_velocity
+        self.all: list[Input] = [*self._shared, *self.topics.values()]
 
     def stale(self, now: float) -> Input | None:
         for each in self.all:
@@ -134,28 +147,29 @@ class Inputs:
 
     def readings(self, goal: Pose | None) -> Readings:
         """Call it only while nothing is stale."""
-        assert self.reading
-        point, heading_rad = self.reading.pose
+        sensors = self._sensors
+        assert sensors.reading
+        point, heading_rad = sensors.reading.pose
         return Readings(
-            self._scan,
-            self.mount,
+            sensors.last_scan,
+            sensors.mount,
             (point.real, point.imag, heading_rad),
             (goal.point.real, goal.point.imag, goal.heading_rad) if goal else None,
-            self._odometer.velocity if self._needs_velocity else None,
+            sensors.odometer.velocity if self._needs_velocity else None,
             {topic: each.message for topic, each in self.topics.items()},
         )
 
     def listed(self) -> list[tuple[str, Input]]:
         """The name and the input of each message that `used` tells of."""
-        since = [("velocity_since", self.velocity)] * self._needs_velocity
+        since = [("velocity_since", self._sensors.velocity)] * self._needs_velocity
         return [*((each.name, each) for each in self.all), *since]
 
     def used(self, now: float) -> tuple[tuple[float, ...], tuple[float, ...]]:
         """The stamps and the ages of the messages that `readings` takes."""
-        stamps_s = [each.stamp_s for each in self._sensors]
+        stamps_s = [each.stamp_s for each in self._shared]
         stamps_s += [each.identify() for each in self.topics.values()]
         ages_s = [now - each.taken_s for each in self.all]
-        if self._needs_velocity and (pair := self._odometer.pair):
+        if self._needs_velocity and (pair := self._sensors.odometer.pair):
             stamps_s.append(pair[1].stamp_s)
-            ages_s.append(now - self.velocity.taken_s + pair[0].stamp_s - pair[1].stamp_s)
+            ages_s.append(now - self._sensors.velocity.taken_s + pair[0].stamp_s - pair[1].stamp_s)
         return tuple(stamps_s), tuple(ages_s)

@@ -18,6 +18,7 @@ from icl_robot.settings.base import Settings
 from icl_robot.settings.robots import Base
 
 INFO, DECISION, RESULT, GOAL_ECHO = "agent/info", "decision", "goal_result", "agent/goal_pose"
+SHADOW_DECISION = "shadow_decision"
 
 Outcome = Literal[
     "reached", "no_progress", "failed", "replaced", "cancelled", "interrupted", "refused"
@@ -46,7 +47,7 @@ class Input(Settings):
 
 
 class AgentInfo(Settings):
-    """Latched, and published again each time that the agent is configured."""
+    """Latched, and published again whenever any of it changes."""
 
     version: Literal[1] = 1
     run: int
@@ -54,6 +55,10 @@ class AgentInfo(Settings):
     base: Base
     inputs: tuple[Input, ...]
     """In the order of a decision's `stamps_s` and `ages_s`."""
+    policy: str = ""
+    """The SHA-256 of the policy that reads them."""
+    shadow_policy: str = ""
+    shadow_inputs: tuple[Input, ...] = ()
 
 
 class Decision(NamedTuple):
@@ -61,7 +66,7 @@ class Decision(NamedTuple):
     episode: int
     """Counts the goals of a run from 0, refused ones included."""
     step: int
-    """Counts the episode's decisions. The policy's state and history start afresh at 0."""
+    """Counts this policy's decisions in the episode. Its state and history start afresh at 0."""
     policy: int
     """Its `policy_id`."""
     time_s: float
@@ -78,31 +83,33 @@ class Decision(NamedTuple):
     ages_s: tuple[float, ...]
     observation: NDArray[Any]
     output: NDArray[Any]
+    held: bool = False
+    """For a shadow: whether the watchdog's lidar check would have cut its velocity down."""
 
     def pack(self) -> tuple[NDArray[np.float64], int]:
         (point, heading_rad), (goal, goal_rad) = self.pose, self.goal
         head = (
             VERSION, *self[:4], len(self.stamps_s), len(self.observation), self.time_s,
             point.real, point.imag, heading_rad, goal.real, goal.imag, goal_rad, *self.mount,
-            *self.velocity, *self.stamps_s, *self.ages_s,
+            *self.velocity, self.held, *self.stamps_s, *self.ages_s,
         )  # fmt: skip
-        return np.concatenate([np.array(head, np.float64), self.observation, self.output]), 22
+        return np.concatenate([np.array(head, np.float64), self.observation, self.output]), 23
 
     @classmethod
     def unpack(cls, data: Numbers, offset: int) -> "Decision":
-        run, episode, step, policy, inputs, size = header(data, offset, 7, "A decision", floats=15)
+        run, episode, step, policy, inputs, size = header(data, offset, 7, "A decision", floats=16)
         if min(inputs, size) < 0 or offset + 2 * inputs + size > len(data):
             raise UserError(f"A decision has {len(data)} elements, fewer than its header says.")
         values = np.asarray(data, np.float64)
-        time_s, x, y, heading_rad, goal_x, goal_y, goal_rad, *rest = values[7:22].tolist()
+        time_s, x, y, heading_rad, goal_x, goal_y, goal_rad, *rest = values[7:23].tolist()
         mount = Mount(rest[0], rest[1], rest[2], bool(rest[3]), rest[4])
         stamps_s, ages_s, observation, output = np.split(
             values[offset:], [inputs, 2 * inputs, 2 * inputs + size]
         )
         return cls(
             run, episode, step, policy, time_s, Pose(complex(x, y), heading_rad),
-            Pose(complex(goal_x, goal_y), goal_rad), mount, Velocity(*rest[5:]),
-            tuple(stamps_s.tolist()), tuple(ages_s.tolist()), observation, output,
+            Pose(complex(goal_x, goal_y), goal_rad), mount, Velocity(*rest[5:8]),
+            tuple(stamps_s.tolist()), tuple(ages_s.tolist()), observation, output, bool(rest[8]),
         )  # fmt: skip
 
 

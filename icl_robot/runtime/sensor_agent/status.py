@@ -23,7 +23,7 @@ def describe(agent: SensorAgent, now: float) -> tuple[str, dict[str, dict[str, o
         slots = agent.description.slots
         groups["observation"] = {slot.name: decision.observation[slot.span] for slot in slots}
         groups["output"] = {"unscaled": decision.output}
-    for row in agent.controller.estimates(agent.table().keys):
+    for row in agent.controller.estimates(agent.controller.estimator.table().keys):
         groups["site_reward" if row.key else "trip_reward"] = row._asdict()
     return _summary(agent), groups
 

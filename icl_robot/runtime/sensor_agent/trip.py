@@ -26,6 +26,8 @@ class Trip:
     """Whether the goal follows corrections of its frame."""
     started_s: float | None = None
     decisions: int = 0
+    swapped: bool = False
+    """Whether two policies have driven it, so that its reward says nothing about either."""
     site_reward: float = 0.0
     path_m: float = 0.0
     first_m: float = math.inf

@@ -1,4 +1,5 @@
 import os
+import random
 
 import pytest
 import yaml
@@ -7,7 +8,8 @@ from recorded_run import START_NS, where, write_synced
 from rosbags.highlevel import AnyReader
 
 from icl_robot.errors import UserError
-from icl_robot.recording.bag.metadata import ROOT
+from icl_robot.recording.bag.formats import read_mcap
+from icl_robot.recording.bag.metadata import ROOT, Topic
 from icl_robot.recording.bag.writer import BagWriter
 
 
@@ -70,3 +72,42 @@ def test_nothing_is_ever_overwritten(coin, bag_of):
     with pytest.raises(UserError, match="Cannot record to"):
         BagWriter(bag / "metadata.yaml" / "inside")
     assert before == {file: file.read_bytes() for file in bag.iterdir()}
+
+
+def fill(folder, drop_oldest):
+    """Up to 100 syncs of 5 kB under a limit of 100 kB. Returns the times of what is left."""
+    bag, noise = BagWriter(folder, max_bytes=100_000), random.Random(0)
+    latched, stream = (
+        Topic("/tb/policy", "a/msg/B", "", latched=True),
+        Topic("/scan", "a/msg/B", ""),
+    )
+    for number in range(1, 101):
+        if number in (1, 5, 99):
+            bag.write(latched, bytes([number]), number, number)
+        bag.write(stream, noise.randbytes(5000), number, number)
+        bag.sync()
+        if not bag.fits(drop_oldest):
+            break
+        assert sum(path.stat().st_size for path in folder.iterdir()) <= 100_000
+    bag.close()
+    listed = information(folder)
+    assert sorted(listed["relative_file_paths"]) == sorted(p.name for p in folder.glob("*.mcap"))
+    times = {"/tb/policy": [], "/scan": []}
+    for name in listed["relative_file_paths"]:
+        with (folder / name).open("rb") as file:
+            for (topic, _), time_ns, *_ in read_mcap(file, {}, None):
+                times[topic].append(time_ns)
+    assert listed["message_count"] == sum(map(len, times.values()))
+    return times["/tb/policy"], times["/scan"]
+
+
+def test_a_bag_at_its_size_limit_loses_nothing_unless_it_is_asked_to(tmp_path):
+    policies, scans = fill(tmp_path / "bag", drop_oldest=False)
+    assert (policies, scans) == ([1, 5], list(range(1, len(scans) + 1)))
+    assert 15 <= len(scans) <= 20
+
+
+def test_dropping_the_oldest_files_keeps_the_newest_and_the_last_latched_messages(tmp_path):
+    policies, scans = fill(tmp_path / "bag", drop_oldest=True)
+    assert (policies, scans) == ([5, 99], list(range(101 - len(scans), 101)))
+    assert 12 <= len(scans) <= 20

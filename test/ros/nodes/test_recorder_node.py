@@ -36,7 +36,7 @@ def topics_in(bag):
     """Those that a recorder which is still running has synced."""
     found = set()
     with contextlib.suppress(OSError, *DAMAGE), (bag / "bag_0.mcap").open("rb") as file:
-        for (topic, _), *_ in read_mcap(file, lambda: None):
+        for (topic, _), *_ in read_mcap(file, {}, lambda: None):
             found.add(topic)
     return found
 

@@ -9,7 +9,7 @@ from sensor_policies import SEEKER, seeker, wrapped
 from icl_robot.ros.launching.node_plan import NodePlan, parameters
 from icl_robot.runtime.protocol import Lesson
 from icl_robot.runtime.robots.protocol import ZERO, Report
-from icl_robot.runtime.sensor_agent.protocol import AgentInfo, Decision, GoalResult
+from icl_robot.runtime.sensor_agent.protocol import AgentInfo, Decision, GoalResult, policy_id
 from icl_robot.settings.robots import Base, WatchdogSettings
 from icl_robot.settings.sensor_agent import SensorAgentSettings
 from icl_robot.settings.world import MockBaseSettings
@@ -78,7 +78,7 @@ class Robot:
 
 
 def test_it_reaches_refuses_and_cancels_goals_and_records_what_it_decided_from(
-    graph, tmp_path, home
+    graph, tmp_path, home, cli
 ):
     policy, bag = seeker(tmp_path / "policy.onnx"), tmp_path / "bag"
     recorder = graph.start(recorder_node(bag, "/", ["tb"], {}, "", follow=False))
@@ -134,6 +134,44 @@ def test_it_reaches_refuses_and_cancels_goals_and_records_what_it_decided_from(
     assert len(recorded["/tb/decision"]) == len(robot.decisions)
     assert len(recorded["/tb/agent/goal_pose"]) == len(recorded["/tb/goal_result"]) == 5
     assert (bag / "policies" / f"{policy.sha256}.onnx").is_file()
+    assert cli("replay", bag).exit_code == 0
+
+
+def test_a_moving_robot_is_shadowed_swapped_and_rolled_back_and_its_bag_holds_it_all(
+    graph, tmp_path
+):
+    old, new = seeker(tmp_path / "old.onnx"), seeker(tmp_path / "new.onnx", gain=2.0)
+    (tmp_path / "cut.onnx").write_bytes(new.path.read_bytes()[:300])
+    graph.start(recorder_node(tmp_path / "bag", "/", ["tb"], {}, "", follow=False))
+    states = graph.listen(
+        DiagnosticArray,
+        "/tb/agent/state",
+        lambda each: {g.name: {v.key: v.value for v in g.values} for g in each.status},
+        qos=10,
+    )
+    shadows = graph.listen(Float64MultiArray, "/tb/shadow_decision")
+    robot = Robot(graph, old)
+    robot.send(100.0, 20.0)
+    robot.wait_until_moving()
+
+    def run(*words, status=0):
+        process = graph.command(*words, cwd=tmp_path)
+        assert graph.exit_status(process) == status, process.err()
+        return process.out() + process.err()
+
+    assert "tb refused, and goes on as before" in run("swap", "tb", "cut.onnx", status=1)
+    assert "as a shadow" in run("swap", "tb", "new.onnx", "--shadow")
+    graph.wait(lambda: shadows and "It disagreed" in states[-1].get("shadow", {}).get("text", ""))
+    assert {each.policy for each in robot.decisions} == {policy_id(old.sha256)}
+    assert "It runs new.onnx" in run("swap", "tb", "new.onnx")
+    graph.wait(lambda: robot.decisions[-1].policy == policy_id(new.sha256))
+    graph.wait(lambda: states[-1]["agent"]["policy"] == "new.onnx" and "shadow" not in states[-1])
+    assert "Too few episodes to compare with old.onnx" in states[-1]["comparison"]["text"]
+    old.path.unlink()
+    assert "It runs old.onnx" in run("rollback", "tb")
+    graph.wait(lambda: robot.decisions[-1].policy == policy_id(old.sha256))
+    assert (robot.results, len({each.era for each in robot.reports if each.armed})) == ([], 1)
+    graph.wait(lambda: len(list(tmp_path.glob("bag/policies/*.onnx"))) == 2)
 
 
 def joint_policy(path, joint):

@@ -1,129 +1,31 @@
-"""The agent, a watchdog and a mock base as plain objects, on a clock of the test's own."""
+"""Goals, stale inputs and rewards, with a real watchdog and a mock base."""
 
 import math
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from sensor_policies import SEEKER, seeker, wrapped
+from sensor_policies import SEEKER, seeker
+from sensor_robot import BURGER, ROOM, Robot, passing
 
 from icl_robot.errors import UserError
 from icl_robot.runtime.protocol import Lesson
 from icl_robot.runtime.robots.locator import Reading
 from icl_robot.runtime.robots.plane import Pose
-from icl_robot.runtime.robots.protocol import ZERO, Order, Velocity, Verb
+from icl_robot.runtime.robots.protocol import ZERO, Velocity, Verb
 from icl_robot.runtime.robots.reasons import Reason
-from icl_robot.runtime.robots.watchdog import Watchdog
-from icl_robot.runtime.sensor_agent.agent import SITE_KEY, SensorAgent, Time
+from icl_robot.runtime.sensor_agent.agent import SITE_KEY
 from icl_robot.runtime.sensor_agent.protocol import Decision, GoalResult, fingerprint
 from icl_robot.runtime.sensor_agent.status import describe
 from icl_robot.runtime.sensor_controller import SensorController
-from icl_robot.sensing.readings import Odometry, Readings
-from icl_robot.sensing.scan import Mount
-from icl_robot.settings.robots import CONTROL_HZ, Base, WatchdogSettings
-from icl_robot.settings.sensor_agent import SensorAgentSettings
+from icl_robot.sensing.readings import Readings
 from icl_robot.settings.world import World
-from icl_robot.simulation.mock_base import MockBase
 from icl_robot.simulation.obstacles import Obstacles
-
-BURGER = Base(radius_m=0.11, speed_m_s=0.22, turn_rad_s=2.0, scan_pose=(-0.032, 0, 0))
-ROOM = {"size_m": (4, 4), "lidar": "lds01"}
-FORWARD = {"out": [{"target": "linear.x"}]}
 
 
 @pytest.fixture(scope="module")
 def policy(tmp_path_factory):
     return seeker(tmp_path_factory.mktemp("policy") / "seeker.onnx")
-
-
-def passing(path, term, body="out = Identity(obs)", outputs=FORWARD):
-    """A policy whose speed is one term."""
-    description = {"rate_hz": 10, "inputs": {"obs": [term]}, "outputs": outputs}
-    return wrapped(path / "policy.onnx", description, "(float[n,1] obs) => (float[n,1] out)", body)
-
-
-class Robot:
-    def __init__(self, policy, base=BURGER, tf=None, **settings):
-        settings = SensorAgentSettings(policy="", base=base, **settings)
-        self.agent = SensorAgent(SensorController(policy, base=base), settings, tf)
-        self.watchdog = Watchdog(WatchdogSettings(base=base))
-        self.base, self.mount = MockBase(base, world=World(**ROOM)), Mount.of(base)
-        self.now, self.said, self.scans, self.poses = Time(0.0, 0.0), [], {}, {}
-        self.lost = set()
-        """Which of `scan`, `pose` and `report` the agent does not get. The watchdog gets all."""
-        self.each_step = lambda: None
-        self.run(2)
-
-    def told(self, kind):
-        return [each for each in self.said if isinstance(each, kind)]
-
-    @property
-    def outcomes(self):
-        return [each.outcome for each in self.told(GoalResult)]
-
-    def order(self, verb):
-        self.watchdog.on_order(Order(self.report.token, self.report.run, verb), self.now.steady_s)
-
-    def arm(self):
-        self.run(2)
-        self.order(Verb.ARM)
-        assert self.watchdog.armed
-        return self
-
-    def go(self, point, frame="odom", heading_rad=0.0):
-        self.agent.on_goal(Reading(Pose(point, heading_rad), self.now.steady_s, frame), self.now)
-        return self
-
-    def run(self, seconds):
-        for _ in range(round(seconds * CONTROL_HZ)):
-            self.step()
-        return self
-
-    def finish(self):
-        known = len(self.outcomes)
-        while len(self.outcomes) == known:
-            assert self.now.steady_s < 300
-            self.step()
-        return self.told(GoalResult)[-1]
-
-    def stays_still(self, seconds=3):
-        for _ in range(seconds * 50):
-            self.step()
-            assert self.watchdog.velocity == self.agent.velocity == ZERO
-
-    def step(self):
-        agent, watchdog, seconds = self.agent, self.watchdog, self.now.steady_s + 1 / CONTROL_HZ
-        self.now = now = Time(seconds, seconds)
-        self.each_step()
-        if reading := self.base.advance(seconds):
-            watchdog.on_reading(reading, seconds)
-            self.poses[reading.stamp_s] = reading
-            if "pose" not in self.lost:
-                point, heading_rad = reading.pose
-                odometry = Odometry(
-                    reading.stamp_s, (point.real, point.imag, heading_rad), (0,) * 3
-                )
-                agent.inputs.on_odometry(odometry, seconds)
-                agent.on_pose(reading, now)
-        if scan := self.base.scan(seconds):
-            watchdog.on_scan(scan, seconds)
-            self.scans[scan.stamp_s] = scan
-            if "scan" not in self.lost:
-                self._serve(agent.on_scan(scan, self.mount, now))
-        self.report = watchdog.tick(seconds)
-        if "report" in self.lost:
-            agent.tick(now)
-        else:
-            agent.on_report(self.report, now)
-        self._serve(agent.is_due(now))
-        self.base.command = watchdog.velocity
-        self.said, agent.outbox = self.said + agent.outbox, []
-
-    def _serve(self, decide):
-        if decide and (step := self.agent.decide(self.now)):
-            self.agent.record(step, self.now, self.now.clock_s)
-        if command := self.agent.command(self.now.steady_s):
-            self.watchdog.on_command(command, self.now.steady_s)
 
 
 def test_it_drives_to_a_goal_that_overtook_the_news_of_its_arming_and_stops_there(policy):

@@ -16,7 +16,8 @@ DECISION = Decision(
 
 def test_a_decision_survives_packing():
     read = Decision.unpack(*DECISION.pack())
-    assert read[:-2] == DECISION[:-2]
+    assert read[:-3] == DECISION[:-3]
+    assert Decision.unpack(*DECISION._replace(held=True).pack()).held is not read.held
     assert read.observation.tolist() == [0, 1, 2, 3, 4]
     assert read.output.tolist() == [0.5, -0.5]
 
