@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from xml.etree import ElementTree
+from zipfile import ZipFile
 
 import pytest
 
@@ -108,6 +109,41 @@ def test_colcon_builds_with_links_and_tests_with_only_a_robots_libraries(tmp_pat
     colcon(clone, prefix, "test", *words, env=os.environ | {"PYTHONPATH": str(lacking)})
     (suite,) = ElementTree.parse(clone.parent / "build/icl_robot/pytest.xml").getroot()
     assert int(suite.get("tests")) > int(suite.get("skipped")) > int(suite.get("errors")) == 0
+
+
+def index_with_torch(folder, version):
+    (folder / "torch").mkdir(parents=True)
+    name = f"torch-{version}-py3-none-any.whl"
+    (folder / "torch/index.html").write_text(f'<a href="{name}">{name}</a>')
+    files = {
+        "METADATA": f"Metadata-Version: 2.1\nName: torch\nVersion: {version}\n",
+        "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n",
+        "RECORD": "",
+    }
+    with ZipFile(folder / "torch" / name, "w") as wheel:
+        for file, text in files.items():
+            wheel.writestr(f"torch-{version}.dist-info/{file}", text)
+    return folder.as_uri()
+
+
+@pytest.mark.skipif(not shutil.which("make"), reason="needs make")
+def test_make_takes_the_cpu_build_of_torch_and_pypis_if_that_cannot_be_had(tmp_path):
+    shutil.copy(share() / "Makefile", tmp_path)
+    (tmp_path / "requirements-dev.txt").write_text("torch==2.13.0\n")
+    run(sys.executable, "-m", "venv", venv := tmp_path / ".venv")
+    only_ours = {"PIP_CONFIG_FILE": os.devnull, "PATH": os.environ["PATH"]}
+    only_ours["PIP_INDEX_URL"] = index_with_torch(tmp_path / "pypi", "2.13.0")
+
+    def installed_with(index):
+        words = "--old-file=.venv/.base", ".venv/.development", f"TORCH_INDEX={index}"
+        run("make", *words, cwd=tmp_path, env=only_ours)
+        (found,) = venv.glob("lib/*/site-packages/torch-*")
+        shutil.rmtree(found)
+        (venv / ".development").unlink()
+        return found.stem
+
+    assert installed_with(index_with_torch(tmp_path / "cpu", "2.13.0+cpu")) == "torch-2.13.0+cpu"
+    assert installed_with((tmp_path / "absent").as_uri()) == "torch-2.13.0"
 
 
 def test_ci_pins_each_minimum_that_is_declared():
