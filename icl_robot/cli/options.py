@@ -91,5 +91,5 @@ def count(text: str | int) -> int:
     """The type of an option that takes a whole number, also written as 2e6."""
     number = float(text)
     if not number.is_integer() or number < 1:
-        raise ValueError(f"{text} is not a whole number above 0, such as 20000 or 2e4.")
+        raise click.BadParameter(f"{text} is not a whole number above 0, such as 20000 or 2e4.")
     return int(number)

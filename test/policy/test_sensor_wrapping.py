@@ -153,7 +153,7 @@ WITH_MASK = (
 GATES = {"w": np.ones((1, 8, 2)), "r": np.ones((1, 8, 2))}
 LSTM = """axis = Constant<value_ints = [0]>() steps = Unsqueeze(x, axis) {}
     all, h = LSTM<hidden_size = 2>(steps, w, r{}) y = Squeeze(h, axis)"""
-ZERO_STATE = "shape = Shape(steps) zero = ConstantOfShape(shape)", ', "", "", zero, zero'
+ZERO_STATE = "shape = Shape(steps) zero = ConstantOfShape(shape)", ", , , zero, zero"
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ def _numbers(count: int) -> Callable[[str], tuple[float, ...]]:
         except ValueError:
             values = ()
         if len(values) != count or not all(map(math.isfinite, values)):
-            raise ValueError(f"{text} should be {count} numbers, with commas between them.")
+            raise click.BadParameter(f"{text} should be {count} numbers, with commas between them.")
         return values
 
     return numbers
@@ -30,7 +30,7 @@ def _numbers(count: int) -> Callable[[str], tuple[float, ...]]:
 def _remapping(text: str) -> tuple[str, str]:
     name, _, topic = text.replace(":=", "=").partition("=")
     if not (name and topic):
-        raise ValueError(f"{text} should be NAME:=TOPIC, as in scan:=/front/scan.")
+        raise click.BadParameter(f"{text} should be NAME:=TOPIC, as in scan:=/front/scan.")
     return name, topic
 
 
