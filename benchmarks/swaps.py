@@ -3,7 +3,7 @@
     python benchmarks/swaps.py [--swaps 125] [--kills 20]
 
 The first part mixes them with damaged, mismatched and too slow files, and replays the bag. The
-second kills the agent at a random moment of each swap: half anywhere in it, and half within 5 ms
+second kills the agent at a random moment of each swap: half anywhere in it, and half within 50 ms
 of the takeover, when its files are being written.
 """
 
@@ -184,7 +184,7 @@ def kill_in_swaps(probe, count, good, launcher, folder):
         probe.requests.publish(messages.to_text(SwapRequest(id=new_run(), policy=str(new.path))))
         if turn % 2:
             probe.wait(lambda known=known: len(probe.identities) > known, "it takes over")
-            time.sleep(chance.uniform(0, 0.005) ** 2 / 0.005)
+            time.sleep(0.05 * chance.random() ** 2)
         else:
             probe.visitor.wait(lambda: False, chance.uniform(0, usual_s))
         agent.kill()

@@ -1,5 +1,6 @@
 """A policy that reads a robot's sensors: readings in, a velocity out."""
 
+import math
 from collections.abc import Iterable
 from itertools import accumulate, pairwise
 from pathlib import Path
@@ -93,7 +94,8 @@ class SensorController(Controller):
         action = self.decide(observation)
         published = dict(self.episode.extras)
         output = published.pop(MODEL_OUTPUT)
-        if not np.isfinite(output).all():  # a clip in the graph can hide it from the scores
+        # A clip in the graph can hide it from the scores. A few numbers sum quickest as a list.
+        if not math.isfinite(sum(output.tolist())):
             raise UserError(
                 f"{self.policy.path} gave an output that is NaN or infinite, so no move was made. "
                 "Mend the model, or clip the description's terms."
