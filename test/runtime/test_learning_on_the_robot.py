@@ -1,9 +1,11 @@
 import os
 import random
+import shutil
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -118,6 +120,11 @@ def test_a_table_learned_on_another_map_is_set_aside_and_one_of_no_known_map_is_
     assert second.load() is None
     assert "learned on another map" in warnings[0]
     assert [path.suffix for path in tmp_path.iterdir()] == [".aside-1"]
+
+
+def test_a_file_of_the_first_release_opens_whole(tmp_path):
+    shutil.copy(Path(__file__).parents[1] / "released/lab%2Fone.estimator.json", tmp_path)
+    assert memory(tmp_path).load() == TABLE
 
 
 def test_each_policy_keeps_a_table_of_its_own(tmp_path):
