@@ -2,7 +2,7 @@
 
     python benchmarks/collisions.py [SCENE...] [--lidar DIALECT...] [--minutes N] [--seed N]
 
-A robot's hour takes 90 s of one core, and the defaults have 17 of them. No figure is a timing.
+A robot's hour takes 90 s of one core, and the defaults have 18 of them. No figure is a timing.
 """
 
 import argparse
@@ -83,6 +83,7 @@ FOR_EACH_LIDAR = {
 ONCE = {
     "gaps": lambda options: random_drive(options, options.lidar[0], gaps=True),
     "unchecked": lambda options: random_drive(options, options.lidar[0], checked=False),
+    "large": lambda options: outcome(scenes.large_random_drive(60 * options.minutes, options.seed)),
     "odometry": odometry,
 }
 

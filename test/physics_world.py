@@ -122,6 +122,14 @@ def random_drive(seconds, lidar, seed=0, starts=((0, 0, 0),), gaps=False, checke
     return guarded.run(seconds, at_random(guarded.base, seed))
 
 
+def large_random_drive(seconds, seed=0):
+    """A robot of three times the size at 1 m/s, which takes over 1 m to stop. Nobody steps in."""
+    posts = [post | {"at_m": [3 * each for each in post["at_m"]]} for post in POSTS + CHAIR]
+    world = {"size_m": (12.6, 12.6), "posts": posts, "lidar": "rplidar"}
+    guarded = Guarded(world, seed=seed, radius_m=0.33, speed_m_s=1, turn_rad_s=1.5)
+    return guarded.run(seconds, at_random(guarded.base, seed))
+
+
 def clear_floor(seconds, lidar, seed=0):
     """Along a corridor with 0.3 m to spare on each side, and then round a circle in a room."""
     corridor = SQUARE | {"size_m": (100, 0.82), "lidar": lidar}

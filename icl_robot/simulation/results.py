@@ -52,7 +52,7 @@ class RobotSummary(Settings):
     believed_pose: Placement | None
     """Its watchdog's, when it was last localised."""
     worst_error_m: float
-    """Between those two, over the whole run."""
+    """Between those two, while it was armed."""
     driven_m: float
     held_s: dict[str, float]
     """For each reason, how long the watchdog cut its velocity down."""

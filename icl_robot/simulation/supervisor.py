@@ -26,7 +26,8 @@ class Watched:
         self.by_odometry = robot.base.pose == "odometry" and not settings.grid
         """Whether it knows only its odometry's frame."""
         self._truth_frame = Pose(0, 0) if settings.physics else start
-        self._belief_frame = start if self.by_odometry else Pose(0, 0)
+        # Off a grid a watchdog has no use for AMCL, and reports its odometry.
+        self._belief_frame = Pose(0, 0) if settings.grid or robot.base.pose == "mocap" else start
         self.true: Pose | None = None
         self.report: Report | None = None
         self.kept_since_s = 0.0
@@ -61,7 +62,7 @@ class Watched:
             self._believed = believed = self._belief_frame.then(report.pose)
             # A pose is allowed to be late, so it is compared with where the robot has just been.
             error_m = min(abs(believed.point - point) for _, point in self._trail)
-            self._worst_m = max(self._worst_m, error_m)
+            self._worst_m = max(self._worst_m, error_m * report.armed)
 
     def summary(self) -> RobotSummary:
         return RobotSummary(

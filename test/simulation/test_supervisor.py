@@ -46,6 +46,18 @@ def test_a_goal_is_sent_in_the_odometrys_frame_until_the_agent_has_it():
     assert supervisor.finished
 
 
+@pytest.mark.parametrize(
+    ("pose", "grid", "believed"),
+    [("amcl", False, (1, 4, 90)), ("amcl", True, (2, 0, 0)), ("mocap", False, (2, 0, 0))],
+)
+def test_a_believed_pose_is_given_in_the_maps_frame(pose, grid, believed):
+    robots = [{"name": "r0", "base": BASE | {"pose": pose}, "start": (1, 2, 90)}]
+    (robot,) = Supervisor(SupervisorSettings(robots=robots, grid=grid, physics=True)).robots
+    robot.on_truth(Pose(complex(*believed[:2]) + 0.05, 0), 0)
+    robot.on_report(ARMED._replace(pose=Pose(2, 0)), 0)
+    assert (robot.summary().believed_pose, robot.summary().worst_error_m) == (believed, 0.05)
+
+
 def test_no_two_robots_share_a_goal_and_no_more_are_handed_out_than_asked_for():
     supervisor = watching(3, episodes=3)
     for _ in range(2):
