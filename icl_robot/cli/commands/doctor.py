@@ -36,28 +36,33 @@ def command(
     findings: list[str] = []
     distinct = {(each.policy, each.providers, each.rate_hz): each for each in robots}
     policies = [figures for each in distinct.values() if (figures := time_policy(each, findings))]
-    nodes, inputs = None, list[dict[str, Any]]()
+    live: dict[str, Any] = {"nodes": None, "inputs": [], "mounts": []}
     if not offline:
         from icl_robot.errors import missing_module
 
         try:
-            nodes, inputs = _check_live(namespace, bodies, agents, findings)
+            live = _check_live(namespace, bodies, agents, findings)
         except ModuleNotFoundError as error:
             findings.append(f"The live graph was not checked. {missing_module(error)}")
     if as_json:
-        print_json({"policies": policies, "nodes": nodes, "inputs": inputs, "findings": findings})
+        print_json({"policies": policies, **live, "findings": findings})
     else:
         for each in policies:
             click.echo(
                 "{policy} passes its {test_vectors} test vectors on {provider}. A decision takes "
                 "{median_ms:.3f} ms (99%: {p99_ms:.3f} ms).".format(**each)
             )
-        for each in inputs:
+        for each in live["inputs"]:
             click.echo(
                 "{topic} arrives at {rate_hz:.1f} Hz, and was up to {oldest_s:.2f} s old (the "
                 "limit is {max_age_s:g} s).".format(**each)
             )
-        if nodes is not None:
+        for each in live["mounts"]:
+            way_up = ", upside down" * each["upside_down"]
+            click.echo(
+                "{topic} is from a lidar at {scan_pose}{0}, by {source}.".format(way_up, **each)
+            )
+        if (nodes := live["nodes"]) is not None:
             click.echo(f"Running: {', '.join(nodes) or 'none of our nodes'}.")
         click.echo("\n".join(f"- {text}" for text in findings) or "Nothing is wrong.")
     sys.exit(bool(findings))
@@ -68,23 +73,35 @@ def _check_live(
     bodies: dict[str, "WatchdogSettings"],
     agents: dict[str, "SensorAgentSettings"],
     findings: list[str],
-) -> tuple[list[str], list[dict[str, Any]]]:
-    """Our running nodes, and the figures of each policy's inputs."""
+) -> dict[str, Any]:
+    """Our running nodes, and the figures of each policy's inputs and each lidar's mount."""
     from icl_robot.errors import UserError
     from icl_robot.ros.console.checkup import Checkup
-    from icl_robot.ros.console.input_checks import InputCheck
+    from icl_robot.ros.console.input_checks import InputCheck, MountCheck, robot_node
     from icl_robot.ros.console.visitor import visit
 
     with visit("doctor", namespace, until_exit=True) as visitor, ExitStack() as listening:
-        checks = []
-        for home, settings in agents.items():
+        checks: dict[str, list[Any]] = {"mounts": [], "inputs": []}
+        for home, body in bodies.items():
+            node = listening.enter_context(robot_node(visitor, home))
+            if body.base.lidar:
+                checks["mounts"].append(
+                    listening.enter_context(closing(MountCheck(node, body.base)))
+                )
             try:
-                checks.append(listening.enter_context(closing(InputCheck(visitor, home, settings))))
+                if home in agents:
+                    checks["inputs"].append(
+                        listening.enter_context(closing(InputCheck(node, agents[home])))
+                    )
             except UserError as error:
                 findings += [str(error)] * (str(error) not in findings)
         checkup = Checkup(visitor, bodies)
-        findings += checkup.findings() + [text for each in checks for text in each.findings()]
-        return checkup.nodes(), [figures for each in checks for figures in each.figures()]
+        findings += checkup.findings()
+        findings += [text for kind in checks.values() for each in kind for text in each.findings()]
+        figures = {
+            key: [row for each in kind for row in each.figures()] for key, kind in checks.items()
+        }
+        return {"nodes": checkup.nodes(), **figures}
 
 
 def _read(

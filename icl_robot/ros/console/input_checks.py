@@ -1,47 +1,110 @@
 """Reads a policy's inputs as its agent would, and runs the policy on them. It moves nothing."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import rclpy
 from geometry_msgs.msg import PoseStamped
+from sensor_msgs.msg import LaserScan
 from std_msgs.msg import Float64
 
 from icl_robot.errors import UserError
 from icl_robot.policy.file import Policy
 from icl_robot.ros.console.visitor import Visitor
 from icl_robot.ros.definitions import type_name
+from icl_robot.ros.motion import RECENT
 from icl_robot.ros.nodes.sensor_subscriptions import SensorSubscriptions, goal_topic_problem
+from icl_robot.ros.transforms import MountFinder
 from icl_robot.runtime.protocol import NEVER
+from icl_robot.runtime.robots.plane import wrap
 from icl_robot.runtime.sensor_agent.agent import SensorAgent, Time
 from icl_robot.runtime.sensor_agent.inputs import Input
 from icl_robot.runtime.sensor_controller import SensorController
+from icl_robot.sensing.scan import Mount
+from icl_robot.settings.robots import Base
 from icl_robot.settings.sensor_agent import SensorAgentSettings
 
 SAMPLE_S = 0.02
+SAME_MOUNT_M, SAME_MOUNT_DEG = 0.02, 2.0
+
+
+@contextmanager
+def robot_node(visitor: Visitor, home: str) -> Iterator[Any]:
+    """A node in a robot's namespace. Checks on it listen for as long as the visitor waits."""
+    own = visitor.node
+    node = rclpy.create_node(
+        own.get_name(), namespace=home, context=own.context, start_parameter_services=False
+    )
+    own.executor.add_node(node)
+    try:
+        yield node
+    finally:
+        own.executor.remove_node(node)
+        node.destroy_node()
+
+
+class MountCheck:
+    """Finds the lidar's mount as the robot would, and holds `scan_pose` against TF."""
+
+    def __init__(self, node: Any, base: Base):
+        self._base, self._given, self._topic = (
+            base,
+            Mount.of(base),
+            node.resolve_topic_name(base.scan_topic),
+        )
+        self._finder = MountFinder(node, base.model_copy(update={"scan_pose": None}))
+        self._found: Mount | None = None
+        self._frame = ""
+        node.create_subscription(LaserScan, self._topic, self._on_scan, RECENT)
+
+    def figures(self) -> list[dict[str, Any]]:
+        if not (mount := self._given or self._found):
+            return []
+        source = "scan_pose" if self._given else f"the frame {self._frame!r}"
+        place = {"scan_pose": _scan_pose(mount), "upside_down": mount.upside_down}
+        return [{"topic": self._topic, **place, "source": source}]
+
+    def findings(self) -> list[str]:
+        given, found = self._given, self._found
+        if given is None:
+            return [f"{self._topic}: {self._finder.problem}"] if self._finder.problem else []
+        if found is None or self._frame.lstrip("/") == self._base.frame.lstrip("/"):
+            return []
+        turned_deg = abs(math.degrees(wrap(given.yaw_rad - found.yaw_rad)))
+        near = abs(given.origin - found.origin) <= SAME_MOUNT_M and turned_deg <= SAME_MOUNT_DEG
+        if near and given.upside_down == found.upside_down:
+            return []
+        ours, theirs = (f"{_scan_pose(m)}{', upside down' * m.upside_down}" for m in (given, found))
+        return [
+            f"{self._topic}: base.scan_pose puts the lidar at {ours}, but TF has it at {theirs}. "
+            "The policy and the watchdog go by scan_pose. Correct it, or remove it to go by TF."
+        ]
+
+    def close(self) -> None:
+        self._finder.close()
+
+    def _on_scan(self, message: LaserScan) -> None:
+        self._frame = message.header.frame_id
+        self._found = self._finder.of(self._frame)
 
 
 class InputCheck:
-    """It listens from when it is made, for as long as the visitor waits."""
-
-    def __init__(self, visitor: Visitor, home: str, settings: SensorAgentSettings):
-        base, own = settings.wired, visitor.node
+    def __init__(self, node: Any, settings: SensorAgentSettings):
+        self._node, base = node, settings.wired
         self._goal_topic = settings.goal_topic
         policy = Policy.load(settings.policy, settings.providers)
         # The sensors may be a simulator's, whose stamps need not keep pace with our clock.
         self._agent = SensorAgent(SensorController(policy, base=base), settings, real_time=False)
-        self._node = node = rclpy.create_node(
-            own.get_name(), namespace=home, context=own.context, start_parameter_services=False
-        )
         self._sensors = SensorSubscriptions(node, self._agent, base, _now, lambda *_: None)
         self._oldest_s = dict.fromkeys(self._agent.inputs.all, 0.0)
         self._first_s: dict[Input, tuple[float, int]] = {}
         self._tries, self._refusals = 0, Counter[str]()
         self._tried_s = self._sampled_s = NEVER
         node.create_timer(SAMPLE_S, self._sample)
-        own.executor.add_node(node)
 
     def figures(self) -> list[dict[str, Any]]:
         """For each input that has been heard twice."""
@@ -62,7 +125,7 @@ class InputCheck:
         found = [
             text for each in self._oldest_s for text in self._check(each, types[each.topic], now)
         ]
-        found += self._sensors.set_up_problems()
+        found += self._sensors.missing_types.values()
         # One scan that is all invalid costs one decision, and is no fault.
         found += [
             f"The policy cannot decide on the live inputs of {node.get_namespace()}. {text}"
@@ -77,8 +140,6 @@ class InputCheck:
 
     def close(self) -> None:
         self._sensors.close()
-        self._node.executor.remove_node(self._node)
-        self._node.destroy_node()
 
     def _sample(self) -> None:
         agent = self._agent
@@ -139,3 +200,7 @@ class InputCheck:
 
 def _now() -> Time:
     return Time(now := time.monotonic(), now)
+
+
+def _scan_pose(mount: Mount) -> list[float]:
+    return [round(each, 3) + 0 for each in (mount.x_m, mount.y_m, math.degrees(mount.yaw_rad))]

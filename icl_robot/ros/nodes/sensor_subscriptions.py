@@ -43,7 +43,7 @@ class SensorSubscriptions:
         self._started_s = time.monotonic()
         self._base, self._subscriptions = base, dict[str, Any]()
         self._further: dict[str, list[TopicInput]] = {}
-        self._missing_types: dict[str, str] = {}
+        self.missing_types: dict[str, str] = {}
         self._pose_gives_velocity = False
         self._mounts = MountFinder(node, base)
         self._amcl: Any = None
@@ -72,7 +72,7 @@ class SensorSubscriptions:
             each.topic = self._node.resolve_topic_name(each.topic)
             self._further.setdefault(each.topic, []).append(each)
         for topic in before.keys() - self._further.keys():
-            self._missing_types.pop(topic, None)
+            self.missing_types.pop(topic, None)
             if topic in self._subscriptions:
                 self._node.destroy_subscription(self._subscriptions.pop(topic))
         if any(policy.description.needs_velocity for policy in policies):
@@ -89,15 +89,12 @@ class SensorSubscriptions:
             for name, each in inputs.listed()
         )
 
-    def set_up_problems(self) -> list[str]:
-        """What keeps an input from being read however many messages come."""
-        unmounted = self._mounts.problem if self._agent.description.needs_scan else None
-        return [*self._missing_types.values(), *filter(None, [unmounted])]
-
     def problems(self) -> list[str]:
         agent, now, found = self._agent, time.monotonic(), []
         if now - self._started_s > SILENCE_S:
-            found = self.set_up_problems()
+            found = list(self.missing_types.values())
+            if agent.description.needs_scan and self._mounts.problem:
+                found.append(self._mounts.problem)
             found += [text for each in agent.inputs.all if (text := each.problem(now))]
         if agent.waiting and not found:
             found.append(agent.waiting)
@@ -126,7 +123,7 @@ class SensorSubscriptions:
     def _discover(self) -> None:
         """Subscribe to further topics once their types are known, and get a pose out of AMCL."""
         node, agent = self._node, self._agent
-        for topic in self._further.keys() - self._subscriptions.keys() - self._missing_types.keys():
+        for topic in self._further.keys() - self._subscriptions.keys() - self.missing_types.keys():
             declared = [term.type for term in self._further[topic][0].terms if term.type]
             sent = [each.topic_type for each in node.get_publishers_info_by_topic(topic)]
             for kind in (declared + sent)[:1]:
@@ -135,9 +132,9 @@ class SensorSubscriptions:
                         message_class(kind), topic, partial(self._on_topic, topic), RECENT
                     )
                 except UserError as error:
-                    self._missing_types[topic] = f"{topic} cannot be read. {error}"
+                    self.missing_types[topic] = f"{topic} cannot be read. {error}"
                 except RuntimeError:  # this node has the topic already, with another type
-                    self._missing_types[topic] = f"{topic} is not of the type {kind}."
+                    self.missing_types[topic] = f"{topic} is not of the type {kind}."
         # At rest it publishes nothing unless it is asked to.
         wanted = self._amcl and agent.description.needs_goal and not agent.frames.correction
         if wanted and self._amcl.service_is_ready():

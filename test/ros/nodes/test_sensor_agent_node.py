@@ -22,7 +22,7 @@ from geometry_msgs.msg import PoseStamped, Twist  # noqa: E402
 from lifecycle_msgs.msg import Transition  # noqa: E402
 from lifecycle_msgs.srv import ChangeState  # noqa: E402
 from rosbags.highlevel import AnyReader  # noqa: E402
-from sensor_msgs.msg import JointState  # noqa: E402
+from sensor_msgs.msg import JointState, LaserScan  # noqa: E402
 from std_msgs.msg import Empty, Float32, Float64MultiArray, String  # noqa: E402
 from std_srvs.srv import Trigger  # noqa: E402
 from tf_links import broadcast, needs_tf  # noqa: E402
@@ -257,3 +257,18 @@ def test_doctor_tries_every_input_of_each_policy_live(graph, tmp_path):
     assert "inputs of /good" not in text
     rates = {each["topic"]: each["rate_hz"] for each in found["inputs"]}
     assert rates["/good/mock/scan"] == pytest.approx(10, rel=0.5)
+    assert found["mounts"][0]["source"] == "scan_pose"
+
+
+@needs_tf
+def test_doctor_holds_a_scan_pose_against_tf(graph, tmp_path):
+    scenario = tmp_path / "site.yaml"
+    scenario.write_text(json.dumps({"base": BASE.model_dump(), "robots": [{"name": "tb"}]}))
+    scans = graph.listen(LaserScan, "/tb/mock/scan", qos=motion.RECENT)
+    graph.start(NodePlan("mock_base_node", "base", "/tb", parameters(MockBaseSettings(base=BASE))))
+    frame = graph.wait(lambda: scans)[0].header.frame_id
+    broadcast(graph, "/tf_static", "base_link", frame, x=0.05, yaw=math.pi / 2, roll=math.pi)
+    doctor = graph.command("doctor", scenario)
+    assert graph.exit_status(doctor) == 1
+    assert "/tb/mock/scan is from a lidar at [0.0, 0.0, 0.0], by scan_pose." in doctor.out()
+    assert "but TF has it at [0.05, 0.0, 90.0], upside down." in doctor.out()
