@@ -11,7 +11,7 @@ from icl_robot.games.catalogue import make_game
 from icl_robot.recording.bag.metadata import Topic
 from icl_robot.recording.bag.topics import ARRAY, STATUSES, TEXT
 from icl_robot.recording.bag.writer import BagWriter
-from icl_robot.runtime.agent import Agent
+from icl_robot.runtime.agent import Agent, Shadow
 from icl_robot.runtime.clocked_floor import make_floor
 from icl_robot.runtime.controller import Controller
 from icl_robot.runtime.floor import Letter
@@ -50,6 +50,12 @@ class Run:
     def start_agent(self, robot):
         self.agents[robot] = Agent(Controller(self._policies[robot], self._seed, robot))
         self._say(robot, "policy", self.agents[robot].controller.identity())
+
+    def start_shadow(self, robot, policy):
+        controller = Controller(policy, self._seed, robot)
+        self.agents[robot].shadow = Shadow(controller)
+        self._say(robot, "shadow_policy", controller.identity())
+        return self
 
     def reset_estimator(self, robot):
         self.agents[robot].controller.forget()
@@ -100,6 +106,8 @@ class Run:
         if not (action := reply or agent.decide()):
             return
         self._say(robot, "action", action)
+        if followed := not reply and agent.follow():
+            self._say(robot, "shadow_action", followed)
         for name, values in () if reply else agent.controller.episode.extras.items():
             self._say(robot, f"outputs/{name}", Extra(*action[:3], values))
         for lesson in agent.learn():

@@ -77,16 +77,45 @@ def sensors(time_s, pose, step):
         yield "load", new(LOAD, float(step % 3))
 
 
-def play(policy, goals=(0.5 + 0.2j, -0.3j), name="tb", decisions=20):
-    """(time, topic, content) of each message. The robot is held during decisions 5 to 9."""
-    robot, shared = SensorController(policy, 7, base=BASE), Sensors(BASE)
-    inputs = Inputs(policy.description, shared)
-    listed = [
-        {"name": key, "topic": f"/{name}/{each.topic}", "message_type": ""}
-        for key, each in inputs.listed()
-    ]
-    info = AgentInfo(run=9, rate_hz=10, base=BASE, inputs=listed)
-    said = [(0, "policy", robot.identity()), (0, "agent/info", info)]
+class Player:
+    """One policy on the robot's sensors."""
+
+    def __init__(self, policy, shared, name):
+        self.policy, self.controller = policy, SensorController(policy, 7, base=BASE)
+        self.inputs, self.shared, self.episode = Inputs(policy.description, shared), shared, None
+        self.listed = [
+            {"name": key, "topic": f"/{name}/{each.topic}", "message_type": ""}
+            for key, each in self.inputs.listed()
+        ]
+
+    def decide(self, episode, goal, time_s):
+        if self.episode != episode:
+            self.episode = self.controller.reset(episode).number
+        step, made = self.controller.episode.step, self.controller.step(self.inputs.readings(goal))
+        return Decision(
+            9, episode, step, policy_id(self.policy.sha256), time_s, self.shared.reading.pose, goal,
+            MOUNT, made.velocity, *self.inputs.used(time_s), made.observation, made.output,
+        )  # fmt: skip
+
+
+def introduce(time_s, robot, shadow):
+    facts = {"inputs": robot.listed, "policy": robot.policy.sha256}
+    yield time_s, "policy", robot.controller.identity()
+    if shadow:
+        facts |= {"shadow_inputs": shadow.listed, "shadow_policy": shadow.policy.sha256}
+        yield time_s, "shadow_policy", shadow.controller.identity()
+    yield time_s, "agent/info", AgentInfo(run=9, rate_hz=10, base=BASE, **facts)
+
+
+def play(policy, goals=(0.5 + 0.2j, -0.3j), name="tb", decisions=20, candidate=None):
+    """(time, topic, content) of each message. The robot is held during decisions 5 to 9.
+
+    A candidate is a shadow until decision 12 of the first goal, and then takes over until 16.
+    """
+    shared = Sensors(BASE)
+    players = [Player(each, shared, name) for each in (policy, candidate) if each]
+    robot, shadow = [*players, None][:2]
+    said = [*introduce(0, robot, shadow)]
     report = Watchdog(WatchdogSettings(base=BASE)).tick(0)._replace(armed=True)
     pose, velocity, hold = Pose(0j, 1.0), ZERO, Reason.NONE
     for step in range(6 + 2 * decisions * len(goals)):
@@ -98,31 +127,35 @@ def play(policy, goals=(0.5 + 0.2j, -0.3j), name="tb", decisions=20):
                 shared.on_odometry(Odometry.from_message(message), time_s)
             elif topic == "scan":
                 shared.on_scan(Scan.from_message(message), MOUNT, time_s)
-            elif topic in inputs.topics:
-                inputs.topics[topic].on_message(message, time_s)
+            for each in (player for player in players if topic in player.inputs.topics):
+                each.inputs.topics[topic].on_message(message, time_s)
         said.append((time_s, "watchdog/report", report._replace(velocity=velocity, hold=hold)))
         episode, made = divmod(step // 2 - 3, decisions)
         if step % 2 or episode < 0:
             continue
         goal = Pose(goals[episode], 0.0)
         if not made:
-            robot.reset(episode)
             said.append((time_s, "agent/goal_pose", goal_at(goal.point)))
-        decided = robot.step(inputs.readings(goal))
+        if candidate and (episode, made) in ((0, 12), (0, 16)):
+            robot, shadow = players[made == 12], None
+            robot.episode = None
+            said += introduce(time_s, robot, shadow)
+        decision = robot.decide(episode, goal, time_s)
         hold = Reason.OBSTACLE if 5 <= made < 10 else Reason.NONE
-        velocity = ZERO if hold else decided.velocity
-        decision = Decision(
-            9, episode, made, policy_id(policy.sha256), time_s, shared.reading.pose, goal, MOUNT,
-            decided.velocity, *inputs.used(time_s), decided.observation, decided.output,
-        )  # fmt: skip
+        velocity = ZERO if hold else decision.velocity
         said.append((time_s, "decision", decision))
-        said.append((time_s, "drive/command", Command(0, 9, 0, decided.velocity)))
+        said.append((time_s, "drive/command", Command(0, 9, 0, decision.velocity)))
+        if shadow:
+            followed = shadow.decide(episode, goal, time_s)._replace(held=made < 3)
+            said.append((time_s, "shadow_decision", followed))
         if made == decisions - 1:
             ending = {"outcome": "no_progress", "reason": "=1+<b>"} if episode else {}
             facts = {"goal": (goal.point.real, goal.point.imag), "frame": "odom"}
             facts |= {"outcome": "reached", "decisions": decisions, **ending}
             said.append((time_s, "goal_result", GoalResult(run=9, episode=episode, **facts)))
-            lesson = Lesson(9, episode, 0.8 - episode / 2, robot.learn(0, 0.8 - episode / 2))
+            lesson = Lesson(
+                9, episode, 0.8 - episode / 2, robot.controller.learn(0, 0.8 - episode / 2)
+            )
             said.append((time_s, "estimator", lesson))
     return [(time_s, f"/{name}/{topic}", content) for time_s, topic, content in said]
 

@@ -22,6 +22,7 @@ def command(bag: Path, out: Path | None, table: Path | None, as_json: bool) -> N
     BAG is a rosbag2 directory.
     """
     from icl_robot.recording.bag.storage import Storage
+    from icl_robot.recording.bag.topics import printable
     from icl_robot.recording.report.page import is_ours
     from icl_robot.recording.trips.bag import has_floor
 
@@ -34,6 +35,9 @@ def command(bag: Path, out: Path | None, table: Path | None, as_json: bool) -> N
     if as_json:
         print_json(figures | {"page": str(out), "table": table and str(table)})
     else:
+        for each in figures["shadows"]:
+            shadow = f"The shadow {Path(each['policy']).name} of {each['robot'] or 'the robot'}"
+            lines.append(printable(f"{shadow}: {each['text']}"))
         lines.append(f"Wrote {out}" + f" and {table}" * bool(table) + ".")
         console().print("\n".join(lines), soft_wrap=True)
 
@@ -54,6 +58,11 @@ def _of_game(path: Path, out: Path, table: Path | None) -> Outcome:
         "repeated": bag.repeats,
         "rejected_actions": summary.rejected,
         "latency_ms": latency_ms,
+        "shadows": [
+            {"robot": name, "policy": each.policy, "sha256": each.sha256, **tally.figures()}
+            for name, robot in summary.robots.items()
+            for each, tally in robot.shadows.values()
+        ],
         "losses": bag.losses(),
     }
     lines = [f"{bag.score()}.", *bag.losses()]

@@ -1,5 +1,6 @@
 """All that a bag holds of one episode, without the protocol's repeats."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -33,6 +34,12 @@ class Start(NamedTuple):
     identity: Identity
 
 
+def shadow_at(starts: Sequence[Start], stamp: Stamp) -> Identity | None:
+    """The shadow that sent a message. A latched start may have been recorded after it."""
+    earlier = (each.identity for each in reversed(starts) if each.stamp.precedes(stamp))
+    return next(earlier, starts[0].identity if starts else None)
+
+
 @dataclass
 class Share:
     """One robot's messages in an episode."""
@@ -45,6 +52,8 @@ class Share:
     """In the order sent."""
     acknowledgement: tuple[Action, Stamp] | None = None
     """The first. The agent learns right after sending it."""
+    shadow_actions: dict[Action, Stamp] = field(default_factory=dict)
+    """What a shadow policy would have done in their place."""
     lesson: Lesson | None = None
     learned: Stamp | None = None
     outputs: dict[str, dict[int, NDArray[Any]]] = field(default_factory=dict)

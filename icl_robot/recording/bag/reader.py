@@ -37,6 +37,7 @@ class Bag:
         """Called with each DiagnosticStatus, and the time in nanoseconds."""
         self.starts: defaultdict[str, deque[Start]] = defaultdict(deque)
         """For each robot. They are read some episodes ahead, and a reader may take them out."""
+        self.shadows: defaultdict[str, list[Start]] = defaultdict(list)
         self.floors: dict[int, tuple[str, FloorInfo]] = {}
         """The namespace and the description, by the floor's run id."""
         self.topics: Counter[tuple[str, str]] = Counter()
@@ -110,6 +111,10 @@ class Bag:
                 share.acknowledgement = share.acknowledgement or (action, stamp)
             elif share.actions.setdefault(action, stamp) is not stamp:
                 self.repeats["actions"] += 1
+        elif kind == "shadow_action":
+            action = Action.unpack(message.data, message.layout.data_offset)
+            share = self._share(action.run, action.episode, namespace, stamp)
+            share.shadow_actions.setdefault(action, stamp)
         elif kind == "estimator":
             lesson = Lesson.unpack(message)
             check_sizes([lesson.episode], [row.key for row in (lesson.estimate, *lesson.goals)])
@@ -125,12 +130,14 @@ class Bag:
         elif kind == "floor/info":
             info = parse_json(FloorInfo, message.data, "A floor's description")
             self.floors[info.run] = namespace, info
-        elif kind == "policy":
+        elif kind in ("policy", "shadow_policy"):
             start = Start(stamp, parse_json(Identity, message.data, "An agent's identity"))
             check_sizes([start.identity.seed, start.identity.robot], start.identity.table.keys)
             # A latched message comes again when a link comes back.
             last = self._last_start.get(namespace)
-            if not last or (last.stamp.sent_ns, last.identity) != (stamp.sent_ns, start.identity):
+            if kind == "shadow_policy":
+                self.shadows[namespace].append(start)
+            elif not last or (last.stamp.sent_ns, last.identity) != (stamp.sent_ns, start.identity):
                 self.starts[namespace].append(start)
                 self._last_start[namespace] = start
         elif kind == "diagnostics":

@@ -46,7 +46,7 @@ TF = ("tf", "tf_static")
 LATCHED = ("floor/info", "policy", INFO)
 POLICIES = "policies"
 """The folder in a bag that holds each policy that ran, as `<SHA-256>.onnx`."""
-_READ = OF_FLOOR | OF_ROBOT | {"diagnostics": STATUSES}
+_READ = OF_FLOOR | OF_ROBOT | OF_SHADOW | {"diagnostics": STATUSES}
 
 
 def printable(text: str) -> str:

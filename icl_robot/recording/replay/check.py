@@ -25,6 +25,8 @@ class Replay:
             self._note_gaps(episode)
             for name in sorted(filter(episode.involves, robots)):
                 robots[name].follow(episode)
+                if not given:
+                    robots[name].follow_shadow(episode, bag.shadows[name])
         for robot in robots.values():
             robot.finish()
         moves.check()
@@ -46,7 +48,5 @@ class Replay:
 
     def _note_gaps(self, episode: Episode) -> None:
         if episode.skipped:
-            count = episode.skipped
-            text = "the bag lacks it" + f" and the {count - 1:,} after it" * (count > 1) + "."
-            where = Finding(episode.place, episode.run, episode.number - count, "", None, text)
-            self.findings.add("episodes", "unverifiable", where, count)
+            where = Finding(episode.place, episode.run, episode.number, "", None, "")
+            self.findings.note_lost_episodes(where, episode.skipped)

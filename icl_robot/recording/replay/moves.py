@@ -25,6 +25,8 @@ class Player(NamedTuple):
     agent: int
     own: bool
     """Whether this is the policy that the robot ran."""
+    shadow: bool = False
+    """Whether it ran beside the one that moved the robot."""
 
 
 @dataclass(slots=True)
@@ -79,7 +81,7 @@ class Moves:
             move.state = row
         draws = draw(player.seed, player.agent, episodes.astype(np.uint64), steps.astype(np.uint64))
         picked = policy.pick(scores, draws).tolist()
-        counts = self._findings.counts["moves"]
+        counts = self._findings.counts["shadow moves" if player.shadow else "moves"]
         for row, move in enumerate(moves):
             taken, replayed = move.action.action, space.value(picked[row])
             if taken == replayed:
@@ -91,7 +93,7 @@ class Moves:
                 ours = f"{policy.path.name} {'gives' if player.own else 'would choose'}"
                 one, other = (space.describe(each) for each in (taken, replayed))
                 text = f"the bag has {one!r}, and {ours} {other!r}."
-                self._findings.add("moves", "different", move.finding(player, text))
+                self._findings.note("moves", "different", move.finding(player, text), player.shadow)
         if player.own:
             for name, rows in outputs.items():
                 self._check_outputs(player, moves, name, rows.tolist())

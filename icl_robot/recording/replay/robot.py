@@ -1,11 +1,12 @@
 """Puts one robot's starts, moves and lessons back in the order that it made them."""
 
 from collections import deque
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from icl_robot.errors import UserError
 from icl_robot.policy.file import Policy
-from icl_robot.recording.bag.episode import Episode, Share, Stamp, Start
+from icl_robot.recording.bag.episode import Episode, Share, Stamp, Start, shadow_at
 from icl_robot.recording.replay.findings import Finding, Findings
 from icl_robot.recording.replay.learning import Learning
 from icl_robot.recording.replay.moves import Move, Moves, Player
@@ -62,6 +63,28 @@ class Robot:
             self._catch_up(stamp)
             self._move(share, action, stamp.place, made, where)
         self._end(episode, share, where)
+
+    def follow_shadow(self, episode: Episode, starts: Sequence[Start]) -> None:
+        share, made = episode.shares.get(self._name) or Share(), dict[tuple[Player, int], Move]()
+        for action, stamp in share.shadow_actions.items():
+            where = Finding(stamp.place, episode.run, episode.number, self._name, action.step, "")
+            observation, identity = share.observations.get(action.number), shadow_at(starts, stamp)
+            if not (observation and identity):
+                lost = where._replace(text="the bag lacks its observation, or its policy's name.")
+                self._findings.note("moves", "unverifiable", lost, shadow=True)
+                continue
+            policy = self._policies.for_robot(self._name, identity, None)
+            player = Player(self._name, policy, identity.seed, identity.robot, True, shadow=True)
+            before = made.get((player, action.step - 1)) if policy.card.state_size else None
+            if policy.card.state_size and action.step and not before:
+                lost = where._replace(text="the bag lacks an earlier move, and so its state.")
+                self._findings.note("moves", "unverifiable", lost, shadow=True)
+            elif fault := _fault(policy, observation, action):
+                self._findings.note("moves", "different", where._replace(text=fault), shadow=True)
+            else:
+                move = Move(episode.run, stamp.place, action, observation.values, {}, before)
+                made[player, action.step], self._moves.players[player] = move, None
+                self._moves.add(player, move)
 
     def finish(self) -> None:
         """The bag may stop between an acknowledgement and its lesson."""

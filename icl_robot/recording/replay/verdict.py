@@ -44,7 +44,8 @@ def in_words(replay: Replay) -> str:
     lines = [f"{bag.path}: {bag.score()}."]
     for player in replay.players:
         path, role = player.policy.path, "ran" if player.own else "is compared with"
-        lines.append(f"{player.robot} {role} {path} ({player.policy.sha256[:12]}).")
+        shadow = " as a shadow" * player.shadow
+        lines.append(f"{player.robot} {role} {path} ({player.policy.sha256[:12]}){shadow}.")
     lines += [
         f"{name} named no policy, as a person does, and is left out." for name in replay.people
     ]

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from icl_robot.recording.bag.episode import Episode, Share
+from icl_robot.recording.bag.episode import Episode, Share, shadow_at
 from icl_robot.recording.bag.reader import Bag
 from icl_robot.recording.report.diagnostics import Diagnostics
 from icl_robot.recording.report.series import Durations, Series
+from icl_robot.runtime.comparison import Disagreement
 from icl_robot.runtime.protocol import Identity, Lesson
 
 MAX_CLOSURES = 20
@@ -38,6 +39,8 @@ class Robot:
     lesson: Lesson | None = None
     latency: Durations = field(default_factory=Durations)
     outputs: defaultdict[str, Output] = field(default_factory=lambda: defaultdict(Output))
+    shadows: dict[str, tuple[Identity, Disagreement]] = field(default_factory=dict)
+    """By the policy's hash."""
 
     def labels(self, output: str) -> tuple[str, ...]:
         return next((each.outputs.get(output, ()) for each in self.policies.values()), ())
@@ -81,6 +84,7 @@ class Summary:
                 self._note_closures(episode, set(episode.result.closed_goals), x)
             for name, share in episode.shares.items():
                 self._add_share(self.robots[name], share, episode, x)
+                self._add_shadow(name, share)
             self._count_losses(episode)
             yield episode
 
@@ -119,6 +123,16 @@ class Summary:
                 output.highest.add(step, highest)
             if len(output.examples) < EXAMPLES:
                 output.examples.append((episode.name, stacked))
+
+    def _add_shadow(self, name: str, share: Share) -> None:
+        made = {action.number: action.action for action in share.actions}
+        for action, stamp in share.shadow_actions.items():
+            if action.number in made and (identity := shadow_at(self.bag.shadows[name], stamp)):
+                entry = self.robots[name].shadows.setdefault(
+                    identity.sha256, (identity, Disagreement())
+                )
+                if np.shape(made[action.number]) == np.shape(action.action):
+                    entry[1].add_actions(made[action.number], action.action)
 
     def _count_losses(self, episode: Episode) -> None:
         self.lost["episodes"] += episode.skipped

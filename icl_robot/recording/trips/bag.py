@@ -25,13 +25,15 @@ from icl_robot.runtime.sensor_agent.protocol import (
     DECISION,
     INFO,
     RESULT,
+    SHADOW_DECISION,
     AgentInfo,
     Decision,
     GoalResult,
+    policy_id,
 )
 from icl_robot.settings.base import parse_json
 
-REPORT, COMMAND = "watchdog/report", "drive/command"
+REPORT, COMMAND, SHADOW_POLICY = "watchdog/report", "drive/command", "shadow_policy"
 SET_BACK_S = 5.0
 """A recorder's time that falls by more than this was set back. Less is messages out of order."""
 
@@ -43,8 +45,9 @@ class Message(NamedTuple):
     place: int
     content: Any
     """One of our own, such as a `Decision`, or else the ROS message."""
-    robot: str = ""
+    robot: str
     """For one of our own: the robot's namespace, with no slash at either end."""
+    sent_ns: int
 
 
 def _array(kind: Any) -> Callable[[Any], Any]:
@@ -80,12 +83,22 @@ def _decision(message: Any) -> Decision:
 _OURS: dict[tuple[str, str], Callable[[Any], Any]] = {
     (INFO, TEXT): lambda message: parse_json(AgentInfo, message.data, "An agent's description"),
     ("policy", TEXT): _identity,
+    (SHADOW_POLICY, TEXT): _identity,
     (DECISION, ARRAY): _decision,
+    (SHADOW_DECISION, ARRAY): _decision,
     (RESULT, TEXT): _result,
     ("estimator", STATUSES): _lesson,
     (REPORT, ARRAY): _array(Report),
     (COMMAND, ARRAY): _array(Command),
 }
+
+
+def id_of(identity: Identity) -> int:
+    """As its decisions name it. A hash that is garbled matches none."""
+    try:
+        return policy_id(identity.sha256)
+    except ValueError:
+        return -1
 
 
 def in_namespace(robot: str, topic: str) -> str:
@@ -117,6 +130,7 @@ class TripBag:
         """The number of messages, by topic and type."""
         self.infos: defaultdict[str, list[AgentInfo]] = defaultdict(list)
         self.identities: defaultdict[str, list[Identity]] = defaultdict(list)
+        self.shadows: defaultdict[str, list[Identity]] = defaultdict(list)
         self.robots: set[str] = set()
         """Those with our agent or our watchdog."""
         self.first_ns, self.duration_s = 0, 0.0
@@ -145,7 +159,7 @@ class TripBag:
             except GARBLED as error:
                 decoder.note_unreadable(topic, error)
             else:
-                yield Message(topic, time_s, place, content, own[0] if own else "")
+                yield Message(topic, time_s, place, content, own[0] if own else "", sent_ns)
 
     def last(self, topic: str) -> Any:
         """A topic's last message, if that can be read."""
@@ -164,6 +178,11 @@ class TripBag:
 
     def _survey(self) -> None:
         routes: dict[tuple[str, str], tuple[str, str] | None] = {}
+        latched: dict[str, Any] = {
+            INFO: self.infos,
+            "policy": self.identities,
+            SHADOW_POLICY: self.shadows,
+        }
         for _, time_s, channel, _, data in self._timed(self._storage):
             self.duration_s = time_s
             if channel not in routes:
@@ -175,10 +194,11 @@ class TripBag:
             robot, ending = route
             if ending in (INFO, DECISION, REPORT):
                 self.robots.add(robot)
-            if ending in (INFO, "policy"):
-                found: list[Any] = (self.infos if ending == INFO else self.identities)[robot]
+            if ending in latched:
                 try:
-                    found.append(_OURS[ending, TEXT](self._decoder.decode(data, TEXT)))
+                    latched[ending][robot].append(
+                        _OURS[ending, TEXT](self._decoder.decode(data, TEXT))
+                    )
                 except GARBLED as error:
                     self._decoder.note_unreadable(channel[0], error)
 

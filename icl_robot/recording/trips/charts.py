@@ -54,17 +54,24 @@ def path(robot: Robot) -> str:
 
 def commands(robot: Robot, duration_s: float) -> str:
     """What the agent asked for, over what the watchdog sent to the base."""
-    sideways = any(each[2].columns()[2:].any() for each in (robot.asked, robot.sent))
+    sideways = any(
+        each[2].columns()[2:].any() for each in (robot.asked, robot.sent, robot.shadowed)
+    )
     figure = Figure((9.6, 1.9 * (2 + sideways) + 0.5))
     panels = figure.subplots(2 + sideways, sharex=True, gridspec_kw=_MARGINS)
-    for axes, name, asked, sent in zip(panels, _AXES, robot.asked, robot.sent, strict=False):
-        _line(axes, sent, BLUE, "let through", linewidth=2.2, alpha=0.75)
-        _line(axes, asked, "black", "commanded", linewidth=0.7)
-        axes.set(ylabel=name, xlim=(0, max(duration_s, 0.1)))
+    for at, axes in enumerate(panels):
+        _line(axes, robot.sent[at], BLUE, "let through", linewidth=2.2, alpha=0.75)
+        _line(axes, robot.asked[at], "black", "commanded", linewidth=0.7)
+        _line(axes, robot.shadowed[at], GREEN, "shadow", linewidth=1)
+        if robot.swaps:
+            style = {"color": RED, "linestyle": ":", "linewidth": 1, "label": "swap"}
+            times_s = [time_s for time_s, _ in robot.swaps]
+            axes.vlines(times_s, 0, 1, transform=axes.get_xaxis_transform(), **style)
+        axes.set(ylabel=_AXES[at], xlim=_times(robot, duration_s))
         shades = _shade(axes, robot)
     panels[-1].set_xlabel("seconds into the recording")
     handles = [*panels[0].get_legend_handles_labels()[0], *shades]
-    figure.legend(handles=handles, loc="upper center", ncols=5)
+    figure.legend(handles=handles, loc="upper center", ncols=7)
     return data_url(figure)
 
 
@@ -74,7 +81,7 @@ def ages(robot: Robot, duration_s: float) -> str:
     shown = list(robot.ages.items())[:MAX_LINES]
     dots: Any = {"linestyle": "", "marker": ".", "markersize": 3, "rasterized": True}
     lines = [_line(axes, series, f"C{at}", **dots) for at, (_, series) in enumerate(shown)]
-    axes.set(xlabel="seconds into the recording", ylabel="age, ms", xlim=(0, max(duration_s, 0.1)))
+    axes.set(xlabel="seconds into the recording", ylabel="age, ms", xlim=_times(robot, duration_s))
     axes.set_ylim(bottom=0)
     names = [printable(name[-30:]) for name, _ in shown]
     figure.legend(lines, names, loc="upper center", ncols=5, markerscale=3)
@@ -94,6 +101,13 @@ def rewards(robot: Robot) -> str:
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     figure.legend(loc="upper center", ncols=2)
     return data_url(figure)
+
+
+def _times(robot: Robot, duration_s: float) -> tuple[float, float]:
+    """A bag that has dropped its oldest files keeps only latched messages from its start."""
+    firsts_ms = (each[0].columns()[0, 0] for each in (robot.sent, robot.asked) if each[0])
+    start_s = min(firsts_ms, default=0) / 1000
+    return start_s if start_s > duration_s / 20 else 0, max(duration_s, start_s + 0.1)
 
 
 def _line(axes: Any, series: Series, colour: str, label: str = "", **style: Any) -> Any:

@@ -1,7 +1,7 @@
 """What `replay` does with a bag that has no floor, and its outcome as JSON and in words."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from icl_robot.errors import UserError, suggest
@@ -72,9 +72,8 @@ class TripReplay:
             **(verdict.findings_as_json(self._check.findings) if self._check else {}),
             "goals": self.outcomes,
             "policies": [
-                {"robot": name, "path": str(policy.path), "sha256": policy.sha256}
-                for name, robot in self._robots.items()
-                for policy in robot.policies.values()
+                {"robot": name, "path": str(policy.path), "sha256": policy.sha256, "shadow": shadow}
+                for name, policy, shadow in self._policies()
             ],
             "decisions": sum(each.count for each in self.tried)
             if self.compared
@@ -88,17 +87,22 @@ class TripReplay:
         bag = self.bag
         lines = [f"{bag.path}: {bag.duration_s:,.1f} s{goals_in_words(self.outcomes)}."]
         lines += bag.losses()
-        for name, robot in self._robots.items():
-            lines += [
-                f"{name or 'The robot'} ran {policy.path} ({policy.sha256[:12]})."
-                for policy in robot.policies.values()
-            ]
+        for name, policy, shadow in self._policies():
+            ran = f"{policy.path} ({policy.sha256[:12]}){' as a shadow' * shadow}"
+            lines.append(f"{name or 'The robot'} ran {ran}.")
         for each in self.tried:
             policy, sensors = each.policy, f"the sensors of {each.robot or 'the robot'}"
             lines += [f"{policy.path} ({policy.sha256[:12]}), on {sensors}:", *each.lines()]
         if self._check:
             lines += verdict.findings_in_words(self._check.findings, self.compared)
         return "\n".join(map(printable, lines))
+
+    def _policies(self) -> Iterator[tuple[str, Policy, bool]]:
+        """Each that a robot ran, and whether as a shadow."""
+        for name, robot in self._robots.items():
+            for repeater in (robot.own, robot.shadow):
+                for policy in repeater.policies.values():
+                    yield name, policy, repeater is robot.shadow
 
     def _named(self, robot: str | None) -> list[str]:
         known = sorted(self.bag.robots)

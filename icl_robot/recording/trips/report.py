@@ -18,7 +18,7 @@ from icl_robot.settings.files import write_atomically
 
 COLUMNS = (
     "robot", "run", "episode", "start", "outcome", "goal_x", "goal_y", "frame", "decisions",
-    "duration_s", "path_m", "remaining_m", "reward", "mu", "sigma", "reason",
+    "duration_s", "path_m", "remaining_m", "reward", "mu", "sigma", "policy", "reason",
 )  # fmt: skip
 
 
@@ -52,6 +52,7 @@ def as_json(summary: TripSummary) -> dict[str, Any]:
         name: {
             "decisions": robot.decisions,
             "distance_m": robot.distance_m,
+            "swaps": len(robot.swaps),
             "watchdog_s": robot.span_s,
             "age_ms": {
                 name: {"median": ages.quantile_ms(0.5), "p99": ages.quantile_ms(0.99)}
@@ -60,7 +61,13 @@ def as_json(summary: TripSummary) -> dict[str, Any]:
         }
         for name, robot in summary.robots.items()
     }
-    return {"goals": summary.outcomes, "robots": robots, "losses": summary.bag.losses()}
+    shadows = [
+        {"robot": name, "policy": robot.name_of(policy), **tally.figures()}
+        for name, robot in summary.robots.items()
+        for policy, tally in robot.shadows.items()
+    ]
+    losses = summary.bag.losses()
+    return {"goals": summary.outcomes, "robots": robots, "shadows": shadows, "losses": losses}
 
 
 def _rows(summary: TripSummary) -> list[Row]:
@@ -69,6 +76,7 @@ def _rows(summary: TripSummary) -> list[Row]:
         for trip in robot.trips.values():
             start = utc(summary.bag.first_ns + round(trip.start_s * 1e9))
             row = {"robot": name, "episode": trip.episode, "outcome": "unknown", "start": start}
+            row["policy"] = " and ".join(map(robot.name_of, trip.policies))
             if result := trip.result:
                 row |= dict(result) | dict(
                     zip(("goal_x", "goal_y"), result.goal or (), strict=False)

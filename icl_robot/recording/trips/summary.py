@@ -7,18 +7,26 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from icl_robot.recording.bag.topics import ODOMETRY, POSE, SCAN, STATUSES
+from icl_robot.recording.bag.topics import ODOMETRY, POSE, SCAN, STATUSES, printable
 from icl_robot.recording.report.diagnostics import Diagnostics
 from icl_robot.recording.report.series import Durations, Series
-from icl_robot.recording.trips.bag import COMMAND, REPORT, Message, TripBag, in_namespace
+from icl_robot.recording.trips.bag import COMMAND, REPORT, Message, TripBag, id_of, in_namespace
 from icl_robot.recording.trips.trial import reading_of
-from icl_robot.runtime.protocol import Lesson
+from icl_robot.runtime.comparison import Disagreement
+from icl_robot.runtime.protocol import Identity, Lesson
 from icl_robot.runtime.robots.locator import Reading
 from icl_robot.runtime.robots.plane import wrap
-from icl_robot.runtime.robots.protocol import Command, Report
+from icl_robot.runtime.robots.protocol import Command, Report, Velocity
 from icl_robot.runtime.sensor_agent.frames import is_finite
-from icl_robot.runtime.sensor_agent.protocol import DECISION, RESULT, Decision, GoalResult
+from icl_robot.runtime.sensor_agent.protocol import (
+    DECISION,
+    RESULT,
+    SHADOW_DECISION,
+    Decision,
+    GoalResult,
+)
 from icl_robot.sensing.scan import Mount, Scan, clean, directions, is_valid
+from icl_robot.settings.robots import Base
 
 BINS = 1500
 MAX_POINTS = 20_000
@@ -32,6 +40,11 @@ DISARMED, TELEOP = "disarmed", "teleop"
 def _series() -> list[Series]:
     """Over milliseconds: one for each part of a `Velocity`."""
     return [Series(BINS) for _ in range(3)]
+
+
+def _add(parts: list[Series], time_s: float, velocity: Velocity) -> None:
+    for series, value in zip(parts, velocity, strict=True):
+        series.add(int(time_s * 1000), value)
 
 
 class Cells:
@@ -70,12 +83,17 @@ class Trip:
     """In the pose's frame."""
     result: GoalResult | None = None
     lesson: Lesson | None = None
+    policies: list[int] = field(default_factory=list)
+    """Those that drove it, as decisions name them."""
 
 
 @dataclass
 class Robot:
     inputs: dict[int, list[str]] = field(default_factory=dict)
-    """Their names, by how many there are."""
+    """Their names, by the policy."""
+    identities: dict[int, Identity] = field(default_factory=dict)
+    """Of its policies and its shadows."""
+    base: Base | None = None
     mount: Mount | None = None
     frame: str = ""
     path: list[tuple[complex, bool]] = field(default_factory=list)
@@ -89,12 +107,20 @@ class Robot:
         default_factory=lambda: defaultdict(lambda: Series(BINS))
     )
     age_spread: defaultdict[str, Durations] = field(default_factory=lambda: defaultdict(Durations))
+    shadowed: list[Series] = field(default_factory=_series)
+    shadows: defaultdict[int, Disagreement] = field(
+        default_factory=lambda: defaultdict(Disagreement)
+    )
+    swaps: list[tuple[float, int]] = field(default_factory=list)
+    """When each policy after the first took over."""
     spans: list[Span] = field(default_factory=list)
     span_s: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
     span_count: Counter[str] = field(default_factory=Counter)
     trips: dict[tuple[int, int], Trip] = field(default_factory=dict)
     _runs: dict[int, int] = field(default_factory=dict)
     _poses: deque[Reading] = field(default_factory=lambda: deque(maxlen=100))
+    _policy: int | None = None
+    _unpaired: dict[tuple[float, bool], Decision] = field(default_factory=dict)
     _span: Span | None = None
     _spacing_m: float = 0.01
     _held: bool = False
@@ -103,6 +129,18 @@ class Robot:
     @property
     def held_s(self) -> float:
         return sum(time_s for reason, time_s in self.span_s.items() if is_hold(reason))
+
+    def name_of(self, policy: int) -> str:
+        identity = self.identities.get(policy)
+        return printable(identity.policy.rpartition("/")[2]) if identity else f"{policy:012x}"
+
+    def by_policy(self) -> dict[int, list[Trip]]:
+        """The trips that one policy drove alone."""
+        found = defaultdict(list)
+        for trip in self.trips.values():
+            if len(trip.policies) == 1 and trip.result:
+                found[trip.policies[0]].append(trip)
+        return found
 
     def on_pose(self, reading: Reading) -> None:
         if not is_finite(reading.pose):
@@ -133,9 +171,9 @@ class Robot:
     def on_own(self, message: Message) -> None:
         content, time_s = message.content, message.time_s
         if isinstance(content, Command | Report):
-            parts = self.asked if isinstance(content, Command) else self.sent
-            for series, value in zip(parts, content.velocity, strict=True):
-                series.add(int(time_s * 1000), value)
+            _add(
+                self.asked if isinstance(content, Command) else self.sent, time_s, content.velocity
+            )
             if isinstance(content, Report):
                 self._on_report(content, time_s)
             return
@@ -146,12 +184,32 @@ class Robot:
         elif isinstance(content, Lesson):
             trip.lesson = content
         else:
-            self._on_decision(content, trip, time_s)
+            of_shadow = message.topic.endswith(SHADOW_DECISION)
+            self._pair(content, of_shadow)
+            if of_shadow:
+                _add(self.shadowed, time_s, content.velocity)
+            else:
+                self._on_decision(content, trip, time_s)
+
+    def _pair(self, decision: Decision, of_shadow: bool) -> None:
+        """A shadow's decision has the time of the running policy's. Either may come first."""
+        if not (other := self._unpaired.pop((decision.time_s, not of_shadow), None)):
+            self._unpaired[decision.time_s, of_shadow] = decision
+            if len(self._unpaired) > 200:
+                del self._unpaired[next(iter(self._unpaired))]
+            return
+        running, shadow = (other, decision) if of_shadow else (decision, other)
+        if self.base and all(abs(each) < 1e9 for each in (*running.velocity, *shadow.velocity)):
+            tally = self.shadows[shadow.policy]
+            tally.add_velocities(running.velocity, shadow.velocity, shadow.held, self.base)
 
     def _on_decision(self, decision: Decision, trip: Trip, time_s: float) -> None:
         self.decisions += 1
         trip.goal = decision.goal.point if is_finite(decision.goal) else None
-        names = self.inputs.get(len(decision.ages_s), [])
+        trip.policies += [decision.policy] * (decision.policy not in trip.policies)
+        if self._policy not in (None, decision.policy):
+            self.swaps.append((time_s, decision.policy))
+        self._policy, names = decision.policy, self.inputs.get(decision.policy, [])
         if "scan" in names and all(abs(each) < 1e3 for each in decision.mount):
             self.mount = decision.mount
         for name, age_s in zip(names, decision.ages_s, strict=False):
@@ -192,15 +250,17 @@ class TripSummary:
         readers: defaultdict[str, list[Robot]] = defaultdict(list)
         for name, robot in self.robots.items():
             topics = {"pose": in_namespace(name, "odom"), "scan": in_namespace(name, "scan")}
+            robot.identities = {id_of(x): x for x in (*bag.shadows[name], *bag.identities[name])}
+            ids = {each.sha256: key for key, each in robot.identities.items()}
             for info in bag.infos[name]:
-                robot.inputs[len(info.inputs)] = [each.name for each in info.inputs]
-                robot.mount = Mount.of(info.base)
+                robot.inputs[ids.get(info.policy, -1)] = [each.name for each in info.inputs]
+                robot.base, robot.mount = info.base, Mount.of(info.base)
                 topics |= {each.name: each.topic for each in info.inputs if each.name in topics}
             for key, kinds in (("pose", (ODOMETRY, POSE)), ("scan", (SCAN,))):
                 if bag.types.get(topics[key]) in kinds:
                     readers[topics[key]].append(robot)
         health = [x for x, kind in bag.topics if x.endswith("/diagnostics") and kind == STATUSES]
-        ours = DECISION, RESULT, "estimator", REPORT, COMMAND
+        ours = DECISION, SHADOW_DECISION, RESULT, "estimator", REPORT, COMMAND
         for message in bag.messages({*readers, *health}, ours):
             kind = getattr(message.content, "__msgtype__", None)
             if kind is None and message.robot in self.robots:

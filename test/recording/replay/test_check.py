@@ -237,3 +237,13 @@ def test_a_policy_is_loaded_only_if_its_hash_matches(bag_of, replay, cli, tmp_pa
     assert replay(bag, "--policy", moved)["verdict"] == "confirmed"
     shutil.copy(moved, bag / "mine.onnx")
     assert replay(bag)["verdict"] == "confirmed"
+
+
+def test_a_shadows_moves_are_confirmed_and_reported(recurrent, bag_of, replay, cli):
+    said = Run([Policy.load("coin_icl")] * 2).play(1).start_shadow(1, recurrent).play(3).said
+    found = replay(bag := bag_of(said))
+    assert (found["status"], found["checked"]["shadow moves"]["confirmed"]) == (0, 20)
+    assert "The shadow recurrent.onnx of sim/robot_1: It disagreed in" in cli("report", bag).stdout
+    at = where(said, "shadow_action")[3]
+    found = replay(bag_of(altered(said, at, action=(said[at].content.action + 1) % 5)))
+    assert found["first_different"][0]["robot"] == "the shadow of sim/robot_1"

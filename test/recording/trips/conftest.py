@@ -42,7 +42,8 @@ def trips(policies):
     """For each policy, two goals of twenty decisions."""
     from recorded_trips import play
 
-    return {name: play(policy) for name, policy in policies.items() if name != "other"}
+    swapped = play(policies["recurrent"], candidate=policies["sampling"])
+    return {"swapped": swapped} | {x: play(policies[x]) for x in policies if x != "other"}
 
 
 @pytest.fixture

@@ -21,6 +21,25 @@ def test_every_observation_is_rebuilt_and_every_decision_confirmed(trips, trip_b
     assert counts(found, "estimates") == {"confirmed": 2}
 
 
+def test_it_follows_a_shadow_a_swap_in_mid_goal_and_a_rollback(trips, trip_bag, replay):
+    found = replay(trip_bag(trips["swapped"]))
+    assert found["status"] == 0
+    assert counts(found, "observations") == counts(found, "moves") == {"confirmed": 40}
+    assert (
+        counts(found, "shadow observations") == counts(found, "shadow moves") == {"confirmed": 12}
+    )
+    assert [each["shadow"] for each in found["policies"]] == [False, False, True]
+    wrong = changed(trips["swapped"], "shadow_decision", 4, lambda x: x._replace(output=-x.output))
+    assert replay(trip_bag(wrong))["first_different"][0]["robot"] == "the shadow of tb"
+
+
+def test_a_copy_of_a_file_in_the_bag_counts_once(trips, trip_bag, replay):
+    bag = trip_bag(trips["swapped"])
+    shutil.copy(next(bag.glob("*.mcap")), bag / "copy.mcap")
+    found = replay(bag)
+    assert (counts(found, "moves"), sum(found["goals"].values())) == ({"confirmed": 40}, 2)
+
+
 def test_sensors_may_reach_the_recorder_late_and_two_robots_share_a_bag(
     policies, trips, trip_bag, replay
 ):
@@ -61,6 +80,8 @@ def test_what_does_not_follow_from_the_sensors_is_named(
         ("history", "decision", 39, 1, 0),
         ("sampling", "decision", 5, 1, 0),
         ("recurrent", "decision", 5, 15, 0),
+        ("swapped", "/decision", 12, 1, 0),
+        ("swapped", "/decision", 15, 1, 0),
         ("plain", "agent/info", 0, 40, 0),
     ],
 )

@@ -35,3 +35,12 @@ def test_a_watchdog_alone_is_reported_and_a_foreign_bag_is_not(trips, trip_bag, 
     guarded = [each for each in trips["plain"] if each[1].endswith(("report", "odom"))]
     assert cli("report", trip_bag(guarded)).exit_code == 0
     assert "/tb/scan" in cli("report", trip_bag(drivers_only(trips["plain"]))).stderr
+
+
+def test_a_shadows_disagreement_and_each_policys_goals(trips, trip_bag, cli):
+    found = json.loads(cli("report", bag := trip_bag(trips["swapped"]), "--json").stdout)
+    (shadow,) = found["shadows"]
+    assert (shadow["policy"], shadow["decisions"], shadow["held"]) == ("s.onnx", 12, 0.25)
+    assert shadow["disagreed"] > 0.5
+    assert found["robots"]["tb"]["swaps"] == 2
+    assert "r.onnx and s.onnx" in (bag / "report.html").read_text()
