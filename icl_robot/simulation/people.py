@@ -41,8 +41,9 @@ class Walker:
         for turn in _SIDESTEPS:
             way = turn * (target - point) / abs(target - point)
             if self._may_step(point, point + stride_m * way, robots):
-                # Beside a robot they step away without turning, which would swing a leg into it.
-                beside = any(abs(pose.point - point) < size_m + RADIUS_M for pose, size_m in robots)
+                # Beside a robot they step away without turning, which would swing a leg at it.
+                room_m = min(abs(pose.point - point) - radius_m for pose, radius_m in robots)
+                beside = room_m < GAP_M + RADIUS_M
                 heading_rad = self.pose.heading_rad if beside else cmath.phase(way)
                 self.pose = Pose(point + stride_m * way, heading_rad)
                 return
