@@ -114,6 +114,8 @@ class SupervisorSettings(PhysicsSettings):
     """Whether a floor runs the episodes. Otherwise each goal is one."""
     episodes: int = Field(0, ge=0)
     """How many the run should last. With 0 it goes on for ever, and waits for a person."""
+    awaited: tuple[str, ...] = ()
+    """The topics that the user must publish for the robots to move."""
     recorded: bool = False
     """Hand out no goal until a recorder listens."""
     json_summary: bool = False

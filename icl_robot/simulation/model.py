@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from icl_robot.errors import UserError
 from icl_robot.runtime.robots.plane import Pose
 from icl_robot.sensing.scan import Mount
 from icl_robot.settings.robots import Base
@@ -15,6 +16,7 @@ from icl_robot.simulation.obstacles import BURGER_RADIUS_M, Obstacles, scan_heig
 from icl_robot.simulation.people import LEG_OFFSET_M, LEG_RADIUS_M
 
 STEP_S = 0.005
+RADII_M, MAX_SPEED_M_S = (0.02, 2.0), 5.0
 WHEEL_RADIUS_M, TRACK_M, TYRE_WIDTH_M = 0.033, 0.160, 0.018
 HULL_TOP_M, MASS_KG, STALL_TORQUE_NM = 0.155, 1.0, 1.4
 _ROLLS, _BUMPS = 'contype="1" conaffinity="0" group="1"', 'contype="2" conaffinity="2"'
@@ -34,6 +36,20 @@ class Build(NamedTuple):
 
 def scale(base: Base) -> float:
     return base.radius_m / BURGER_RADIUS_M
+
+
+def check_can_be_built(name: str, base: Base) -> None:
+    if base.lateral_m_s:
+        raise UserError(
+            f"{name} has a lateral_m_s, but the robots in MuJoCo have a differential drive. "
+            "Remove that key, or leave out --physics to use mock bases."
+        )
+    if not (RADII_M[0] <= base.radius_m <= RADII_M[1] and base.speed_m_s <= MAX_SPEED_M_S):
+        raise UserError(
+            f"{name} has radius_m {base.radius_m:g} and speed_m_s {base.speed_m_s:g}, but MuJoCo "
+            f"takes {RADII_M[0]:g} to {RADII_M[1]:g} m and up to {MAX_SPEED_M_S:g} m/s. Correct "
+            "them, or leave out --physics to use mock bases."
+        )
 
 
 def world_xml(obstacles: Obstacles, builds: Sequence[Build], people: int) -> str:

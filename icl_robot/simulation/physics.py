@@ -8,11 +8,12 @@ from functools import partial
 import mujoco
 import numpy as np
 
+from icl_robot.errors import RunError
 from icl_robot.runtime.robots.plane import Pose
 from icl_robot.sensing.scan import Points, Ranges
 from icl_robot.settings.world import PhysicsSettings, SimulatedRobot, World
 from icl_robot.simulation.driver import TICK_S, Driver, Messages
-from icl_robot.simulation.model import STEP_S, Build, world_xml
+from icl_robot.simulation.model import STEP_S, Build, check_can_be_built, world_xml
 from icl_robot.simulation.obstacles import Obstacles, scan_height_m, to_pose
 from icl_robot.simulation.people import Walker
 from icl_robot.simulation.results import Contact
@@ -56,6 +57,8 @@ class Physics:
         data.ctrl[:] = [speed for each in self.drivers for speed in each.wheel_speeds(self.now)]
         self._walk()
         mujoco.mj_step(self._model, data, round(TICK_S / STEP_S))
+        if data.time < self.now + TICK_S / 2:  # MuJoCo starts again when its numbers run away
+            raise RunError("The physics became unstable. Use lower speeds and accelerations.")
         self._ticks += 1
         self.now, published = self._ticks * TICK_S, []
         for robot, row in enumerate(data.qpos.reshape(-1, _ROBOT_POSITIONS).tolist()):
@@ -132,6 +135,7 @@ class Physics:
 
 def _build(robot: SimulatedRobot, world: World, draws: random.Random) -> Build:
     base = robot.base
+    check_can_be_built(robot.name, base)
     off_m = base.placement_m if world.placement_m is None else world.placement_m
     askew_deg = base.placement_deg if world.placement_deg is None else world.placement_deg
     shift = cmath.rect(off_m * math.sqrt(draws.random()), draws.uniform(0, math.tau))

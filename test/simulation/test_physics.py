@@ -4,6 +4,7 @@ import math
 import numpy as np
 import pytest
 
+from icl_robot.errors import UserError
 from icl_robot.runtime.robots.plane import Pose
 from icl_robot.runtime.robots.protocol import ZERO, Velocity
 from icl_robot.sensing.scan import clean, directions
@@ -37,6 +38,12 @@ def test_a_robot_of_any_size_drives_the_arc_that_it_is_sent_and_holds_it(radius_
     assert physics.poses[0] == pytest.approx(end, abs=0.01)
     assert physics.drivers[0].odometry == pytest.approx(end, abs=0.01)
     assert not physics.contacts
+
+
+@pytest.mark.parametrize("base", [{"radius_m": 110}, {"speed_m_s": 22}, {"lateral_m_s": 0.1}])
+def test_a_base_that_cannot_be_modelled_is_refused(base):
+    with pytest.raises(UserError, match="leave out --physics"):
+        make(**base)
 
 
 def test_wheels_slip_against_a_wall_and_odometry_counts_on():

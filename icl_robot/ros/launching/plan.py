@@ -48,7 +48,7 @@ def simulation(request: Request) -> list[NodePlan]:
             nodes.append(physics_node(world, namespace))
         else:
             nodes += mock_base_nodes(world, namespace)
-        if request.physics or players.scenario.world or not players.game:
+        if request.physics or request.lidar or players.scenario.world or not players.game:
             nodes.append(supervisor_node(players, request, world, namespace))
     followers = recorder_nodes(players, request, namespace, players.names, bool(players.game))
     if players.game:

@@ -19,6 +19,7 @@ from icl_robot.settings.world import (
     World,
 )
 from icl_robot.simulation.arranging import check_places, choose_starts, with_grid_walls
+from icl_robot.simulation.model import check_can_be_built
 from icl_robot.simulation.obstacles import Obstacles
 
 
@@ -28,7 +29,8 @@ def scene(players: Cast, request: Request, bodies: list[WatchdogSettings]) -> Ph
     world = scenario.world or World()
     world = world.model_copy(update={"lidar": request.lidar or world.lidar})
     in_physics = request.physics or request.drivers_only
-    if room and isinstance(players.game, GridGame) and (scenario.world or in_physics):
+    walled = scenario.world or request.lidar or in_physics
+    if room and isinstance(players.game, GridGame) and walled:
         world = with_grid_walls(world, room, players.game.walls.reshape(-1, players.game.columns))
     try:
         obstacles = Obstacles(world)
@@ -65,11 +67,7 @@ def physics_node(settings: PhysicsSettings, namespace: str) -> NodePlan:
     if find_spec("mujoco") is None:
         raise UserError(missing_module(ModuleNotFoundError(name="mujoco")))
     for robot in settings.robots:
-        if robot.base.lateral_m_s:
-            raise UserError(
-                f"{robot.name} has a lateral_m_s, but the robots in MuJoCo have a differential "
-                "drive. Remove that key, or leave out --physics to use mock bases."
-            )
+        check_can_be_built(robot.name, robot.base)
     return NodePlan("physics_node", "physics", namespace, parameters(settings), ends_run=True)
 
 
@@ -88,9 +86,20 @@ def supervisor_node(
         "physics": request.physics,
         "grid": grid,
         "episodes": scenario.episodes if counts and any(players.policies) else 0,
+        "awaited": [] if grid else _awaited(players, settings.world),
         "recorded": request.record is not None,
         "json_summary": request.json_summary and not grid,
     }
     values = parameters(parse(SupervisorSettings, given, request.scenario))
     name = "supervisor" if grid else "monitor"
     return NodePlan("supervisor_node", name, namespace, values, ends_run=True)
+
+
+def _awaited(players: Cast, world: World) -> list[str]:
+    """The topics without which a robot would only stand there."""
+    topics = []
+    for name, robot, policy in zip(players.names, players.robots, players.policies, strict=True):
+        if not policy or (policy.description.needs_goal and not world.goals_m):
+            topic = robot.goal_topic if policy else "cmd_vel_in"
+            topics.append(topic if topic.startswith("/") else f"{name}/{topic}")
+    return topics

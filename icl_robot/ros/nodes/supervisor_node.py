@@ -1,6 +1,7 @@
 """Hands simulated robots their goals, and says how the run went."""
 
 import math
+import sys
 import time
 from functools import partial
 from typing import Any
@@ -47,6 +48,8 @@ class Node(Shell):
                 self.listen(String, f"{name}/{INFO}", partial(self._on_info, robot), LATCHED)
         self.listen(String, CONTACTS, self._on_contact, STREAM)
         self._summaries = self.create_publisher(String, SUMMARY, LATCHED)
+        if topics := ", ".join(map(self.resolve_topic_name, settings.awaited)):
+            print(f"The robots move when you publish to {topics}. Ctrl-C ends it.", file=sys.stderr)
         self.every(0.1, self._tick)
         self.every(1.0, self._publish_summary)
 

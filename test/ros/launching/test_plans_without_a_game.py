@@ -64,6 +64,7 @@ def test_a_simulation_stands_its_robots_apart_and_names_no_real_topic(planned, p
     points = [complex(*robot["start"][:2]) for robot in json.loads(given["robots"])]
     assert min(abs(one - other) for one in points for other in [0, *points] if one != other) > 0.5
     assert (json.loads(given["world"])["lidar"], given["episodes"]) == ("ld06", 0)
+    assert json.loads(given["awaited"])[0] == "tb3_0/goal_pose"
 
 
 @pytest.mark.parametrize(
