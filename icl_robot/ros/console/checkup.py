@@ -218,6 +218,7 @@ class Checkup:
 
     def _hint(self, *kinds: str) -> str:
         topics = sorted(name for name, types in self._topics().items() if set(types) & set(kinds))
+        topics = [name for name in topics if any(self._ends(name))]  # and not only our own
         return f" Topics of that kind: {', '.join(topics)}." if topics else ""
 
 

@@ -122,9 +122,10 @@ class InputCheck:
     def findings(self) -> list[str]:
         node, now = self._node, self._sampled_s
         types = {each.topic: each.message_type for each in self._sensors.listed(self._agent.inputs)}
-        found = [
-            text for each in self._oldest_s for text in self._check(each, types[each.topic], now)
-        ]
+        # The checks of the base itself report on its pose and its scan.
+        shared = self._agent.sensors.pose.topic, self._agent.sensors.scan.topic
+        own = [each for each in self._oldest_s if each.topic not in shared]
+        found = [text for each in own for text in self._check(each, types[each.topic], now)]
         found += self._sensors.missing_types.values()
         # One scan that is all invalid costs one decision, and is no fault.
         found += [

@@ -164,7 +164,9 @@ class SensorAgent:
         self.end("replaced", "A new goal arrived.", now)
         self.trip = Trip(self._next_episode(), sent, now.steady_s)
         if not is_finite(sent.pose):
-            self.end("refused", "It is no finite position with a unit quaternion.", now)
+            self.end(
+                "refused", "It is no finite position within 1e8 m, with a unit quaternion.", now
+            )
         self.tick(now)
 
     def on_reward(self, reward: float) -> None:

@@ -132,7 +132,9 @@ class GoalResult(Settings):
     """From the robot to the goal at the end, if both were known."""
 
     def __str__(self) -> str:
-        name = "The goal ({:.2f}, {:.2f})".format(*self.goal) if self.goal else "The episode"
+        name = "The goal" if self.frame or self.outcome == "refused" else "The episode"
+        if self.goal:
+            name = "The goal ({:.6g}, {:.6g})".format(*(round(each, 2) for each in self.goal))
         if self.outcome == "reached":
             return f"{name} was reached in {self.duration_s:.1f} s."
         ended = {"no_progress": "was given up", "failed": "failed"}.get(self.outcome)

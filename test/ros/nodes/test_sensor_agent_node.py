@@ -233,7 +233,7 @@ def test_doctor_tries_every_input_of_each_policy_live(graph, tmp_path):
     policies = {
         "tb": joint_policy(tmp_path / "joint.onnx", "levre"),
         "good": seeker(tmp_path / "seeker.onnx"),
-        "blind": seeker(tmp_path / "seeker.onnx"),
+        "deaf": joint_policy(tmp_path / "joint.onnx", "levre"),
     }
     robots = [{"name": name, "policy": str(policy.path)} for name, policy in policies.items()]
     scenario = tmp_path / "site.yaml"
@@ -250,8 +250,8 @@ def test_doctor_tries_every_input_of_each_policy_live(graph, tmp_path):
     found = json.loads(doctor.out())
     text = "\n".join(found["findings"])
     assert "has no joint 'levre'. Did you mean 'lever'?" in text
-    assert "reads /blind/mock/scan, where nothing arrives" in text
-    assert "Topics like it: /good/mock/scan, /tb/mock/scan" in text
+    assert "/deaf/joints, where nothing arrives. Start its source. Topics like it: /tb/j" in text
+    assert sum("/deaf/mock/scan" in each for each in found["findings"]) == 1
     assert "/good/reward: it is sent as std_msgs/msg/Float32" in text
     assert "Tool Properties to /good/goal_pose" in text
     assert "inputs of /good" not in text
