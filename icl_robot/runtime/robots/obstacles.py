@@ -16,6 +16,9 @@ VANISHING_M = 0.03
 """A return that vanishes this near to `range_min` has come closer, not gone away."""
 LONGEST_APPROACH_M = 0.3
 """What an obstacle can close in between two scans. More is a new obstacle."""
+MEMORY_S = 1.5
+"""A dark or shiny leg gives no return in some scans, so a point outlasts this long without one."""
+MOST_REMEMBERED, MERGED_M = 500, 0.02
 AHEAD_RAD = math.radians(60)
 """The lidar must cover this much to each side of the way, or all of its own field of view."""
 BLIND_RAD = math.radians(10)
@@ -35,7 +38,12 @@ class Obstacles:
         # What the robot can come near to before the next scan, and then stop short of.
         travel_m = base.top_speed_m_s * (base.timeout_s + OLDEST_BEAM_S)
         self._horizon_m = (3 if fleet else 1.5) * self._reach_m + base.stopping_m + travel_m
-        self._points = self._visible = self._vanished = self._walls = NO_POINTS
+        self._points = self._visible = self._remembered = self._walls = NO_POINTS
+        self._seen_s: Ranges = np.zeros(0)
+        """When each remembered point was last seen, or was last where it cannot be seen."""
+        self._scanned_s = 0.0
+        self.sight_m = 0.0
+        """How far the robot can go before its clearance reaches past the lidar's range."""
         self._reaches_m: Ranges = np.zeros(0)
         self._lidar_at, self._nearest_m, self._closing_m = 0j, math.inf, 0.0
         self._writes_inf = False
@@ -44,14 +52,17 @@ class Obstacles:
         self._half_view_rad = self._widest_gap_rad = 0.0
         self._covered: dict[float, bool] = {}
 
-    def forget_vanished(self) -> None:
-        self._vanished = NO_POINTS
+    def forget(self) -> None:
+        self._remembered, self._seen_s = NO_POINTS, np.zeros(0)
 
-    def update(self, scan: Scan, ranges: Ranges, mount: Mount, first: Pose, last: Pose) -> None:
+    def update(
+        self, scan: Scan, ranges: Ranges, mount: Mount, first: Pose, last: Pose, now: float
+    ) -> None:
         """Take in a cleaned scan, whose first and last beams were taken at these poses."""
         fan, raw = directions(scan, mount), np.asarray(scan.ranges)
         self._note_coverage(scan, raw, fan, mount)
-        self._keep_vanished(scan, ranges, mount, last)
+        self._remember(scan, ranges, mount, last, now)
+        self.sight_m = scan.range_max - self._reach_m - abs(mount.origin)
         horizon_m = self._horizon_m + abs(mount.origin)
         if self._nearest_m >= horizon_m and not len(self._points):
             return
@@ -66,7 +77,7 @@ class Obstacles:
         share, turn_rad = near / len(ranges), wrap(last.heading_rad - first.heading_rad)
         turned = np.exp(1j * (first.heading_rad + share * turn_rad))
         self._visible = first.point + share * (last.point - first.point) + local * turned
-        self._points = np.concatenate([self._visible, self._vanished])
+        self._points = np.concatenate([self._visible, self._remembered])
         self._reaches_m = np.full(len(self._points), self._reach_m)
         if self._fleet and len(near):
             hidden_m = self._base.radius_m / 2 + abs(mount.origin)
@@ -91,6 +102,12 @@ class Obstacles:
             self._covered[way_rad] = bool(len(within) and gaps_rad.max() <= self._widest_gap_rad)
         return self._covered[way_rad]
 
+    @property
+    def spare_view_rad(self) -> float:
+        """How far the way can swing before it nears the edge of the field of view."""
+        all_round = 2 * self._half_view_rad + self._widest_gap_rad >= math.tau
+        return math.inf if all_round else max(self._half_view_rad - AHEAD_RAD, BLIND_RAD)
+
     def _note_coverage(self, scan: Scan, raw: Ranges, fan: Points, mount: Mount) -> None:
         # A driver that writes +inf for no return follows REP-117, where NaN is a blind beam.
         self._writes_inf = self._writes_inf or bool(np.count_nonzero(raw == np.inf))
@@ -100,12 +117,14 @@ class Obstacles:
         step_rad = abs(scan.angle_increment)
         self._half_view_rad, self._covered = step_rad * (len(raw) - 1) / 2, {}
         self._widest_gap_rad = max(BLIND_RAD, 1.5 * step_rad)
-        all_round = 2 * self._half_view_rad + self._widest_gap_rad >= math.tau
-        self._known = None if all_round and not np.count_nonzero(blind) else fan[~blind]
+        whole = self.spare_view_rad == math.inf and not np.count_nonzero(blind)
+        self._known = None if whole else fan[~blind]
 
-    def _keep_vanished(self, scan: Scan, ranges: Ranges, mount: Mount, pose: Pose) -> None:
-        """Most drivers say "no return" also for what is too close. Such a point is remembered until
-        its direction has a return again, or the robot has moved off far enough to see it.
+    def _remember(self, scan: Scan, ranges: Ranges, mount: Mount, pose: Pose, now: float) -> None:
+        """Keep the earlier points in whose direction this scan has no return.
+
+        Most drivers say "no return" also for what is too close. Such a point, like one that has
+        left the field of view, is kept until the lidar can see its place again.
         """
         lidar = pose.then(Pose(mount.origin, mount.yaw_rad))
         least_m = scan.range_min or UNDECLARED_RANGE_MIN_M
@@ -115,23 +134,32 @@ class Obstacles:
         self._lidar_at, self._nearest_m = lidar.point, float(ranges.min())
         gain_m = expected_m - self._nearest_m
         self._closing_m = gain_m if 0 < gain_m <= LONGEST_APPROACH_M else 0.0
-        if expected_m >= coming_m and not len(self._vanished):
+        before_s, self._scanned_s = self._scanned_s, now
+        if not len(self._points):
             return
         into_lidar = cmath.rect(1, -lidar.heading_rad)
-        visible = (self._visible - lidar.point) * into_lidar
-        vanished = (self._vanished - lidar.point) * into_lidar
-        points = np.concatenate(
-            [visible[np.abs(visible) < coming_m], vanished[np.abs(vanished) < near_m]]
-        )
-        if len(points):
-            turning = -1 if mount.upside_down else 1
-            step_rad = scan.angle_increment
-            beams = (turning * np.angle(points) - scan.angle_min) / step_rad + 0.5
-            beams = (beams % abs(math.tau / step_rad)).astype(np.intp)
-            unseen = np.append(ranges == np.inf, True)[np.minimum(beams, len(ranges))]
-            points = points[unseen][-len(ranges) :]
-            points /= np.maximum(np.abs(points) / least_m, 1)
-        self._vanished = lidar.point + points / into_lidar
+        points = (np.concatenate([self._visible, self._remembered]) - lidar.point) * into_lidar
+        step_rad = scan.angle_increment
+        angles_rad = np.arctan2(-points.imag if mount.upside_down else points.imag, points.real)
+        beams = (angles_rad - (scan.angle_min - step_rad / 2)) / step_rad
+        beams = (beams % abs(math.tau / step_rad)).astype(np.intp)
+        beyond = (beams >= len(ranges)) & (self.spare_view_rad < math.inf)
+        kept = (beyond | (ranges.take(beams, mode="clip") == np.inf)).nonzero()[0]
+        if not len(kept):
+            self.forget()
+            return
+        new = kept < len(self._visible)
+        seen_s = np.concatenate([np.full(len(self._visible), before_s), self._seen_s])[kept]
+        points, beyond = points[kept], beyond[kept]
+        away_m = np.abs(points)
+        too_close = away_m < np.where(new, coming_m, near_m)
+        points /= np.where(too_close, np.maximum(away_m / least_m, 1), 1)
+        seen_s = np.where(too_close | beyond, now, seen_s)
+        alive = (seen_s > now - MEMORY_S) & (away_m < self._horizon_m + abs(mount.origin))
+        self._remembered, self._seen_s = lidar.point + points[alive] / into_lidar, seen_s[alive]
+        if len(self._seen_s) > MOST_REMEMBERED:
+            _, one_each = np.unique((self._remembered / MERGED_M).round(), return_index=True)
+            self._remembered, self._seen_s = self._remembered[one_each], self._seen_s[one_each]
 
     def _find_turrets(self, points: Points) -> NDArray[np.bool_]:
         """Which of the points, in the order of their beams, may be another robot's lidar.
@@ -139,14 +167,11 @@ class Obstacles:
         A turret is a narrow cluster. So is a door's jamb from beside it, but that was a wall.
         """
         looped = np.concatenate([points[-1:], points, points])
-        starts = (np.abs(points - looped[: len(points)]) > CLUSTER_GAP_M).nonzero()[0].tolist() or [
-            0
-        ]
+        gaps = np.abs(points - looped[: len(points)]) > CLUSTER_GAP_M
+        starts = gaps.nonzero()[0].tolist() or [0]
         shift = starts[0]  # the last cluster wraps round
-        ordered, edges = (
-            looped[1 + shift :][: len(points)],
-            np.array([*starts, shift + len(points)]),
-        )
+        ordered = looped[1 + shift :][: len(points)]
+        edges = np.array([*starts, shift + len(points)])
         firsts, counts = edges[:-1] - shift, edges[1:] - edges[:-1]
         centres = np.add.reduceat(ordered, firsts) / counts
         radii_m = np.maximum.reduceat(np.abs(ordered - centres.repeat(counts)), firsts)

@@ -49,7 +49,7 @@ class Watchdog:
         self._cells = CellCheck(base, room, settings.rehearsal, locator) if room else None
         self._source = CommandSource(base) if settings.source == "command" else TwistSource(base)
         self._teleop, self._motion = Teleop(base), MotionCheck(base)
-        checks = locator, self.lidar, self._source, self._teleop, self._cells
+        checks = locator, self.lidar, self._source, self._teleop, self._motion, self._cells
         self._checks: list[Check] = [check for check in checks if check]
         self._tokens = Tokens(base.timeout_s)
         self.process, self._era = new_run(), 0
@@ -178,11 +178,12 @@ class Watchdog:
         self.wanted, self.velocity, self.hold = ZERO, ZERO, Reason.NONE
         self._gapless_s = self._unblocked_s = self._updated_s
         self._tokens.void()
-        self._motion.restart()
         for check in self._checks:
             check.restart()
         if armed:
             self._teleop.release()
+            if self.lidar:
+                self.lidar.forget()
         else:
             self._teleop.latch()
 

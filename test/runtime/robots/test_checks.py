@@ -77,7 +77,7 @@ def test_it_goes_on_by_itself_when_the_way_clears_but_not_after_obstacle_s():
         robot = Robot(base={"obstacle_s": 30}, posts=[{"at_m": (0.4, 0), "radius_m": 0.1}])
         robot.drive(AHEAD, waited_s)
         robot.base.obstacles = Obstacles(World())
-        assert (robot.drive(AHEAD, 1)[-1] == AHEAD, robot.report.armed) == (armed, armed)
+        assert (robot.drive(AHEAD, 2)[-1] == AHEAD, robot.report.armed) == (armed, armed)
 
 
 @pytest.mark.parametrize("lidar", DIALECTS)
@@ -94,6 +94,35 @@ def test_the_arc_counts_and_not_the_line_ahead():
     robot.drive(Velocity(0.22, 0.22 / 0.3), 2.4)
     assert robot.report.hold is Reason.OBSTACLE
     assert abs(robot.base.pose.point - (0.3 + 0.3j)) > 0.16
+
+
+@pytest.mark.parametrize("speed_m_s", [0, 0.2, 1, -1])
+def test_a_sudden_turn_does_not_steer_a_fast_base_into_the_wall_beside_it(speed_m_s):
+    robot = Robot(base={"radius_m": 0.33, "speed_m_s": 1}, size_m=(40, 1.06))
+    assert robot.drive(Velocity(1, 0), 2.6)[-1] == Velocity(1, 0)
+    for _ in range(30):
+        robot.drive(Velocity(speed_m_s, 1.5), 0.1)
+        assert abs(robot.base.pose.point.imag) < 0.2
+
+
+def test_it_goes_no_faster_than_it_can_stop_within_its_lidars_range():
+    robot = Robot(base={"speed_m_s": 2}, size_m=(20, 20))
+    assert 1.4 < max(robot.drive(Velocity(2, 0), 10)).linear_m_s < 1.7
+    assert 9 < robot.base.pose.point.real < 10 - 0.11
+
+
+@pytest.mark.parametrize("fov_deg", [60, 360])
+def test_a_leg_that_some_scans_miss_or_that_leaves_the_view_is_remembered(fov_deg):
+    robot, rng = Robot(posts=[{"at_m": (0.6, 0.1), "radius_m": 0.015}]), random.Random(0)
+
+    def edit(scan):
+        ranges = np.roll(scan.ranges, fov_deg // 2)[:fov_deg]
+        ranges = np.where(ranges < (rng.random() < 0.4), math.inf, ranges)
+        return scan._replace(ranges=ranges, angle_min=-math.radians(fov_deg // 2))
+
+    robot.edit_scan = edit
+    robot.drive(AHEAD, 15)
+    assert robot.base.pose.point.real < 0.5
 
 
 def test_the_free_distance_is_that_of_stepping_along_the_arc():
@@ -180,7 +209,7 @@ def test_a_return_that_vanishes_as_it_comes_close_is_still_there(ranges_m, block
     robot.edit_scan = lambda scan: with_sector(
         scan, 165, 195, coming.pop(0) if len(coming) > 1 else coming[0]
     )
-    robot.drive(None, 3)
+    robot.drive(None, 4)
     assert (robot.drive(BACK, 0.5)[-1] == ZERO) is blocked
     assert robot.drive(AHEAD, 1)[-1] == AHEAD
 
@@ -214,6 +243,23 @@ def test_a_pose_that_repeats_with_fresh_stamps_stops_it_within_15_cm(commands, j
     assert abs(math.remainder(robot.base.pose.heading_rad - heading_rad, math.tau)) < 1.6
 
 
+def test_a_creep_does_not_go_on_for_ever_on_a_frozen_pose():
+    robot = Robot()
+    robot.edit_pose = lambda each: each._replace(pose=Pose(0, 0))
+    robot.drive(Velocity(0.019, 0), 10)
+    assert 0 < robot.base.pose.point.real < 0.1
+
+
+def test_a_sender_whose_clock_was_set_back_while_it_was_idle_is_heard_again():
+    robot = Robot()
+    robot.drive(AHEAD, 0.5)
+    robot.drive(None, 3)
+    for _ in range(175):
+        robot.drive(None, 0.02)
+        robot.dog.on_twist(AHEAD, robot.now + 499, robot.now)
+    assert robot.dog.velocity == AHEAD
+
+
 def test_a_pose_that_turns_the_wrong_way_stops_it():
     robot = Robot()
     robot.edit_pose = lambda each: each._replace(pose=Pose(each.pose[0], -each.pose[1]))
@@ -229,14 +275,15 @@ def test_commands_at_random_raise_no_false_alarm():
         assert robot.report.armed, robot.report.cause
 
 
+@pytest.mark.parametrize("command", [AHEAD, SPIN])
 @pytest.mark.parametrize("lidar", DIALECTS)
-def test_wheels_that_spin_against_what_the_lidar_cannot_see_stop_it(lidar):
+def test_wheels_that_spin_against_what_the_lidar_cannot_see_stop_it(lidar, command):
     robot = Robot(lidar=lidar, size_m=(4, 3))
     robot.drive(AHEAD, 2)
     there = robot.base.pose
-    while robot.report.armed and robot.now < 10:
+    while robot.report.armed and robot.now < 7:
         robot.base.start = there.then(robot.base.pose.inverse())
-        robot.drive(AHEAD, 0.02)
+        robot.drive(command, 0.02)
     assert robot.report.cause is Reason.SLIPPING
     assert abs(robot.base.pose.point - there.point) < 0.5
 

@@ -23,6 +23,7 @@ LONGEST_WAIT_S = 0.55
 SAME_CLOCK_S = 10.0
 """A scan that is stamped less than this before the odometry is that late, not on another clock."""
 SAME_PATH_M = 0.005
+BRAKING_STEPS = 8
 STRAIGHT = 1e-3
 """A curvature, in 1/m, below which a path counts as a line."""
 
@@ -45,7 +46,10 @@ class LidarCheck(Check):
 
     def restart(self) -> None:
         self._slip.restart()
-        self._obstacles.forget_vanished()
+
+    def forget(self) -> None:
+        """A person has seen to the robot, so what its lidar no longer sees is gone."""
+        self._obstacles.forget()
 
     def age_s(self, now: float) -> float:
         return now - self._taken_s
@@ -72,7 +76,7 @@ class LidarCheck(Check):
         first, last = (self._locator.odometry_at(began_s + each) for each in (0, sweep_s))
         if self._valid:
             self._scanned_at, self._sweep_s = last, sweep_s
-            self._obstacles.update(scan, ranges, self.mount, first, last)
+            self._obstacles.update(scan, ranges, self.mount, first, last, now)
             if self._slip.due(last) and self._slip.slips(_returns(scan, ranges, self.mount), last):
                 return Reason.SLIPPING
         return Reason.SCAN_STALE if stream.resynchronise() else Reason.NONE
@@ -92,32 +96,71 @@ class LidarCheck(Check):
         """Without `by_pose`, the robot is taken to have gone at full speed since the scan."""
         if wanted == ZERO:
             return wanted, Reason.NONE
-        base, speed_m_s = self._base, abs(wanted.planar)
-        pose, age_s = self._locator.odometry, self._locator.age_s(now)
+        base, pose, age_s = self._base, self._locator.odometry, self._locator.age_s(now)
         if not by_pose:
             pose, age_s = self._scanned_at, self.age_s(now) + self._sweep_s
         points, reach_m = self._obstacles.around(pose)
-        allowed_m_s, reason = speed_m_s, Reason.OBSTACLE
-        if speed_m_s and not self._obstacles.sees(wanted.planar):
-            allowed_m_s, reason = 0.0, Reason.BLIND
-        elif speed_m_s and len(points):
-            allowed_m_s = self._safe_speed(points, reach_m, wanted, moving, age_s)
-        if speed_m_s and allowed_m_s >= speed_m_s:
-            return wanted, Reason.NONE
-        if allowed_m_s >= base.least_speed_m_s:
-            return Velocity(*(each * allowed_m_s / speed_m_s for each in wanted)), reason
-        touching = len(points) and np.abs(points).min() < base.radius_m
-        turning = ZERO if touching else Velocity(0.0, wanted.angular_rad_s)
-        return turning, Reason.NONE if turning == wanted else reason
+        reaction_s, speed_m_s = base.reaction_s + age_s, abs(wanted.planar)
+        gap_m = float((np.abs(points) - reach_m).min()) if len(points) else math.inf
+        velocity, reason = wanted, Reason.NONE
+        if speed_m_s:
+            safe_m_s, reason = self._speed_in_view(wanted, reaction_s), Reason.BLIND
+            if safe_m_s and gap_m < self._needed_m(speed_m_s, reaction_s):
+                clear_m_s = self._clear_speed(points, reach_m, wanted, moving, reaction_s)
+                if clear_m_s < safe_m_s:
+                    safe_m_s, reason = clear_m_s, Reason.OBSTACLE
+            if safe_m_s < min(base.least_speed_m_s, speed_m_s):
+                velocity = Velocity(0.0, wanted.angular_rad_s)
+            elif safe_m_s < speed_m_s:
+                velocity = Velocity(*(each * safe_m_s / speed_m_s for each in wanted))
+        if velocity.angular_rad_s and gap_m < self._needed_m(abs(moving.planar), reaction_s):
+            touching = not velocity.planar and np.abs(points).min() < base.radius_m
+            if touching or self._swerves_into(points, reach_m, velocity, moving, reaction_s):
+                return ZERO, Reason.OBSTACLE
+        return velocity, Reason.NONE if velocity == wanted else reason
 
-    def _safe_speed(
-        self, points: Points, reach_m: Ranges, wanted: Velocity, moving: Velocity, age_s: float
+    def _needed_m(self, speed_m_s: float, reaction_s: float) -> float:
+        base = self._base
+        braking_s = speed_m_s / (2 * base.acceleration_m_s2)
+        return speed_m_s * (reaction_s + braking_s) + base.clearance_m / 2
+
+    def _speed_in_view(self, wanted: Velocity, reaction_s: float) -> float:
+        """The speed at which its stopping path stays within the lidar's range and field of view."""
+        base, seen, speed_m_s = self._base, self._obstacles, abs(wanted.planar)
+        if not seen.sees(wanted.planar):
+            return 0.0
+        stopping_s = reaction_s + speed_m_s / (2 * base.acceleration_m_s2)
+        swing_rad = abs(wanted.angular_rad_s) * stopping_s
+        turning_m_s = speed_m_s * seen.spare_view_rad / max(swing_rad, 1e-9)
+        in_range_m_s = approach_speed(max(seen.sight_m, 0), reaction_s, base.acceleration_m_s2)
+        return min(speed_m_s, turning_m_s, in_range_m_s)
+
+    def _swerves_into(
+        self, points: Points, reach_m: Ranges, asked: Velocity, moving: Velocity, reaction_s: float
+    ) -> bool:
+        """Whether this turn steers a base that is still shedding speed into something."""
+        base = self._base
+        if abs(moving.planar - asked.planar) < base.least_speed_m_s or not moving.planar:
+            return False
+        turning_s = reaction_s + abs(asked.angular_rad_s) / (2 * base.turn_acceleration_rad_s2)
+        step_s = (reaction_s + abs(moving.planar) / base.acceleration_m_s2) / BRAKING_STEPS
+        most_m_s, planar, path = base.acceleration_m_s2 * step_s, moving.planar, [0j]
+        for step in range(BRAKING_STEPS):
+            middle_s = (step + 0.5) * step_s
+            change = (asked.planar if middle_s < reaction_s else 0) - planar
+            change *= min(most_m_s / max(abs(change), 1e-9), 1)
+            heading = cmath.rect(step_s, asked.angular_rad_s * min(middle_s, turning_s))
+            path.append(path[-1] + (planar + change / 2) * heading)
+            planar += change
+        apart_m = np.abs(points - np.array(path)[:, None])
+        least_m = np.minimum(reach_m - base.clearance_m / 2, apart_m[0] - SAME_PATH_M)
+        return bool(np.count_nonzero(apart_m < least_m))
+
+    def _clear_speed(
+        self, points: Points, reach_m: Ranges, wanted: Velocity, moving: Velocity, reaction_s: float
     ) -> float:
         base, speed_m_s = self._base, abs(wanted.planar)
-        reaction_s, spare_m = base.reaction_s + age_s, base.clearance_m / 2
-        needed_m = speed_m_s * (reaction_s + speed_m_s / (2 * base.acceleration_m_s2)) + spare_m
-        if (np.abs(points) - reach_m).min() >= needed_m:
-            return speed_m_s
+        needed_m, spare_m = self._needed_m(speed_m_s, reaction_s), base.clearance_m / 2
 
         def along(way: complex, curvature: float) -> float:
             room_m = free_distance(points * (abs(way) / way), reach_m, curvature) - spare_m

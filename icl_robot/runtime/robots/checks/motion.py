@@ -2,10 +2,14 @@
 
 from collections import deque
 
+from icl_robot.runtime.robots.checks import Check
 from icl_robot.runtime.robots.plane import Pose
-from icl_robot.runtime.robots.protocol import Velocity
+from icl_robot.runtime.robots.protocol import ZERO, Velocity
+from icl_robot.runtime.robots.reasons import Reason
 from icl_robot.settings.robots import Base
 
+CREEPING_S = 3.0
+"""How long a command below the dead band may go without any change of the pose."""
 SHARE = 0.5
 """Of its command, the least that a working base is taken to deliver."""
 LEAST_SHORTFALL_M, LEAST_SHORTFALL_RAD = 0.02, 0.2
@@ -52,7 +56,7 @@ class _Axis:
         return self._shortfall > self._tolerance or abs(self._unanswered) > self._most_unanswered
 
 
-class MotionCheck:
+class MotionCheck(Check):
     """Finds dead encoders, a hidden mocap body, a pose with the wrong axes, and stalled wheels."""
 
     def __init__(self, base: Base):
@@ -60,7 +64,7 @@ class MotionCheck:
         self.restart()
 
     def restart(self) -> None:
-        base = self._base
+        base, self._creeping, self._crept_s = self._base, False, 0.0
         linear = base.speed_m_s, base.acceleration_m_s2, base.least_speed_m_s, LEAST_SHORTFALL_M
         turn = base.turn_rad_s, base.turn_acceleration_rad_s2, base.least_turn_rad_s
         self._axes = (
@@ -69,7 +73,17 @@ class MotionCheck:
             _Axis(base, *linear),
         )
 
+    def limit(self, wanted: Velocity, moving: Velocity, now: float) -> tuple[Velocity, Reason]:
+        """A command this small proves no fault, as the base may ignore it. But it may not."""
+        blind = self._crept_s > CREEPING_S and self._is_creep(wanted)
+        return ZERO if blind else wanted, Reason.NONE
+
+    def _is_creep(self, velocity: Velocity) -> bool:
+        slow = max(abs(velocity.linear_m_s), abs(velocity.lateral_m_s)) < self._base.least_speed_m_s
+        return slow and abs(velocity.angular_rad_s) < self._base.least_turn_rad_s
+
     def note(self, sent: Velocity) -> None:
+        self._creeping = sent != ZERO and self._is_creep(sent)
         for axis, value in zip(self._axes, sent, strict=True):
             axis.note(value)
 
@@ -78,6 +92,7 @@ class MotionCheck:
         # An arc's chord points half-way between the two headings.
         chord = Pose(0, -step.heading_rad / 2).then(step).point
         moved, turned = abs(chord) > 1e-9, abs(step.heading_rad) > 1e-9
+        self._crept_s = 0.0 if moved or turned else self._crept_s + elapsed_s * self._creeping
         forward, turning, sideways = self._axes
         return any(
             [

@@ -5,11 +5,11 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from icl_robot.runtime.robots.plane import Pose
+from icl_robot.runtime.robots.plane import Pose, wrap
 from icl_robot.sensing.scan import Points
 
-STRIDE_M = 0.2
-"""Scans are compared each time that odometry has counted this far."""
+STRIDE_M, STRIDE_RAD = 0.2, 1.0
+"""Scans are compared each time that odometry has counted this far, or this much of a turn."""
 SECTORS = 72
 TELLING_M = 0.1
 """A sector is a witness if its range would change by this much."""
@@ -28,7 +28,11 @@ class SlipCheck:
         self._reference: tuple[Points, Pose] | None = None
 
     def due(self, pose: Pose) -> bool:
-        return self._reference is None or abs(pose.point - self._reference[1].point) > STRIDE_M
+        if self._reference is None:
+            return True
+        point, heading_rad = self._reference[1]
+        turned_rad = abs(wrap(pose.heading_rad - heading_rad))
+        return abs(pose.point - point) > STRIDE_M or turned_rad > STRIDE_RAD
 
     def slips(self, points: Points, pose: Pose) -> bool:
         """`points` are a scan's returns in the base's frame, taken at this pose of the odometry."""

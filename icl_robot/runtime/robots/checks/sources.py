@@ -55,13 +55,18 @@ class TwistSource(Check):
 
     def restart(self) -> None:
         self._stream, self._velocity = Stream(self._base.timeout_s), ZERO
-        self.heard_s = NEVER
+        self.heard_s, self._after_pause = NEVER, False
 
     def take(self, velocity: Velocity, sent_s: float, now: float) -> None:
         """`sent_s` is on the sender's clock, and shows a message that was held up on its way."""
         if self._stream.stamp_s == NEVER:  # one key press is one message, so the first must count
             self._stream.take(sent_s - 1e-3, now)
         counts, clipped = self._stream.take(sent_s, now) is not None, velocity.clipped(self._base)
+        # Late from its first message on, a new stream has a new clock and not a slow link.
+        late = now - self._stream.taken_s > self._base.timeout_s / 2
+        self._after_pause = late and (self._after_pause or now - self.heard_s > TELEOP_S)
+        if self._after_pause:
+            self._stream.resynchronise()
         finite = abs(sum(velocity)) < float("inf")
         self._velocity, self.heard_s = clipped if counts and finite else ZERO, now
 
