@@ -141,8 +141,8 @@ class Obstacles:
         points = (np.concatenate([self._visible, self._remembered]) - lidar.point) * into_lidar
         step_rad = scan.angle_increment
         angles_rad = np.arctan2(-points.imag if mount.upside_down else points.imag, points.real)
-        beams = (angles_rad - (scan.angle_min - step_rad / 2)) / step_rad
-        beams = (beams % abs(math.tau / step_rad)).astype(np.intp)
+        steps = (angles_rad - (scan.angle_min - step_rad / 2)) / step_rad
+        beams = (steps % abs(math.tau / step_rad)).astype(np.intp)
         beyond = (beams >= len(ranges)) & (self.spare_view_rad < math.inf)
         kept = (beyond | (ranges.take(beams, mode="clip") == np.inf)).nonzero()[0]
         if not len(kept):
