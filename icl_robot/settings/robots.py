@@ -51,6 +51,8 @@ class Base(Settings):
 
     radius_m: float = Field(gt=0)
     """Of the circle that it sweeps when it turns on the spot, load included."""
+    height_m: float = Field(0.5, gt=0)
+    """The highest that its mocap or AMCL pose is above the floor. More is taken for Y-up."""
     speed_m_s: float = Field(0.15, gt=0)
     lateral_m_s: float = Field(0.0, ge=0)
     """The limit of `linear.y`. 0 is a base that cannot move sideways."""

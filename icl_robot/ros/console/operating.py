@@ -98,7 +98,7 @@ class Operator:
 
         def settled() -> bool:
             """Robots that wait for one that has refused would wait in vain."""
-            refused = any(each.obeyed is False for each in errands.values())
+            refused = verb is Verb.ARM and any(each.obeyed is False for each in errands.values())
             pending = [each.report for each in errands.values() if each.obeyed is None]
             return all(refused and report and report.obstacle for report in pending)
 

@@ -50,9 +50,10 @@ class Errand:
         if self._verb is Verb.RESET:
             return "The stop is still being sent, or its file cannot be changed. See its log."
         if self._verb is Verb.PLACE and self.report.elsewhere:
+            otherwise = " Otherwise run `icl-robot arm`." * self.report.located
             return (
-                "It knows that it has left its start cell. If you have carried it back, run "
-                "`icl-robot arm --at-start` with its name. Otherwise run `icl-robot arm`."
+                "It knows that it has left its start cell. Once you have carried it back, run "
+                f"`icl-robot arm --at-start` with its name.{otherwise}"
             )
         if self.obeyed is False and self.report.obstacle not in NEEDS_A_PERSON:
             return f"It was stopped or restarted meanwhile. {self.report.advice}"

@@ -18,8 +18,8 @@ REST_S, REST_RAD = 1.0, 0.05
 CONVERGING_S = 1.5
 FARTHEST_M = 1e8
 STEEPEST_RAD = 0.5
-HEIGHTS_M, CLIMB_M = (-0.3, 2.0), 0.15
-"""Where a mocap body on a robot can be, and by how much that can change on one floor."""
+UNEVEN_M = 0.1
+"""How far a mocap body can be below the frame's zero, or change its height, on one floor."""
 ORIGIN = Pose(0, 0)
 
 
@@ -176,7 +176,7 @@ class Locator(Check):
         self._note_motion(reading.pose, now)
         if jumped:
             return Reason.POSE_JUMPED
-        if mocap and abs(reading.height_m - self._height_m) > CLIMB_M:
+        if mocap and abs(reading.height_m - self._height_m) > UNEVEN_M:
             return Reason.POSE_TILTED
         return Reason.POSE_STALE if self.stream.resynchronise() else Reason.NONE
 
@@ -242,7 +242,7 @@ class Locator(Check):
         point, heading_rad = reading.pose
         if not abs(point.real) + abs(point.imag) + abs(heading_rad) < FARTHEST_M:
             return Reason.POSE_INVALID
-        on_floor = HEIGHTS_M[0] <= reading.height_m <= HEIGHTS_M[1]
+        on_floor = -UNEVEN_M <= reading.height_m <= self._base.height_m
         if in_room and not (on_floor and reading.tilt_rad < STEEPEST_RAD):
             return Reason.POSE_TILTED
         if in_room and self._frame and reading.frame.lstrip("/") != self._frame.lstrip("/"):

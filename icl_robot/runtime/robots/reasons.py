@@ -112,7 +112,7 @@ _TEXTS = {
     ),
     Reason.POSE_TILTED: (
         "Its pose is not that of an upright robot on the floor. If the tracker is Y-up, as "
-        "OptiTrack is by default, set it to Z-up."
+        "OptiTrack is by default, set it to Z-up. For a tall robot, raise height_m under base."
     ),
     Reason.COARSE_STAMPS: (
         "Its pose or scan is stamped in whole seconds, which cannot tell its age. Have the driver "

@@ -99,7 +99,7 @@ def test_the_error_bound_covers_a_skewed_start_and_miscounted_turns(askew_deg, t
     pytest.fail("It never stopped.")
 
 
-@pytest.mark.parametrize(("height_m", "tilt_rad"), [(-1.2, 0), (2.6, 0), (0.2, math.pi / 2)])
+@pytest.mark.parametrize(("height_m", "tilt_rad"), [(-1.2, 0), (1.0, 0), (0.2, math.pi / 2)])
 def test_y_up_motion_capture_is_named(height_m, tilt_rad):
     reading = Reading(Pose(1 + 0.2j, 0), 1.5, "map", height_m=height_m, tilt_rad=tilt_rad)
     assert locator("mocap").track(reading, 1) is Reason.POSE_TILTED
