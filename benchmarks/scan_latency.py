@@ -22,7 +22,9 @@ from pathlib import Path
 
 import numpy as np
 
-RATE_HZ, ODOMETRY_HZ, WARM_UP_S = 10, 29.3, 3
+RATE_HZ, ODOMETRY_HZ = 9.97, 29.3
+"""Not round, so that scans meet the odometry and the watchdog's 50 Hz tick at every phase."""
+WARM_UP_S = 3
 DESCRIPTION = """
 rate_hz: 10
 inputs:
