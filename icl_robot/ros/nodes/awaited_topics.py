@@ -33,7 +33,8 @@ class AwaitedTopics:
         self._failures: list[str] = []
         wanted = {f"/{name}": Wanted() for name in topics.TF}
         for robot in settings.robots:
-            known = topics.OF_BASE | {INFO: topics.TEXT} | dict.fromkeys(topics.TF)
+            taps.add(f"{robot}/{INFO}", topics.TEXT, latched=True)
+            known = topics.OF_BASE | dict.fromkeys(topics.TF)
             wanted |= {f"{robot}/{name}": Wanted(kind) for name, kind in known.items()}
             for name in settings.topics:
                 wanted[name if name.startswith("/") else f"{robot}/{name}"] = Wanted(named=True)
@@ -51,6 +52,11 @@ class AwaitedTopics:
         """Of a policy that the robot was swapped to."""
         for name in names:
             self._taps.add(f"{home}outputs/{name}", topics.ARRAY)
+
+    @property
+    def starting(self) -> bool:
+        """Whether publishers are still being discovered, and robots may be about to decide."""
+        return time.monotonic() - self._started_s < OVERDUE_S
 
     def check(self) -> None:
         for name in [name for name in self._wanted if self._node.count_publishers(name)]:
@@ -75,7 +81,7 @@ class AwaitedTopics:
 
     def problems(self) -> list[str]:
         missing = [name for name, each in self._wanted.items() if each.named]
-        if missing and time.monotonic() - self._started_s > OVERDUE_S:
+        if missing and not self.starting:
             names = ", ".join(missing)
             return [*self._failures, f"Nothing publishes {names}, which you asked to record."]
         return self._failures

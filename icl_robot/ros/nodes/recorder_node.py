@@ -116,6 +116,8 @@ class Node(Shell):
             with contextlib.suppress(ValueError, RuntimeError):
                 self._read(name, deserialize_message(data, String))
         self._policies.poll()
+        if self._awaited.starting and not self._settings.follow:
+            self._awaited.check()
         if self._settings.follow and not self._follower and self._taps.matched():
             self._follower = Follower(self, [])
 

@@ -200,7 +200,10 @@ class SensorAgent:
         elif self._is_fresh(now):
             self._track(trip, now)
         if self.waiting and now.steady_s - self._waiting_s > self._base.outage_s:
-            self.end("interrupted", self.waiting, now)
+            reason = (
+                f"It could not decide for {self._base.outage_s:g} s. It said then: {self.waiting}"
+            )
+            self.end("interrupted", reason, now)
 
     def decide(self, now: Time) -> Step | None:
         """Run the policy, if the robot has a goal and its inputs are sound. Then call `record`."""

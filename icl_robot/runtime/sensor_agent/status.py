@@ -30,7 +30,9 @@ def describe(agent: SensorAgent, now: float) -> tuple[str, dict[str, dict[str, o
 
 def _summary(agent: SensorAgent) -> str:
     if not agent.trip:
-        idle = "It has no goal." if agent.description.needs_goal else "It waits to be armed anew."
+        idle = "It has no goal." if agent.description.needs_goal else "It starts when it is armed."
+        if not agent.description.needs_goal and agent.report and agent.report.armed:
+            idle = "To start it again, run `icl-robot stop`, `reset` and `arm` with its name."
         return f"{idle} {agent.last_result or ''}".strip()
     if not agent.driving:
         return "Its goal waits for the robot to be armed, or for the goal's frame to be known."

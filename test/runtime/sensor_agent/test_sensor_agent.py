@@ -208,6 +208,7 @@ def test_a_policy_with_no_goal_runs_once_for_each_arming_on_a_topic_with_no_stam
     assert "throttle is stale" in robot.finish().reason
     robot.each_step = feed
     robot.stays_still()
+    assert "`reset` and `arm`" in describe(robot.agent, robot.now.steady_s)[0]
     robot.watchdog.stop(Reason.EXITED)
     assert robot.arm().run(1).watchdog.velocity == Velocity(0.125)
 
