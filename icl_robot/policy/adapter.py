@@ -100,6 +100,13 @@ class Adapter:
                 f"The state {pair.input!r} takes {size} numbers, but its next value "
                 f"{pair.output!r} has {next_size}. Pair each input with its own output."
             )
+        if any(pair.output == output for output, _, _ in self._next_states):
+            raise UserError(f"Two states come from {pair.output!r}. Give each its own output.")
+        if self.model.mixes_up_lstm(pair.input, pair.output):
+            raise UserError(
+                f"Of {pair.input!r} and {pair.output!r}, one is an LSTM's hidden state and the "
+                "other its cell state. Pair each input with its own output."
+            )
         start, self.state_size = self.state_size, self.state_size + size
         self.feed(pair.input, self.columns(range(start, self.state_size), "state"))
         self._next_states.append((pair.output, size, self._fed[pair.input]))

@@ -157,7 +157,7 @@ class Policy:
         if not largest < np.inf:
             raise UserError(
                 f"{self.path} gave scores that are NaN or infinite, so no move was made. Mend the "
-                "model, or bound the observation's fields."
+                "model, or bound what it observes."
             )
 
     def check_agent(self, agent: int) -> None:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from onnx import helper, inliner, version_converter
 
 from icl_robot.errors import UserError, suggest
+from icl_robot.policy.card import METADATA_KEY
 from icl_robot.policy.file import MAX_BYTES, open_session
 
 LEAST_OPSET = 11
@@ -121,8 +122,20 @@ class ForeignModel:
             if output not in taken
             and list(self.example(output).shape) == shape
             and name in self.inputs_of([output])
+            and not self.mixes_up_lstm(name, output)
         )
         return next(fitting, None)
+
+    def mixes_up_lstm(self, name: str, output: str) -> bool:
+        """Whether one is an LSTM's hidden state and the other its cell state. Their sizes agree."""
+        lstms = [node for node in self._makers.values() if node.op_type == "LSTM"]
+        hidden, cell = (
+            name in self.inputs_of((x for node in lstms for x in node.input[at : at + 1]), True)
+            for at in (5, 6)
+        )
+        read = {output, *(x for node in self._upstream([output]) for x in node.input)} - {""}
+        gives_cell = any(x in read for node in lstms for x in node.output[2:])
+        return hidden != cell and cell != gives_cell
 
     def keep_only(self, outputs: list[str], fed: Iterable[str]) -> None:
         """Drop all that these outputs do not need, and refuse what they need and do not get."""
@@ -199,12 +212,15 @@ class Unfed(UserError):
     def __init__(self, model: ForeignModel, names: list[str], taken: list[str]):
         super().__init__(f"Nothing feeds the inputs {', '.join(names)} of {model.source}.")
         self.name, self.size = names[0], model.input_size(names[0])
-        self.next_state = model.next_state_of(self.name, taken)
+        self.state: dict[str, str] = {}
+        for name in names:
+            if output := model.next_state_of(name, [*taken, *self.state.values()]):
+                self.state[name] = output
 
     def advised(self, as_constant: str, otherwise: str) -> UserError:
-        if self.next_state:
-            pair = f"{{input: {self.name}, output: {self.next_state}}}"
-            return UserError(f"{self} If it is a recurrent state, add `state: [{pair}]`.")
+        if self.name in self.state:
+            pairs = ", ".join(f"{{input: {a}, output: {b}}}" for a, b in self.state.items())
+            return UserError(f"{self} If that is recurrent state, add `state: [{pairs}]`.")
         return UserError(
             f"{self} If {self.name} is an action mask, `{as_constant}` allows every action. "
             f"Otherwise {otherwise}."
@@ -231,6 +247,8 @@ def _read(source: Path) -> tuple[onnx.ModelProto, int]:
         model = onnx.load(source, format="protobuf")
     except (OSError, ValueError, DecodeError, onnx.checker.ValidationError) as error:
         raise UserError(f"Cannot read {source} as an ONNX model: {error}") from None
+    if any(each.key == METADATA_KEY for each in model.metadata_props):
+        raise UserError(f"{source} is a policy file already. Wrap the model that it was made from.")
     versions = [each.version for each in model.opset_import if each.domain in ("", "ai.onnx")]
     opset = max(versions, default=LEAST_OPSET)
     if opset < LEAST_OPSET:

@@ -91,12 +91,12 @@ def _with_sizes(
         has = f"The output {name!r} has {size} numbers, but the description lists"
         if isinstance(output, Targets) and size != output.size:
             raise UserError(
-                f"{has} {output.size} targets. Give one for each, with `target: none` for a "
+                f"{has} targets for {output.size}. Give one for each, with `target: none` for a "
                 "number that drives nothing."
             )
         if isinstance(output, Choices):
             if size not in (1, len(output.choices)):
-                raise UserError(f"{has} {len(output.choices)} choices. Give one for each score.")
+                raise UserError(f"{has} choices for {len(output.choices)}. Give one for each.")
             if size < len(output.choices) and (output.mask or output.choose == "sample"):
                 raise UserError(
                     f"The output {name!r} is an index, but `mask` and `choose: sample` need a "

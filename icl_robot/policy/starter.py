@@ -81,8 +81,10 @@ def _targets(size: int, index: bool) -> list[str]:
     if size in axes and not index:
         return [f"    - {{target: {axis}, scale: TODO}}" for axis in axes[size]]
     return [
-        "    choices:  # a velocity for each action; or else `publish: NAME`, to move nothing",
-        *["      - {linear.x: TODO, angular.z: TODO}"] * (1 if size > 20 else size),
+        "    TODO  # replace this with one of the three:",
+        "    # publish: NAME  # numbers for a node of yours, such as wheel speeds",
+        "    # [{target: linear.x, scale: 1}, {target: none}, ...]  # one for each number",
+        "    # choices: [{linear.x: 0.2, angular.z: 0}, ...]  # for scores, or an action's index",
     ]
 
 

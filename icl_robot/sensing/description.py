@@ -3,6 +3,7 @@
 Users write this as YAML for `icl-robot wrap`, and the policy file keeps it. Units are SI.
 """
 
+import math
 from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
@@ -89,6 +90,12 @@ class ScanTerm(Term):
                 f"angles_deg is [{first:g}, {last:g}] for {self.beams} beams. Give the first and "
                 "the last beam in degrees, at most 360 apart and equal only for one beam."
             )
+        if self.beams > 1 and max(abs(first), abs(last)) < 6.3:
+            raise ValueError(
+                f"angles_deg is [{first:g}, {last:g}], which looks like radians. In degrees "
+                f"that is [{math.degrees(first):.4g}, {math.degrees(last):.4g}]. For a fan that is really "
+                "so narrow, add 360 to both."
+            )
         if self.beams == 1 and self.reading == "sector_min":
             raise ValueError("one beam has no sector. Give two or more beams.")
         return self
@@ -153,8 +160,14 @@ def _check_source(values: Any) -> Any:
     if not isinstance(values, Mapping) or "source" not in values:
         raise ValueError("a term names its source, as in {source: goal_distance}")
     if values["source"] not in SOURCES:
-        source = str(values["source"])
-        raise ValueError(f"unknown source {source!r}. {suggest(source, SOURCES)}")
+        raise ValueError(
+            f"unknown source {values['source']!r}. Choose from: {', '.join(SOURCES)}. The angle "
+            "to the goal is goal_bearing."
+        )
+    if misplaced := values.keys() & {"newest_first", "history_starts"}:
+        raise ValueError(
+            f"{min(misplaced)} belongs to the tensor: {{terms: [...], {min(misplaced)}: ...}}"
+        )
     return values
 
 
@@ -228,7 +241,7 @@ class Published(Scaled):
 def _output_kind(value: Any) -> str | None:
     keys = type(value).model_fields if isinstance(value, Settings) else value
     kinds = ("targets", "choices", "publish")
-    return next((kind for kind in kinds if isinstance(keys, Mapping) and kind in keys), None)
+    return next((f"<{kind}>" for kind in kinds if isinstance(keys, Mapping) and kind in keys), None)
 
 
 def _as_output(value: Any) -> Any:
@@ -239,9 +252,9 @@ def _as_output(value: Any) -> Any:
 
 
 Output = Annotated[
-    Annotated[Targets, Tag("targets")]
-    | Annotated[Choices, Tag("choices")]
-    | Annotated[Published, Tag("publish")],
+    Annotated[Targets, Tag("<targets>")]
+    | Annotated[Choices, Tag("<choices>")]
+    | Annotated[Published, Tag("<publish>")],
     Discriminator(_output_kind),
     BeforeValidator(_as_output),
 ]

@@ -64,7 +64,9 @@ def parse(kind: type[S], values: Any, source: object, folder: Path | None = None
     try:
         return kind.model_validate(values, context={"folder": folder})
     except ValidationError as error:
-        raise UserError(f"{source}: {_describe(error.errors()[0])}") from None
+        first = error.errors()[0]
+        first["loc"] = _as_written(first["loc"], values)
+        raise UserError(f"{source}: {_describe(first)}") from None
 
 
 def parse_json(kind: type[S], text: str | bytes, source: object) -> S:
@@ -93,6 +95,19 @@ def changed(settings: S, source: object = "the command line", **changes: Any) ->
     """A checked copy of `settings` with those of the changes that are not None."""
     given = {key: value for key, value in changes.items() if value is not None}
     return parse(type(settings), {**dict(settings), **given}, source)
+
+
+def _as_written(place: tuple[int | str, ...], values: Any) -> tuple[int | str, ...]:
+    """An error's place, less what pydantic adds for a union's member or a shorthand."""
+    kept = []
+    for count, part in enumerate(place, 1):
+        is_list = isinstance(values, list | tuple) and isinstance(part, int) and part < len(values)
+        if is_list or (isinstance(values, Mapping) and part in values):
+            values = values[part]
+        elif count < len(place) or not isinstance(values, Mapping | list | tuple):
+            continue
+        kept.append(part)
+    return tuple(kept)
 
 
 def _describe(error: Mapping[str, Any]) -> str:

@@ -154,6 +154,16 @@ GATES = {"w": np.ones((1, 8, 2)), "r": np.ones((1, 8, 2))}
 LSTM = """axis = Constant<value_ints = [0]>() steps = Unsqueeze(x, axis) {}
     all, h = LSTM<hidden_size = 2>(steps, w, r{}) y = Squeeze(h, axis)"""
 ZERO_STATE = "shape = Shape(steps) zero = ConstantOfShape(shape)", ", , , zero, zero"
+WITH_STATE = (
+    """(float[1, 2] x, float[1, 1, 2] h, float[1, 1, 2] c)
+        => (float[1, 2] y, float[1, 1, 2] cn, float[1, 1, 2] hn)""",
+    """axis = Constant<value_ints = [0]>() steps = Unsqueeze(x, axis)
+        all, hn, cn = LSTM<hidden_size = 2>(steps, w, r, , , h, c) y = Squeeze(hn, axis)""",
+)
+
+
+def paired(**outputs):
+    return {"state": [{"input": name, "output": output} for name, output in outputs.items()]}
 
 
 @pytest.mark.parametrize(
@@ -163,10 +173,10 @@ ZERO_STATE = "shape = Shape(steps) zero = ConstantOfShape(shape)", ", , , zero, 
         (None, {"inputs": {"obs": [VELOCITY]}}, "no input 'obs'"),
         (None, {"inputs": {"x": [VELOCITY | {"scale": [1, 2, 3]}]}}, "scale of velocity has 3"),
         (None, {"inputs": {"x": {"terms": [VELOCITY], "std": [1, 2, 3]}}}, "x.std has 3"),
-        (None, {"outputs": {"y": DRIVE[:1]}}, "has 2 numbers.* 1 targets"),
+        (None, {"outputs": {"y": DRIVE[:1]}}, "has 2 numbers.* targets for 1"),
         (None, {"outputs": {"y": DRIVE[:1] * 2}}, "two outputs go to linear.x"),
         (None, {"outputs": {"y": [{"target": "none"}] * 2}}, "no output drives"),
-        (None, {"outputs": {"y": {"choices": TURNS * 2}}}, "has 2 numbers.* 4 choices"),
+        (None, {"outputs": {"y": {"choices": TURNS * 2}}}, "has 2 numbers.* choices for 4"),
         (
             None,
             {"outputs": {"y": {"choices": TURNS}}},
@@ -181,6 +191,10 @@ ZERO_STATE = "shape = Shape(steps) zero = ConstantOfShape(shape)", ", , , zero, 
         ),
         ((TWO_TO_TWO, LSTM.format("", "")), {}, "LSTM whose state is no input"),
         ((TWO_TO_TWO, LSTM.format(*ZERO_STATE)), {}, "LSTM whose state is no input"),
+        (None, {"outputs": {"y": [{"target": "angular.x"}]}}, "outputs.y.0.target is 'angular.x'"),
+        (WITH_STATE, {}, "state: ..input: h, output: hn., .input: c, output: cn.]"),
+        (WITH_STATE, paired(h="hn", c="hn"), "Two states come from 'hn'"),
+        (WITH_STATE, paired(h="cn", c="hn"), "the other its cell state"),
         (WITH_MASK, {}, r"action_masks: \[\{source: constant, value: \[1, 1\]\}\]"),
         (WITH_MASK, {"state": [{"input": "action_masks", "output": "y"}]}, "it is a mask"),
     ],
@@ -223,6 +237,8 @@ def test_inspect_drafts_a_description_that_wraps_once_it_is_completed(cli, tmp_p
     (tmp_path / "d.yaml").write_text(text.replace("[TODO", "[-9").replace("TODO", "2"))
     assert cli(*command).exit_code == 0
     assert Policy.load(tmp_path / "policy.onnx").card.state_size == 3
+    again = "wrap", tmp_path / "policy.onnx", tmp_path / "d.yaml", "--out", tmp_path / "again"
+    assert "a policy file already" in cli(*again).stderr
     assert "source: goal_bearing" in cli("inspect", tmp_path / "policy.onnx").stdout
     assert json.loads(cli("inspect", model, "--json").stdout)["inputs"][0]["shape"] == ["n", 12]
 

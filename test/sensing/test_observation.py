@@ -168,7 +168,10 @@ def test_any_numeric_field_of_a_topic(keys, expected):
 @pytest.mark.parametrize(
     ("term", "message"),
     [
-        ({"source": "goal_distanse"}, "Did you mean 'goal_distance'"),
+        ({"source": "goal_angle"}, "The angle to the goal is goal_bearing"),
+        (SCAN | {"angles_deg": [0, 6.28]}, r"looks like radians.*\[0, 359.8\]"),
+        (SCAN | {"newest_first": True}, "belongs to the tensor"),
+        (SCAN | {"scale": "1/pi"}, r"inputs.obs.terms.0.scale is '1/pi'"),
         ("scan", "names its source"),
         (SCAN | {"angles_deg": [0, 400]}, "at most 360 apart"),
         (SCAN | {"clip": [1, 0]}, "lowest value first"),

@@ -43,7 +43,7 @@ def command(policy: str, as_json: bool) -> None:
         "game": None if card.sensors else card.game.model_dump(mode="json"),
         "role": role.name,
         "actions": str(role.action_space),
-        "chooses by": card.choose,
+        "chooses by": "" if role.action_bounds and card.choose == "argmax" else card.choose,
         "goals": list(role.goals),
         "recurrent state": card.state_size,
         "further outputs": {name: list(labels) for name, labels in card.extras.items()},
@@ -58,6 +58,7 @@ def command(policy: str, as_json: bool) -> None:
         import yaml
 
         described = card.sensors.model_dump(mode="json", exclude_defaults=True)
+        described = card.sensors.model_dump(include={"rate_hz", "goal_tolerance_m"}) | described
         text = yaml.safe_dump(described, default_flow_style=None, sort_keys=False)
         click.echo("\n  ".join(["description", *text.splitlines()]))
 

@@ -29,6 +29,8 @@ def command(model: Path, description: Path, out: Path) -> None:
     if out.resolve() in (model.resolve(), description.resolve()):
         raise UserError(f"--out is {out}, which wrap also reads. Choose another name.")
     values, folder = read_yaml(description), description.absolute().parent
+    if left := repr(values).count("'TODO'"):
+        raise UserError(f"{description} still has TODO in {left} of its values. Fill in each.")
     if isinstance(values, dict) and values.keys() & {"game", "role", "observation"}:
         wrapping = parse(Wrapping, values, description, folder)
         policy = wrap_for_role(foreign := ForeignModel(model), wrapping, out)

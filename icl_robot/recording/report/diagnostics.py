@@ -5,6 +5,8 @@ from typing import Any
 
 MAX_WARNINGS = 50
 MAX_NODES = 100
+PAUSE_S = 2.5
+"""A node repeats a warning each second for as long as it holds."""
 
 
 @dataclass
@@ -15,6 +17,8 @@ class Complaint:
     text: str
     first_s: float
     last_s: float
+    times: int = 1
+    """How often it began anew."""
 
 
 class Diagnostics:
@@ -30,6 +34,8 @@ class Diagnostics:
             return
         key = status.name, status.message.partition(":")[0]
         if key in self.complaints:
-            self.complaints[key].last_s = time_s
+            complaint = self.complaints[key]
+            complaint.times += time_s - complaint.last_s > PAUSE_S
+            complaint.last_s = time_s
         elif len(self.complaints) < MAX_WARNINGS:
             self.complaints[key] = Complaint(status.name, status.message, time_s, time_s)

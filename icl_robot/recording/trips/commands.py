@@ -7,10 +7,18 @@ from typing import IO, Any
 
 import numpy as np
 
+from icl_robot.errors import UserError
 from icl_robot.policy.file import Policy
 from icl_robot.runtime.robots.plane import Pose
 from icl_robot.runtime.robots.protocol import Velocity
 from icl_robot.runtime.sensor_controller import TWIST
+from icl_robot.sensing.readings import BadReading
+
+
+def refusal(error: UserError, time_s: float) -> tuple[str, str]:
+    """Why a controller made no decision: in a few words, and in full."""
+    cause = f"a bad {error.source}" if isinstance(error, BadReading) else "a NaN or infinite output"
+    return f"for {cause}", f"at {time_s:.1f} s. {error}"
 
 
 class Table:

@@ -14,7 +14,7 @@ from icl_robot.recording.replay.findings import Finding, Findings, Subject, Verd
 from icl_robot.recording.replay.moves import abridged
 from icl_robot.recording.replay.policies import Policies
 from icl_robot.recording.trips.bag import TripBag, id_of
-from icl_robot.recording.trips.commands import Commands
+from icl_robot.recording.trips.commands import Commands, refusal
 from icl_robot.recording.trips.recent import Lacking, Recent, readings_of
 from icl_robot.runtime.protocol import Identity
 from icl_robot.runtime.robots.protocol import Velocity
@@ -172,8 +172,12 @@ class Repeater:
             step = controller.step(readings())
         except Lacking as lacking:
             self._note("moves", "unverifiable", f"the bag lacks {lacking}.")
+            self._commands.skip("for a message that the bag lacks")
         except UserError as error:
             self._note("moves", "different", str(error))
+            self._commands.skip(*refusal(error, time_s))
+            if not isinstance(error, BadReading):
+                controller.reset(decision.episode)
         else:
             theirs, name = decision.velocity, controller.policy.path.name
             self._commands.add(time_s, decision.pose, step.velocity, step.output, theirs)

@@ -8,7 +8,7 @@ from icl_robot.errors import UserError, suggest
 from icl_robot.policy.file import Policy
 from icl_robot.recording.bag.topics import ODOMETRY, POSE, SCAN, printable
 from icl_robot.recording.trips.bag import REPORT, Message, TripBag, in_namespace
-from icl_robot.recording.trips.commands import Commands, Table
+from icl_robot.recording.trips.commands import Commands, Table, refusal
 from icl_robot.recording.trips.frames import RecordedTf
 from icl_robot.runtime.robots.locator import Reading
 from icl_robot.runtime.robots.plane import Pose
@@ -136,10 +136,10 @@ class Trial:
         try:
             step = self._controller.step(inputs.readings(goal))
         except BadReading as error:
-            return f"for a bad {error.source}", f"at {now_s:.1f} s. {error}"
+            return refusal(error, now_s)
         except UserError as error:
             self._controller.reset()
-            self.commands.skip("for an output that is not finite", f"at {now_s:.1f} s. {error}")
+            self.commands.skip(*refusal(error, now_s))
             return None
         sent_s, recorded = self._recorded or (-math.inf, None)
         recorded = recorded if now_s - sent_s <= COMMAND_S else None

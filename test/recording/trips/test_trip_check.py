@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from recorded_trips import changed, nearer, play
-from sensor_policies import SEEKER, seeker
+from sensor_policies import SEEKER, seeker, wrapped
 
 from icl_robot.runtime.robots.protocol import Velocity
 
@@ -114,6 +114,14 @@ def test_a_candidate_decides_on_the_robots_own_messages(
     assert other["status"] == 0
     assert "other.onnx would command" in other["first_different"][0]["text"]
     assert other["tried"][0]["commands"]["angular.z"]["rms_difference"] > 0.1
+
+
+def test_a_candidates_nan_outputs_are_counted(trips, trip_bag, replay, tmp_path):
+    signature = "(float[n, 2] obs) => (float[n, 2] out)"
+    described = SEEKER | {"inputs": {"obs": [{"source": "goal_offset"}]}}
+    policy = wrapped(tmp_path / "nan.onnx", described, signature, "out = Log(obs)")
+    (tried,) = replay(trip_bag(trips["plain"]), "--policy", policy.path)["tried"]
+    assert tried["skipped"]["for a NaN or infinite output"] == 40 - tried["decisions"] > 10
 
 
 def test_a_candidate_of_another_rate_keeps_its_own_time(trips, trip_bag, replay, tmp_path):
