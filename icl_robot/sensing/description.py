@@ -93,8 +93,8 @@ class ScanTerm(Term):
         if self.beams > 1 and max(abs(first), abs(last)) < 6.3:
             raise ValueError(
                 f"angles_deg is [{first:g}, {last:g}], which looks like radians. In degrees "
-                f"that is [{math.degrees(first):.4g}, {math.degrees(last):.4g}]. For a fan that is really "
-                "so narrow, add 360 to both."
+                f"that is [{math.degrees(first):.4g}, {math.degrees(last):.4g}]. For a fan "
+                "that is really so narrow, add 360 to both."
             )
         if self.beams == 1 and self.reading == "sector_min":
             raise ValueError("one beam has no sector. Give two or more beams.")
