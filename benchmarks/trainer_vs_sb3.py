@@ -71,7 +71,7 @@ def peer(limit_s):
 
         def observe(self):
             seen = torch.from_numpy(np.concatenate([game.observe(0), game.observe(1)]))
-            return papers.features(seen, seen).numpy()
+            return papers.one_hots(seen).numpy()
 
         def reset(self):
             game.reset(rng)

@@ -2,7 +2,7 @@
 game: coin
 network: {name: offsets, width: 256}
 reward: {name: partner_aware_icl, forgetting: 0.9995}
-rule: {name: ppo, learning_rate: 2e-3, discount: 1, trace: 0.8}
+rule: {name: ppo, learning_rate: 2e-3, discount: 1, trace: 0.8, epochs: 1}
 steps: 20e6
 boards: 1024
 speed_ratio: 4

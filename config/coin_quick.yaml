@@ -2,7 +2,7 @@
 game: coin
 network: {name: offsets, width: 128}
 reward: team
-rule: {name: ppo, learning_rate: 3e-3, discount: 1, trace: 0.8}
+rule: {name: ppo, learning_rate: 3e-3, discount: 1, trace: 0.8, epochs: 1}
 steps: 4e6
 workers: 2
 boards: 512

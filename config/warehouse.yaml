@@ -2,8 +2,8 @@
 # for itself while it runs.
 game: {name: warehouse, layout: practice, robots: 8, moves: 70}
 network: aisles
-reward: team
-rule: {name: ppo, learning_rate: 3e-3, discount: 0.97, trace: 0.8, minibatches: 8}
+reward: own
+rule: {name: ppo, learning_rate: 3e-3, discount: 0.97, trace: 0.8, epochs: 1, minibatches: 8, segment: null}
 steps: 1.5e6
 boards: 256
 together: true

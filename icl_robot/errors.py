@@ -39,7 +39,7 @@ def os_error(error: OSError) -> str:
 
 _EXTRAS = {
     "wrap": ("onnx",),
-    "train": ("torch", "onnxscript"),
+    "train": ("torch", "onnxscript", "tensorboardX"),
     "plots": ("matplotlib", "PIL", "jinja2"),
     "bags": ("rosbags", "zstandard"),
     "physics": ("mujoco",),

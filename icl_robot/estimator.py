@@ -17,6 +17,11 @@ UNSEEN = 2**63 - 1
 """The key of a last row, which answers for all the keys not seen yet."""
 
 
+def reward_class(earned: float) -> int:
+    """The key where a game names no outcome: what the agent has earned, in classes 4% wide."""
+    return round(math.copysign(16 * math.log2(1 + 256 * abs(earned)), earned))
+
+
 class EstimatorSettings(Settings):
     baseline: float = 0.0
     """The zero of mu in the internal reward. Below zero, mu/sigma would prefer more variance."""

@@ -39,7 +39,6 @@ verbose_option = click.option(
     "--verbose", is_flag=True, help="Log each node's settings, and not only its warnings."
 )
 record_option = click.option("--record", metavar="DIR", help="Write a rosbag2 directory.")
-force_option = click.option("--force", is_flag=True, help="Replace FILE if it exists.")
 
 
 def check_free(path: Path, force: bool) -> None:

@@ -23,7 +23,8 @@ def training_progress(title: str, total: int) -> Iterator[Callable[[dict[str, fl
 
         def report(row: dict[str, float]) -> None:
             nonlocal printed
-            text = f"{title}: {row['steps']:,} of {total:,} steps, reward {row['reward']:.2f}"
+            text = f"{title}: {row['steps']:,} of {total:,} steps"
+            text += f", reward {row['reward']:.2f}" if "reward" in row else ""
             bar.update(task, completed=row["steps"], description=text)
             if not screen.is_terminal and time.monotonic() - printed > LINE_EVERY_S:
                 screen.print(text, soft_wrap=True)

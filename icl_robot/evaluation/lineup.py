@@ -31,6 +31,10 @@ class Lineup:
         self._choice, self._make = (config, make_game) if config else (stored, make_built_in_game)
         with closing(self.game(1)) as game:
             self.names, self.has_goals = list(names), any(role.goals for role in game.roles)
+            self.untestable: tuple[str, ...] = ()
+            """The conditions under which an agent idles, if some role has no action for that."""
+            if any(role.idle_action is None for role in game.roles):
+                self.untestable = ("speed_ratio", "loss") if game.joint else ("loss",)
             if CEILING in names:
                 if len(names) > 1 or game.name != "coin":
                     raise UserError(

@@ -1,6 +1,7 @@
 """Scores a lineup, on dealt boards or on a user's, and can write down every move."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice, repeat
@@ -24,6 +25,11 @@ Lines = list[dict[str, object]]
 """A part of each episode's line in a trace."""
 
 
+class LineupScore(Score):
+    agents: tuple[Score, ...] = ()
+    """Of each agent's own reward."""
+
+
 def count_episodes(lineup: Lineup, episodes: int | None, boards: Path | None) -> int:
     """How many to play. This reads a file of boards through, so its faults show before any play."""
     if boards is None:
@@ -37,16 +43,6 @@ def count_episodes(lineup: Lineup, episodes: int | None, boards: Path | None) ->
     return episodes or available
 
 
-def check_replaceable(trace: Path, boards: Path | None) -> None:
-    """A trace may take the place of an earlier trace, and of nothing else."""
-    if trace.is_file():
-        with trace.open("rb") as file:
-            first = file.readline(board_files.MAX_LINE)
-        earlier = not first or (first.startswith(b"{") and b'"reward": ' in first)
-        if not earlier or (boards and boards.resolve() == trace.resolve()):
-            raise UserError(f"--trace {trace} would overwrite other data. Name a new file.")
-
-
 def score(
     lineup: Lineup,
     episodes: int,
@@ -54,8 +50,9 @@ def score(
     conditions: Conditions | None = None,
     boards: Path | None = None,
     trace: BinaryIO | None = None,
-) -> Score:
+) -> LineupScore:
     tally = Tally()
+    by_agent: defaultdict[int, Tally] = defaultdict(Tally)
     for game, first in _dealt(lineup, episodes, seed, boards):
         starts = board_files.describe(game) if trace and isinstance(game, CoinGame) else None
         if isinstance(game, CoinGame) and lineup.names == [CEILING]:
@@ -63,10 +60,12 @@ def score(
         else:
             batch = play(game, lineup.players(), seed, first, conditions, bool(trace))
             rewards = game.rewards().mean(axis=1)
+            for agent, own in enumerate(game.rewards().T):
+                by_agent[agent].add(own)
         tally.add(rewards)
         if trace:
             _write_trace(trace, starts, _moves(batch) if batch else None, rewards.tolist())
-    return tally.score()
+    return LineupScore(**dict(tally.score()), agents=[each.score() for each in by_agent.values()])
 
 
 def _dealt(

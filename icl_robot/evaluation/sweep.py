@@ -1,11 +1,11 @@
 """The check before hardware: reward against unequal speed, late observations and lost actions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
-from icl_robot.errors import UserError
 from icl_robot.evaluation.play import Conditions
 from icl_robot.policy.card import Score
+from icl_robot.settings.files import replacing
 
 AXES = {
     "speed_ratio": ("Agent 0's speed over the others'", (0.25, 0.5, 1, 2, 4)),
@@ -16,11 +16,14 @@ AXES = {
 Sweep = dict[str, list[tuple[float, Score]]]
 
 
-def sweep(score: Callable[[Conditions], Score], base: Conditions) -> Sweep:
+def sweep(
+    score: Callable[[Conditions], Score], base: Conditions, left_out: Collection[str] = ()
+) -> Sweep:
     """Each condition in turn, with the others as in `base`."""
     return {
         name: [(value, score(base.model_copy(update={name: value}))) for value in values]
         for name, (_, values) in AXES.items()
+        if name not in left_out
     }
 
 
@@ -30,7 +33,9 @@ def plot(results: Sweep, title: str, path: Path) -> None:
     figure = Figure(figsize=(10, 3.2), layout="constrained")
     figure.suptitle(title, parse_math=False)
     for axes, (name, points) in zip(
-        figure.subplots(1, 3, sharey=True), results.items(), strict=True
+        figure.subplots(1, len(results), sharey=True, squeeze=False)[0],
+        results.items(),
+        strict=True,
     ):
         values, scores = zip(*points, strict=True)
         means, intervals = [s.mean_reward for s in scores], [s.ci95 for s in scores]
@@ -41,7 +46,5 @@ def plot(results: Sweep, title: str, path: Path) -> None:
         axes.set_xlabel(AXES[name][0])
         axes.grid(alpha=0.3)
     figure.axes[0].set_ylabel("Mean reward, 95% interval")
-    try:
-        figure.savefig(path, dpi=110)
-    except (OSError, ValueError) as error:
-        raise UserError(f"Cannot write the plot {path}: {error}") from None
+    with replacing(path) as file:
+        figure.savefig(file, format=path.suffix[1:].lower() or "png", dpi=110)

@@ -43,6 +43,10 @@ class Game(ABC):
     """Whether an agent learns of its reward only when the episode ends, not as it is earned."""
     joint: bool = False
     """Whether a step moves every agent, so that those who do not act take their idle action."""
+    batched: bool = True
+    """False where each board is an environment of its own: costly, and able to `restart` alone."""
+    outcome_is_return: bool = False
+    """Whether the outcome field holds no more than the `reward_class` of what the agent earned."""
 
     def __init__(self, options: Any, boards: int = 1):
         self.options = options
@@ -82,6 +86,17 @@ class Game(ABC):
     @abstractmethod
     def rewards(self) -> NDArray[np.float64]:
         """(boards, agents): what the episode has earned so far, which is paid when it ends."""
+
+    def truncated(self) -> Bools:
+        """(boards, agents): whose episode a time limit has cut off, where the task would go on.
+
+        A learner then counts on the value of the last observation, and not on 0.
+        """
+        return np.zeros((self.boards, self.agents), bool)
+
+    def restart(self, boards: Ints, rng: np.random.Generator) -> None:
+        """Start a new episode on these boards alone. Only a game that is not `batched` does."""
+        raise NotImplementedError
 
     def observe_at(self, boards: Ints, agents: Ints) -> NDArray[Any]:
         """(n, size), as a copy: what each of n agents of one role sees on its board.

@@ -20,10 +20,11 @@ _BUILT_IN = {
 
 def make_game(choice: Choice, boards: int = 1) -> Game:
     """The game that a user's config names. An import path runs the code that it names."""
-    if choice.imported:
-        from icl_robot.games.imported import import_game
+    if choice.name not in _BUILT_IN:
+        from icl_robot.games.imported import can_import, import_game
 
-        return import_game(choice, boards)
+        if choice.imported or can_import(choice):
+            return import_game(choice, boards)
     return make_built_in_game(choice, boards)
 
 
@@ -37,7 +38,7 @@ def make_built_in_game(choice: Choice, boards: int = 1) -> Game:
     if choice.name not in _BUILT_IN:
         raise UserError(
             f"There is no game {choice.name!r}. {suggest(choice.name, _BUILT_IN)} "
-            "A game of your own is named as module:name."
+            "A game of your own is a module that is installed or lies beside the config."
         )
     kind: type[Game] = resolve_name(_BUILT_IN[choice.name])
     return kind(parse(kind.Options, choice.options, f"game {choice.name}", choice.folder), boards)

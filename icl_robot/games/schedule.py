@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from icl_robot.games.base import Bools
+from icl_robot.games.base import Bools, Ints
 
 
 class Schedule:
@@ -18,6 +18,10 @@ class Schedule:
         self._due = self._periods.copy()
         self._together = together
         self._ranks = np.arange(agents, 0, -1, dtype=np.int16)[:, None]
+
+    def restart(self, boards: Ints, speeds: ArrayLike) -> None:
+        """A new episode on these boards, with (boards, agents) speeds."""
+        self._due[:, boards] = self._periods[:, boards] = 1 / np.transpose(speeds)
 
     def next(self, can_act: Bools) -> Bools:
         """(boards, agents): who acts now, of those who can."""

@@ -19,13 +19,17 @@ from icl_robot.evaluation.play import batches, play
 from icl_robot.evaluation.players import Player, PolicyPlayer, Turn
 from icl_robot.games.base import Game
 from icl_robot.games.catalogue import make_game
+from icl_robot.games.imported import FOLDER_KEY
 from icl_robot.policy.card import Card
 from icl_robot.policy.file import TOLERANCE, Policy
 from icl_robot.policy.writing import seal, write_policy
 from icl_robot.runtime.tally import Tally
 from icl_robot.training.learner import BaseLearner, Deployable, TrainingError
+from icl_robot.training.trial import TorchPlayer, trial, ways_to_choose
 
 OPSET = 18
+CHOOSING_EPISODES = 200
+"""Played each way, for `choose: best`."""
 SCORE_SEED = 2**32 - 1
 """Not `evaluate`'s default, so that the score in a file and a user's check are independent."""
 
@@ -35,6 +39,12 @@ def export(learner: BaseLearner, paths: dict[str, Path]) -> dict[str, Policy]:
     if learner.torch_only:
         raise UserError(f"This run cannot be exported: {learner.torch_only}.")
     config, deployables = learner.config, learner.deployables()
+    assert config.score_episodes, "make_learner fills it in"
+    choose, *others = ways_to_choose(learner)
+    if others:
+        choose = trial(learner, min(config.score_episodes, CHOOSING_EPISODES))[1]
+    for each in deployables:
+        each.card = each.card.model_copy(update={"choose": choose})
     models = [_graph(each) for each in deployables]
     drafts = [
         seal(model, each.card, np.zeros((0, each.card.role.size)), Path(each.stem))
@@ -56,7 +66,9 @@ def export(learner: BaseLearner, paths: dict[str, Path]) -> dict[str, Policy]:
     policies = {}
     for each, model, table in zip(deployables, models, tables, strict=True):
         if each.stem in paths:
-            training = config.model_dump(mode="json", exclude={"game"}) | {"steps": learner.steps}
+            # A path is of no use to a robot, and tells of the machine that trained it.
+            left_out: Any = {"game": True, "start_from": True, "network": {FOLDER_KEY}}
+            training = config.model_dump(mode="json", exclude=left_out) | {"steps": learner.steps}
             facts = {"table": table.table(), "score": tally.score(), "training": training}
             seen = np.array(checked[each.agents[0]].samples)
             card = each.card.model_copy(update=facts)
@@ -69,20 +81,17 @@ class _Checked(PolicyPlayer):
 
     def __init__(self, policy: Policy, deployable: Deployable):
         super().__init__(policy)
-        self.module = deployable.module
+        self.follower = TorchPlayer(deployable, policy.card.choose)
         self.samples: list[NDArray[Any]] = []
 
     def begin(self, game: Game, agent: int) -> None:
         super().begin(game, agent)
-        self.torch_state = torch.tensor(self.state)
+        self.follower.begin(game, agent)
 
-    @torch.no_grad()
     def scores(self, turn: Turn) -> NDArray[np.float32]:
-        scores = super().scores(turn)
-        inputs = torch.tensor(turn.observations).float(), self.torch_state[turn.boards]
-        expected, self.torch_state[turn.boards], *_ = self.module(*inputs, torch.tensor(turn.goals))
-        if not np.allclose(scores, expected.numpy(), rtol=TOLERANCE, atol=TOLERANCE):
-            gap = np.abs(scores - expected.numpy()).max()
+        scores, expected = super().scores(turn), self.follower.scores(turn)
+        if not np.allclose(scores, expected, rtol=TOLERANCE, atol=TOLERANCE):
+            gap = np.abs(scores - expected).max()
             raise TrainingError(
                 f"onnxruntime differs from torch by {gap:.3g}; nothing was exported."
             )
@@ -92,17 +101,19 @@ class _Checked(PolicyPlayer):
 
 
 class _Signature(nn.Module):
-    """Leaves out the state and the goal where a policy has none."""
+    """Leaves out the state, the goal and the agent where a policy has none."""
 
     def __init__(self, module: nn.Module, card: Card):
         super().__init__()
-        self.module, self.recurrent = module, card.state_size > 0
+        self.module, self.recurrent, self.score_size = module, card.state_size > 0, card.score_size
 
     def forward(self, inputs: dict[str, Tensor]) -> tuple[Tensor, ...]:
         observation = inputs["observation"]
         state = inputs.get("state", observation[:, :0])
         goal = inputs.get("goal", observation[:, 0].long())
-        scores, state, *extras = self.module(observation, state, goal)
+        agent = [inputs["agent"]] if "agent" in inputs else []
+        scores, state, *extras = self.module(observation, state, goal, *agent)
+        scores = scores[:, : self.score_size]  # a vector that is not sampled needs no deviations
         return (scores, state, *extras) if self.recurrent else (scores, *extras)
 
 
@@ -113,6 +124,8 @@ def _graph(deployable: Deployable) -> onnx.ModelProto:
         inputs["state"] = torch.zeros(batch, card.state_size)
     if card.role.goals:
         inputs["goal"] = torch.zeros(batch, dtype=torch.int64)
+    if card.agent_count:
+        inputs["agent"] = torch.zeros(batch, dtype=torch.int64)
     with _quiet():
         program = torch.onnx.export(
             _Signature(deployable.module.cpu(), card).eval(),

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from icl_robot.errors import RunError
+from icl_robot.errors import RunError, UserError
 from icl_robot.policy.card import Card
 from icl_robot.settings.training import TrainingConfig
 
@@ -23,7 +23,10 @@ class Deployable:
     stem: str
     agents: list[int]
     module: nn.Module
-    """(observation, state, goal) -> (scores, next_state, *extras), each with the batch first."""
+    """(observation, state, goal) -> (scores, next_state, *extras), each with the batch first.
+
+    If the card has an `agent_count`, the agent's index is a fourth input.
+    """
     card: Card
     """Export adds the table, the score and the test vectors."""
 
@@ -46,7 +49,9 @@ class BaseLearner(ABC):
 
     @abstractmethod
     def advance(self) -> dict[str, float]:
-        """Train for a moment, add to `steps`, and return `reward` and `loss` at least."""
+        """Train for a moment, add to `steps`, and return figures: `loss`, and `reward` if an
+        episode ended.
+        """
 
     @abstractmethod
     def state_dict(self) -> dict[str, Any]:
@@ -54,6 +59,12 @@ class BaseLearner(ABC):
 
     @abstractmethod
     def load_state_dict(self, state: dict[str, Any]) -> None: ...
+
+    def start_from(self, state: dict[str, Any]) -> None:
+        """Take the weights from another run's `state_dict`, and nothing else."""
+        raise UserError(
+            f"The rule {self.config.rule.name} cannot start from another run's weights."
+        )
 
     @abstractmethod
     def deployables(self) -> list[Deployable]:

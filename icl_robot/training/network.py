@@ -9,20 +9,25 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from icl_robot.estimator import Floats
 from icl_robot.games.base import Game, Ints
 from icl_robot.games.role import Role
+from icl_robot.training.distributions import distribution_of
+from icl_robot.training.normaliser import Normaliser
 
 
 class ActorCritic(nn.Module, ABC):
-    """Observation -> `features` -> `forward`. Both are exported, so a robot runs just this."""
+    """Observation -> `features` -> `forward`. A robot runs `features` and `act`, exported."""
 
     state_size = 0
+    agent_count = 0
+    """If `read` puts the agent's index after the observation, how many agents there are."""
     torch_only: str | None = None
     """Why it cannot be exported, if it cannot."""
 
     def __init__(self, role: Role):
         super().__init__()
-        self.role = role
+        self.role, self.distribution = role, distribution_of(role.action_space)
 
     @abstractmethod
     def features(self, observations: Tensor, goals: Tensor) -> Tensor:
@@ -30,13 +35,33 @@ class ActorCritic(nn.Module, ABC):
 
     @abstractmethod
     def forward(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """(time, n, ...), (n, state_size) -> logits (time, n, actions), values (time, n), state."""
+        """(time, n, ...), (n, state_size) -> scores (time, n, size), values (time, n), state."""
+
+    def act(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        """`forward` without the values."""
+        scores, _, state = self(features, state)
+        return scores, state
+
+    def normalisers(self) -> list[Normaliser]:
+        """Those whose moments training is to keep up to date."""
+        return []
+
+    def use_moments(self, moments: list[Floats], keep_values: bool = False) -> None:
+        for normaliser, each in zip(self.normalisers(), moments, strict=True):
+            normaliser.use(each)
+
+    def return_variance(self) -> float:
+        """Over the last updates, if the network keeps track of it."""
+        return 0.0
+
+    def note_returns(self, returns: Tensor) -> None:
+        """These are the values' targets in the coming update."""
 
     def field(self, observations: Tensor, name: str) -> Tensor:
         """(n, field size)"""
         return observations[:, self.role.span(name)]
 
-    # Only the torch-only baselines override these, to read more than a robot could sense.
+    # Only a central critic and the torch-only baselines read more than a robot could sense.
 
     def begin(self, game: Game) -> None:
         """A new episode has started on every board."""

@@ -1,24 +1,31 @@
 """What PPO and A3C share: networks in shared memory, and workers who play with them."""
 
+from abc import abstractmethod
 from contextlib import closing
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
-from icl_robot.estimator import Estimator, Table
+from icl_robot.estimator import Floats, Table
 from icl_robot.games.base import Game
 from icl_robot.games.catalogue import make_game
 from icl_robot.policy.card import Card
 from icl_robot.settings.training import TrainingConfig
 from icl_robot.training.catalogue import look_up
 from icl_robot.training.crew import Crew
-from icl_robot.training.learner import BaseLearner, Deployable, TrainingError
+from icl_robot.training.distributions import masked
+from icl_robot.training.learner import BaseLearner, Deployable
+from icl_robot.training.metrics import Row, merged
 from icl_robot.training.network import ActorCritic, precision
 from icl_robot.training.rewards import Reward
-from icl_robot.training.rollout import Episodes, roll_out, teams
+from icl_robot.training.rollout import Rollout, Segment, teams
+
+FIRST_LOOK = 16
+"""Moves on each board, from which the normalisers take their first moments."""
 
 
 class Team:
@@ -28,13 +35,20 @@ class Team:
     """
 
     def __init__(self, config: TrainingConfig, game: Game, device: torch.device):
-        module, options = look_up("network", config.network)
+        torch.manual_seed(config.seed)
+        make, options, _ = look_up("network", config.network)
+        if not config.shared and hasattr(options, "agent_id"):  # each network has one agent
+            options = options.model_copy(update={"agent_id": False})
         self.agents = teams(game, config.shared)
+        # Dropout and batch statistics would make the policy that is updated differ from the one
+        # that played, so a user's network has them off.
         self.networks: list[ActorCritic] = [
-            module.Network(game, agents[0], options).to(device) for agents in self.agents
+            make(game, agents[0], options).to(device).eval() for agents in self.agents
         ]
         self.rewards = [Reward(config.reward, game, agents[0]) for agents in self.agents]
-        self._parameters = [each for network in self.networks for each in network.parameters()]
+        self.normalisers = [each for network in self.networks for each in network.normalisers()]
+        every = (each for network in self.networks for each in network.parameters())
+        self._parameters = [each for each in every if each.requires_grad]
         self.use(nn.utils.parameters_to_vector(self._parameters).detach())
 
     def use(self, weights: Tensor) -> None:
@@ -42,8 +56,20 @@ class Team:
         self.weights = weights
         nn.utils.vector_to_parameters(weights, self._parameters)
 
-    def gradient(self, loss: Tensor, out: Tensor) -> None:
-        parts = torch.autograd.grad(loss, self._parameters, materialize_grads=True)
+    def use_moments(self, moments: list[Floats], keep_values: bool = False) -> None:
+        """One for each of `normalisers`. `keep_values` changes weights, so one process does it."""
+        if len(moments) != len(self.normalisers):
+            raise ValueError("the moments are those of another network")
+        each = iter(moments)
+        for network in self.networks:
+            network.use_moments([next(each) for _ in network.normalisers()], keep_values)
+
+    def gradient(self, losses: list[Tensor], out: Tensor) -> None:
+        """Of the sum of the losses."""
+        if not losses:
+            out.zero_()
+            return
+        parts = torch.autograd.grad(losses, self._parameters, materialize_grads=True)
         torch.cat([part.flatten() for part in parts], out=out)
 
 
@@ -53,42 +79,50 @@ class Worker:
     def __init__(self, index: int, config: TrainingConfig, options: Any, shared: dict[str, Tensor]):
         self.index, self.config, self.options, self.shared = index, config, options, shared
         self.device = shared["weights"].device
-        self.game = make_game(config.game, config.boards)
+        self.game = make_game(config.game, config.board_count)
         self.team = Team(config, self.game, self.device)
+        self.rollout = Rollout(self.game, self.team.networks, self.team.rewards, config)
+        for normaliser in self.team.normalisers:
+            normaliser.noted = []
 
     def precision(self) -> torch.autocast:
         return precision(self.config.precision, self.device)
 
-    def play(self, steps: int) -> tuple[list[Episodes], list[Tensor], dict[str, float]]:
-        """Each network's episodes and their rewards, and figures on them."""
+    def tensor(self, array: NDArray[Any]) -> Tensor:
+        return torch.from_numpy(array).to(self.device)
+
+    def play(self, steps: int, length: int | None) -> tuple[list[tuple[ActorCritic, Segment]], Row]:
+        """The segment of each network whose agents moved, and figures on the play."""
         self.rng = np.random.default_rng([self.config.seed, self.index, steps])
-        notes = [reward.key_index for reward in self.team.rewards]
+        for reward in self.team.rewards:
+            reward.recalibrate()
         with self.precision():
-            played = roll_out(self.game, self.team.networks, notes, self.config, self.rng)
-        earned = self.game.rewards()
-        if not np.isfinite(earned).all():
-            raise TrainingError("the game paid a reward that is NaN or infinite")
-        paid = [
-            reward.pay(episodes) for reward, episodes in zip(self.team.rewards, played, strict=True)
-        ]
-        moves = sum(float(episodes.moved.sum()) for episodes in played)
-        figures = {"steps": max(moves // self.game.agents, 1), "reward": float(earned.mean())}
-        return played, paid, figures | self.team.networks[0].metrics(self.game)
+            played = self.rollout.play(length, self.rng)
+        figures: Row = {"steps": played.steps}
+        if played.rewards:
+            figures["reward"] = float(np.mean(played.rewards))
+            figures |= self.team.networks[0].metrics(self.game)
+        pairs = zip(self.team.networks, played.segments, strict=True)
+        return [(network, segment) for network, segment in pairs if segment], figures
+
+    @torch.no_grad()
+    def look_around(self) -> Row:
+        """Play without learning, so that the first update already has normalised inputs."""
+        self.team.weights.copy_(self.shared["weights"])
+        return self.play(0, getattr(self.options, "segment", None) and FIRST_LOOK)[1]
+
+    def take_moments(self) -> list[Floats]:
+        return [normaliser.take_moments() for normaliser in self.team.normalisers]
+
+    def use_moments(self, moments: list[Floats]) -> None:
+        self.team.use_moments(moments)
 
     def tables(self) -> list[str]:
         return [reward.estimator.table().model_dump_json() for reward in self.team.rewards]
 
     def restore(self, tables: list[list[str]]) -> None:
         for reward, table in zip(self.team.rewards, tables[self.index % len(tables)], strict=True):
-            reward.estimator = Estimator(
-                reward.estimator.settings, Table.model_validate_json(table)
-            )
-
-
-def judge(logits: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
-    """(time, n): the log-probability of each action, and the entropy of the policy."""
-    logs = logits.permute(2, 0, 1).contiguous().log_softmax(0)
-    return logs.gather(0, actions[None])[0], -(logs.exp() * logs).sum(0)
+            reward.restore(Table.model_validate_json(table))
 
 
 def adam_step(shared: dict[str, Tensor], gradient: Tensor, rate: float) -> None:
@@ -104,20 +138,18 @@ def clip(gradient: Tensor, norm: float) -> Tensor:
     return gradient.mul_((norm / gradient.norm()).clamp(max=1))
 
 
-def merged(figures: list[dict[str, float]]) -> dict[str, float]:
-    """Steps added up, and the mean of everything else."""
-    means = {name: float(np.mean([each[name] for each in figures])) for name in figures[0]}
-    return means | {"steps": sum(each["steps"] for each in figures)}
-
-
 class _Deployed(nn.Module):
     def __init__(self, network: ActorCritic):
         super().__init__()
         self.network = network
 
-    def forward(self, observation: Tensor, state: Tensor, goal: Tensor) -> tuple[Tensor, Tensor]:
-        logits, _, state = self.network(self.network.features(observation, goal)[None], state)
-        return logits[0], state
+    def forward(
+        self, observation: Tensor, state: Tensor, goal: Tensor, agent: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        network, field = self.network, self.network.role.mask_field
+        seen = observation if agent is None else torch.cat([observation, agent[:, None].float()], 1)
+        scores, state = network.act(network.features(seen, goal)[None], state)
+        return masked(scores[0], network.field(observation, field) if field else None), state
 
 
 class OnPolicyLearner(BaseLearner):
@@ -129,10 +161,9 @@ class OnPolicyLearner(BaseLearner):
     def __init__(self, config: TrainingConfig, options: Any, device: torch.device):
         super().__init__(config, options, device)
         if device.type != "cpu":  # one process drives the device, with all the boards
-            boards = config.boards * config.workers
+            boards = config.board_count * config.workers
             config = config.model_copy(update={"workers": 1, "boards": boards})
         self._on_device = config
-        torch.manual_seed(config.seed)
         with closing(make_game(config.game)) as game:
             self.team, self._game = Team(config, game, device), game.choice
         self.torch_only = self.team.networks[0].torch_only
@@ -153,18 +184,47 @@ class OnPolicyLearner(BaseLearner):
         self.crew = Crew(config.workers, self.worker, config, self.options, self.shared)
         if self._tables:
             self.call("restore", self._tables)
+        self.call("use_moments", [each.moments.numpy() for each in self.team.normalisers])
+
+    @abstractmethod
+    def update(self) -> Row:
+        """Play and learn for a moment. The figures include the `steps` played."""
+
+    def advance(self) -> Row:
+        if self.team.normalisers and not self.team.normalisers[0].fitted:
+            self.steps += int(merged(self.call("look_around"))["steps"])
+            self._normalise()
+        figures = self.update()
+        self._normalise()
+        self.steps += int(figures.pop("steps"))
+        return figures
+
+    def _normalise(self) -> None:
+        """Give every process the moments of all that the workers have seen."""
+        if normalisers := self.team.normalisers:
+            seen = zip(*self.call("take_moments"), strict=True)
+            moments = [each.merged(list(new)) for each, new in zip(normalisers, seen, strict=True)]
+            self.team.use_moments(moments, keep_values=True)
+            self.call("use_moments", moments)
 
     def call(self, method: str, *arguments: Any) -> list[Any]:
         assert self.crew, "start() comes first"
         return self.crew.call(method, *arguments)
 
     def state_dict(self) -> dict[str, Any]:
-        return {name: self.shared[name] for name in self._SAVED} | {"tables": self.call("tables")}
+        moments = [each.moments for each in self.team.normalisers]
+        more = {"tables": self.call("tables"), "moments": moments}
+        return {name: self.shared[name] for name in self._SAVED} | more
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         for name in self._SAVED:
             self.shared[name].copy_(state[name])
         self._tables = state["tables"]
+        self.team.use_moments([each.numpy() for each in state.get("moments", [])])
+
+    def start_from(self, state: dict[str, Any]) -> None:
+        self.shared["weights"].copy_(state["weights"])
+        self.team.use_moments([each.numpy() for each in state.get("moments", [])])
 
     def deployables(self) -> list[Deployable]:
         config, team = self.config, self.team
@@ -177,7 +237,8 @@ class OnPolicyLearner(BaseLearner):
                 card=Card(
                     game=self._game,
                     role=network.role,
-                    choose=config.choose,
+                    choose="argmax" if config.choose == "argmax" else "sample",
+                    agent_count=network.agent_count,
                     state_size=network.state_size,
                     key=reward.key,
                     estimator=reward.robot_settings,

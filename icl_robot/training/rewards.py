@@ -1,21 +1,21 @@
-"""What an agent learns from: the game's reward, or ICL's internal one."""
+"""What an agent learns from: the team's reward, its own, or ICL's internal one."""
 
-from typing import Literal, NamedTuple
+import math
+from typing import Literal
 
 import numpy as np
-import torch
 from pydantic import Field
-from torch import Tensor
 
 from icl_robot.errors import UserError, suggest
-from icl_robot.estimator import Estimator
-from icl_robot.games.base import Game
+from icl_robot.estimator import Estimator, Floats, Table, reward_class
+from icl_robot.games.base import Game, Ints
 from icl_robot.policy.card import GOAL_KEY, default_estimator, default_key, outcome_keys
 from icl_robot.settings.base import Settings, parse
 from icl_robot.settings.choice import Choice
-from icl_robot.training.rollout import Episodes
 
-_KEYS = {"team": None, "icl": None, "partner_aware_icl": "partner_aware_outcome"}
+_KEYS = {"team": None, "own": None, "icl": None, "partner_aware_icl": "partner_aware_outcome"}
+FLOOR_SHARE = 0.25
+"""Under the default key, sigma's floor as a share of the largest mu above the baseline."""
 
 
 class Options(Settings):
@@ -29,63 +29,82 @@ class Options(Settings):
     """The least sigma. By default, the game's reward scale."""
 
 
+class InternalOptions(Options):
+    of: Literal["team", "own"] = "team"
+    """Whose reward the estimator keeps mu and sigma of."""
+
+
 class Reward:
-    """Pays the agents of one network."""
+    """Pays the agents of one network. A move's reward is the rise in their pay until the next.
+
+    ICL's internal reward is known only when an episode ends, which is too late to learn a long
+    task from. So what is earned on the way is advanced in the internal reward's units, and the
+    last move settles the difference.
+    """
 
     def __init__(self, choice: Choice, game: Game, agent: int):
         if choice.name not in _KEYS:
             raise UserError(f"There is no reward {choice.name!r}. {suggest(choice.name, _KEYS)}")
-        self.options = options = parse(Options, choice.options, f"reward {choice.name}")
-        self.internal = choice.name != "team"
+        self.internal = choice.name not in ("team", "own")
+        kind = InternalOptions if self.internal else Options
+        self.options = options = parse(kind, choice.options, f"reward {choice.name}")
+        self._of_team = getattr(options, "of", choice.name) == "team"
         self.role = game.roles[agent]
         self.key = options.key or _KEYS[choice.name] or default_key(game, agent)
-        if self.internal and self.key is None:
-            raise UserError(
-                f"ICL keeps mu and sigma for each outcome, and the game {game.name} names none. "
-                "Set reward.key to an integer field of the observation, or use `reward: team`."
-            )
         outcome_keys(self.role, self.key, np.zeros((1, self.role.size)))  # refuses a bad key now
-        in_view = self.key is not None and not (self.key == GOAL_KEY and self.role.goals)
-        self.key_index = self.role.index(self.key) if self.key and in_view else 0
-        can_follow = not self.internal or (in_view and not game.pays_at_end)
-        self.as_earned = options.paid == "as_earned" and can_follow
+        by_goal = self.key == GOAL_KEY and bool(self.role.goals)
+        waits = self.internal and (by_goal or game.pays_at_end)
+        self.as_earned = options.paid == "as_earned" and not waits
+        by_return = self.key is None or (self.key == game.outcome_field and game.outcome_is_return)
+        self._floor_follows = by_return and options.sigma_floor is None
         self.robot_settings = default_estimator(game, options.sigma_floor)
-        in_training = self.robot_settings.model_copy(update={"forgetting": options.forgetting})
-        self.estimator = Estimator(in_training)
+        self.restore(Table())
 
-    def pay(self, episodes: Episodes) -> Tensor:
-        """(time, n): the reward that follows each move."""
-        totals = episodes.rewards
-        if self.internal:
-            keys = outcome_keys(self.role, self.key, episodes.final_observations, episodes.goals)
-            self.estimator.update(keys, totals)
-            totals = self.estimator.internal_reward(keys)
-        total, earned = torch.from_numpy(totals).to(episodes.values), episodes.earned
-        if self.internal and self.as_earned:
-            # Each move is paid the change in what its key would be worth, were the episode to end.
-            worth = self.estimator.internal_reward(episodes.noted.cpu().numpy())
-            earned = torch.from_numpy(worth).to(earned)
-        so_far = torch.where(episodes.moved > 0, earned * self.as_earned, total)
-        return so_far.diff(dim=0, append=total[None])
+    def restore(self, table: Table) -> None:
+        settings = self.robot_settings.model_copy(update={"forgetting": self.options.forgetting})
+        self.estimator = Estimator(settings, table)
+        self._rate = 1.0
+        """The pay that is advanced for a unit of the game's reward."""
+        self.recalibrate()
 
+    def recalibrate(self) -> None:
+        """Follow the estimator, between segments, so that one segment is paid in one unit."""
+        if not self.internal:
+            return
+        estimator, table = self.estimator, self.estimator.table()
+        sigma = estimator.settings.sigma_floor
+        if table.keys:
+            # Some keys fix the reward. With a low floor those few would outbid any better outcome.
+            largest = max(abs(mu - estimator.settings.baseline) for mu in table.means)
+            if self._floor_follows and largest:
+                floor = {"sigma_floor": FLOOR_SHARE * largest}
+                estimator.settings = estimator.settings.model_copy(update=floor)
+            sigma = float(np.average(estimator.sigma(table.keys), weights=table.counts))
+        self._rate = 1 / (math.sqrt(2 * math.pi) * sigma)
 
-class Targets(NamedTuple):
-    """Both losses are scaled by their spread over the batch, to suit rewards of any size."""
+    def earned(self, rewards: Floats, boards: Ints, agents: Ints) -> Floats:
+        """(n,): the part of the game's (boards, agents) rewards that counts for n agents."""
+        if self._of_team:
+            mean: Floats = rewards @ np.full(rewards.shape[1], 1 / rewards.shape[1])
+            return mean[boards]
+        return rewards[boards, agents].astype(np.float64)
 
-    advantages: Tensor
-    """(time, n), with mean 0 and deviation 1."""
-    returns: Tensor
-    value_weight: Tensor
+    def so_far(self, earned: Floats) -> Floats:
+        """The pay during an episode, for what has been `earned` in it."""
+        return earned * (self._rate * self.as_earned)
 
-
-def targets(rewards: Tensor, episodes: Episodes, discount: float, trace: float) -> Targets:
-    """By generalised advantage estimation. With a trace of 1 that is the return less the value."""
-    values, moved = episodes.values.detach(), episodes.moved > 0
-    gains = rewards - values
-    gains[:-1] += discount * values[1:]
-    for time in reversed(range(len(gains) - 1)):
-        gains[time] += discount * trace * gains[time + 1]
-    returns = gains + values
-    spread, mean = torch.std_mean(gains[moved], correction=0)
-    weight = 1 / (returns[moved].var(correction=0) + spread**2 + mean**2 + 1e-8)
-    return Targets((gains - mean) / (spread + 1e-8), returns, weight)
+    def final(self, game: Game, boards: Ints, agents: Ints, goals: Ints) -> Floats:
+        """(n,): the pay for episodes that have just ended. The estimator learns from them."""
+        rewards = game.rewards()
+        earned = self.earned(rewards, boards, agents)
+        if not self.internal:
+            return earned
+        if self.key is None:
+            keys = np.array([reward_class(own) for own in rewards[boards, agents].tolist()])
+        else:
+            keys = outcome_keys(self.role, self.key, game.observe_at(boards, agents), goals)
+        self.estimator.update(keys, earned)
+        # Advances count from a reward of 0 and equation 9 from the baseline. Left in, that constant
+        # would be a prize for ending the episode.
+        offset = self.so_far(np.array(self.estimator.settings.baseline))
+        return self.estimator.internal_reward(keys) + offset

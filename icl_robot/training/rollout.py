@@ -1,43 +1,76 @@
-"""Plays one episode on every board with the networks being trained."""
+"""Plays the boards with the networks being trained, a segment at a time."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from icl_robot.games.base import NO_ACTION, Game, Ints
+from icl_robot.estimator import Floats
+from icl_robot.games.actions import Box, JointActions
+from icl_robot.games.base import Bools, Game, Ints
 from icl_robot.games.schedule import Schedule, random_speeds
 from icl_robot.settings.training import TrainingConfig
+from icl_robot.training.distributions import masked
 from icl_robot.training.learner import TrainingError
 from icl_robot.training.network import ActorCritic
+from icl_robot.training.rewards import Reward
+
+NONE = -1
+
+
+class Moves(NamedTuple):
+    """A row for each move, in the order made."""
+
+    features: Tensor
+    """Empty where the rollout kept the graph of the scores and values instead."""
+    masks: Tensor
+    """Empty for a role without a mask."""
+    scores: Tensor
+    actions: Tensor
+    values: Tensor
 
 
 @dataclass
-class Episodes:
-    """What the agents of one network did. Time is each agent's own count of moves, and the n
-    columns are its agents' boards, agent by agent."""
+class Segment:
+    """What the agents of one network did between two updates. Arrays have a row for each move.
 
-    features: Tensor
-    """(time, n, ...). Empty where the rollout kept the graph of the logits and values instead."""
-    logits: Tensor
-    """(time, n, actions)"""
-    actions: Tensor
-    """(time, n), like all below but the last three."""
-    values: Tensor
-    moved: Tensor
-    """1 where there was a move, 0 past the end of a shorter episode."""
-    earned: Tensor
-    """The game's reward so far when the move was chosen."""
-    noted: Tensor
-    """The element of the observation that the rollout was asked to note."""
-    rewards: NDArray[np.float64]
-    """(n,): the game's reward for the episode."""
-    final_observations: NDArray[Any]
-    goals: Ints
+    Agents move at their own pace, so each move names the one that followed it. An agent's last
+    move in an unfinished episode is held over to the next segment, as its reward is not known yet.
+    Here it serves only to bootstrap from.
+    """
+
+    moves: Moves
+    rewards: Floats
+    following: Ints
+    """The same agent's next move in the episode, or NONE."""
+    next_values: Floats
+    """The value of the next move, or of a truncated episode's last observation, or else 0."""
+    complete: Bools
+    """False for a move that is held over."""
+    rounds: list[slice]
+    """The moves that were made together, in order. No move follows one of its own round."""
+    first_states: Tensor
+    """The recurrent state before each of the first rows, which were held over from before."""
+
+    def sequences(self) -> tuple[Ints, Tensor]:
+        """(time, n): the complete moves of each agent and episode in order, padded with NONE.
+
+        Also the (n, state_size) recurrent state that each of those sequences starts from.
+        """
+        first = self.complete.copy()
+        first[self.following[self.following != NONE]] = False
+        onward = np.where(self.complete[self.following], self.following, NONE)
+        rows = [np.flatnonzero(first)]
+        while ((row := np.where(rows[-1] == NONE, NONE, onward[rows[-1]])) != NONE).any():
+            rows.append(row)
+        states = self.first_states.new_zeros((len(rows[0]), self.first_states.shape[1]))
+        resumed = rows[0][rows[0] < len(self.first_states)]
+        states[: len(resumed)] = self.first_states[resumed]
+        return np.stack(rows), states
 
 
 def teams(game: Game, shared: bool) -> list[list[int]]:
@@ -49,125 +82,231 @@ def teams(game: Game, shared: bool) -> list[list[int]]:
 
 
 class _Actor:
-    """One network acting for its agents, and keeping what it did."""
+    """One network acting for its agents. A column is one of them on one board, agent by agent."""
 
     def __init__(
-        self,
-        network: ActorCritic,
-        agents: list[int],
-        game: Game,
-        goals: Ints,
-        stale: int,
-        note: int,
+        self, network: ActorCritic, agents: list[int], reward: Reward, game: Game, stale: int
     ):
         """The first `stale` boards are those on which its agents' views are out of date."""
-        self.network, self.agents, self.game = network, np.array(agents), game
-        self.device = next(network.parameters()).device
-        self.goals = goals[:, agents].T.ravel()
-        self.state = torch.zeros(len(self.goals), network.state_size, device=self.device)
-        self.moves = np.zeros(len(self.goals), np.int64)
-        self.places: list[Ints] = []
-        self.records: list[tuple[Tensor, ...]] = []
-        network.begin(game)
-        self.stale, self.note = stale, note
-        slots, boards = np.divmod(np.arange(len(self.moves)), game.boards)
-        self.views = network.read(game, boards, self.agents[slots]) if stale else None
+        self.network, self.reward, self.game, self.stale = network, reward, game, stale
+        self.team, self.device = np.array(agents), next(network.parameters()).device
+        slots, self.boards = np.divmod(np.arange(len(agents) * game.boards), game.boards)
+        self.agents = self.team[slots]
+        self.goals = np.zeros_like(self.boards)
+        self.state = torch.zeros(len(self.boards), network.state_size, device=self.device)
+        self.state_before = self.state
+        """As it was before each column's last move."""
+        self.views: NDArray[Any] | None = None
         """Each column's observation, as its last move left it."""
+        self.last = np.full(len(self.boards), NONE)
+        """Each column's last move in its episode."""
+        self._clear()
 
-    def look_again(self, acted: NDArray[np.bool_]) -> None:
-        if self.views is not None:
-            slots, boards = np.nonzero(acted[: self.stale].T[self.agents])
-            if len(boards):
-                seen = self.network.read(self.game, boards, self.agents[slots])
-                self.views[slots * self.game.boards + boards] = seen
+    def _clear(self) -> None:
+        self.records: list[Moves] = []
+        self.earned: list[Floats] = []
+        self.links: list[tuple[Ints, Ints]] = []
+        self.endings: list[tuple[Ints, Floats, Floats]] = []
+        self.count, self.first_states = 0, self.state[:0].detach()
 
-    def act(self, acting: NDArray[np.bool_], actions: Ints, rng: np.random.Generator) -> None:
-        game, network = self.game, self.network
-        (columns,) = np.nonzero(acting.T[self.agents].ravel())
+    def begin(self, fresh: Bools, goals: Ints) -> None:
+        """An episode has started on the `fresh` boards."""
+        (columns,) = np.nonzero(fresh[self.boards])
+        self.goals = goals[self.boards, self.agents]
+        self.state = self.state.detach().index_fill(0, self._tensor(columns), 0)
+        self.network.begin(self.game)
+        if self.stale and self.views is None:
+            self.views = self._read(columns)
+        elif self.views is not None:
+            self.views[columns] = self._read(columns)
+
+    def act(self, acting: Bools, actions: JointActions, rng: np.random.Generator) -> None:
+        network, space = self.network, self.network.role.action_space
+        (columns,) = np.nonzero(acting.T[self.team].ravel())
         if not len(columns):
             return
-        slots, boards = np.divmod(columns, game.boards)
-        agents = self.agents[slots]
-        seen = network.read(game, boards, agents)
+        boards, agents, seen = self.boards[columns], self.agents[columns], self._read(columns)
         if self.views is not None:
             seen[boards < self.stale] = self.views[columns[boards < self.stale]]
         features = network.features(self._tensor(seen), self._tensor(self.goals[columns]))
-        logits, values = self._think(features, columns)
-        # With actions first, these few-element reductions run across boards and are vectorised.
-        below = logits.detach().T.contiguous().softmax(0)[:-1].cumsum(0)
-        chosen = (below <= self._tensor(rng.random(len(columns), np.float32))).sum(0)
-        actions[boards, agents] = chosen.cpu().numpy()
-        earned = self._tensor(game.rewards()[boards, agents].astype(np.float32))
-        kept = features[:, :0] if logits.requires_grad else features
-        noted, moved = self._tensor(seen[:, self.note].copy()), torch.ones_like(earned)
-        self.records.append((kept, logits, chosen, values, moved, earned, noted))
-        self.places.append(self.moves[columns] * len(self.moves) + columns)
-        self.moves[columns] += 1
+        scores, values = self._think(features, columns)
+        mask = network.role.mask(seen)
+        masks = self._tensor(seen[:, :0].copy() if mask is None else mask != 0)
+        scores = masked(scores, None if mask is None else masks)
+        chosen = network.distribution.sample(scores.detach(), rng)
+        taken = chosen.cpu().numpy()
+        actions.put(boards, agents, space.clip(taken) if isinstance(space, Box) else taken)
+        kept = features[:, :0] if scores.requires_grad else features
+        earned = self.reward.earned(self.game.rewards(), boards, agents)
+        self._record(columns, Moves(kept, masks, scores, chosen, values), earned)
+
+    def look_again(self, acted: Bools) -> None:
+        if self.views is not None:
+            (columns,) = np.nonzero(acted.T[self.team].ravel() & (self.boards < self.stale))
+            if len(columns):
+                self.views[columns] = self._read(columns)
+
+    def end(self, over: Bools) -> None:
+        """The episode on these boards is over."""
+        (columns,) = np.nonzero(over[self.boards] & (self.last != NONE))
+        if not len(columns):
+            return
+        game, boards, agents = self.game, self.boards[columns], self.agents[columns]
+        paid = self.reward.final(game, boards, agents, self.goals[columns])
+        values = np.zeros(len(columns))
+        if self.reward.as_earned and (cut := game.truncated()[boards, agents]).any():
+            seen, goals = self._read(columns[cut]), self.goals[columns[cut]]
+            with torch.no_grad():
+                features = self.network.features(self._tensor(seen), self._tensor(goals))
+                state = self.state[self._tensor(columns[cut])]
+                values[cut] = self.network(features[None], state)[1][0].cpu().numpy()
+        self.endings.append((self.last[columns], paid, values))
+        self.last[columns] = NONE
+
+    def segment(self) -> Segment | None:
+        """What has been played since the last, if anything."""
+        if not self.records:
+            return None
+        moves = Moves(*(torch.cat(parts) for parts in zip(*self.records, strict=True)))
+        earned, following = np.concatenate(self.earned), np.full(self.count, NONE)
+        for earlier, later in self.links:
+            following[earlier] = later
+        paid = self.reward.so_far(earned)
+        paid_next = paid[following]
+        next_values = moves.values.detach().cpu().numpy().astype(np.float64)[following]
+        for last, final, value in self.endings:
+            paid_next[last], next_values[last] = final, value
+        (columns,) = np.nonzero(self.last != NONE)
+        held, complete = self.last[columns], np.ones(self.count, bool)
+        complete[held] = False
+        ends = np.cumsum([len(each) for each in self.earned]).tolist()
+        rounds = [slice(end - len(each), end) for each, end in zip(self.earned, ends, strict=True)]
+        segment = Segment(
+            moves, paid_next - paid, following, next_values, complete, rounds, self.first_states
+        )
+        self._clear()
+        if len(held):
+            self.last[columns] = NONE
+            self._record(
+                columns, Moves(*(part[self._tensor(held)] for part in moves)), earned[held]
+            )
+            self.first_states = self.state_before[self._tensor(columns)]
+        return segment if complete.any() else None
+
+    def _record(self, columns: Ints, moves: Moves, earned: Floats) -> None:
+        rows, earlier = np.arange(self.count, self.count + len(columns)), self.last[columns]
+        self.links.append((earlier[earlier != NONE], rows[earlier != NONE]))
+        self.records.append(moves)
+        self.earned.append(earned)
+        self.last[columns], self.count = rows, self.count + len(columns)
 
     def _think(self, features: Tensor, columns: Ints) -> tuple[Tensor, Tensor]:
         """Run the network, and advance the recurrent state of those who move."""
-        if len(columns) == len(self.state):  # all of them: nothing to gather or scatter
-            logits, values, self.state = self.network(features[None], self.state)
+        if not self.network.state_size:
+            scores, values, _ = self.network(features[None], self.state[: len(columns)])
+        elif len(columns) == len(self.state):  # all of them: nothing to gather or scatter
+            self.state_before = self.state
+            scores, values, self.state = self.network(features[None], self.state)
         else:
             rows = self._tensor(columns)
-            logits, values, new = self.network(features[None], self.state.index_select(0, rows))
+            old = self.state.index_select(0, rows)
+            scores, values, new = self.network(features[None], old)
+            self.state_before = self.state_before.detach().to(old).index_copy(0, rows, old.detach())
             self.state = self.state.to(new.dtype).index_copy(0, rows, new)
-        return logits.squeeze(0), values.squeeze(0)
+        return scores.squeeze(0), values.squeeze(0)
 
-    def episodes(self) -> Episodes:
-        if not self.records:
-            raise TrainingError(
-                f"the agents {self.agents.tolist()} made no move (more boards may help)"
-            )
-        time, n = int(self.moves.max()), len(self.moves)
-        places = np.concatenate(self.places)
-        in_order = len(places) == time * n and (np.diff(places) > 0).all()
-
-        def laid_out(parts: Sequence[Tensor]) -> Tensor:
-            joined = torch.cat(list(parts))
-            if not in_order:
-                padded = joined.new_zeros((time * n, *joined.shape[1:]))
-                joined = padded.index_copy_(0, self._tensor(places), joined)
-            return torch.unflatten(joined, 0, (time, n))
-
-        features, logits, actions, values, moved, earned, noted = map(
-            laid_out, zip(*self.records, strict=True)
-        )
-        rewards = self.game.rewards()[:, self.agents].T.ravel()
-        final = np.concatenate([self.game.observe(agent) for agent in self.agents.tolist()])
-        return Episodes(
-            features, logits, actions, values, moved, earned, noted, rewards, final, self.goals
-        )
+    def _read(self, columns: Ints) -> NDArray[Any]:
+        return self.network.read(self.game, self.boards[columns], self.agents[columns])
 
     def _tensor(self, array: NDArray[Any]) -> Tensor:
         return torch.from_numpy(array).to(self.device)
 
 
-def roll_out(
-    game: Game,
-    networks: Sequence[ActorCritic],
-    notes: Sequence[int],
-    config: TrainingConfig,
-    rng: np.random.Generator,
-) -> list[Episodes]:
-    """Where gradients are enabled the logits and values carry them, which saves a second pass."""
-    game.reset(rng)
-    goals = game.assign_practice_goals(rng)
-    actors = [
-        _Actor(network, agents, game, goals, round(config.stale * game.boards), note)
-        for network, agents, note in zip(networks, teams(game, config.shared), notes, strict=True)
-    ]
-    speeds = random_speeds(rng, game.boards, game.agents, config.speed_ratio)
-    schedule = Schedule(game.boards, game.agents, speeds, config.together or game.joint)
-    while (can_act := game.can_act()).any():
-        acting = schedule.next(can_act)
-        actions = np.full(acting.shape, NO_ACTION)
-        for actor in actors:
+class Played(NamedTuple):
+    segments: list[Segment | None]
+    """For each network."""
+    steps: int
+    rewards: list[float]
+    """Of each episode that ended: the mean over its agents."""
+
+
+class Rollout:
+    """Keeps the episodes that are under way from one segment to the next."""
+
+    def __init__(
+        self,
+        game: Game,
+        networks: Sequence[ActorCritic],
+        rewards: Sequence[Reward],
+        config: TrainingConfig,
+    ):
+        self.game, self.config, stale = game, config, round(config.stale * game.boards)
+        each = zip(networks, teams(game, config.shared), rewards, strict=True)
+        self._actors = [_Actor(*three, game, stale) for three in each]
+        self._schedule = Schedule(game.boards, game.agents, together=config.together or game.joint)
+        self._goals = np.zeros((game.boards, game.agents), np.int64)
+        self._over = np.ones(game.boards, bool)
+        """The boards that wait for a new episode."""
+
+    def play(self, length: int | None, rng: np.random.Generator) -> Played:
+        """About `length` moves by each agent on each board; with None, one whole episode on each.
+
+        The boards of a batched game start together, so there a segment ends early with its
+        episodes, unless that leaves only a scrap. Where gradients are enabled the scores and
+        values carry them, which saves a second pass.
+        """
+        game, rewards, moves = self.game, [], 0
+        enough = np.inf if length is None else length * game.boards * game.agents
+        in_step, whole = game.batched or length is None, self._over.all()
+        while moves < enough:
+            if self._over.any():
+                self._begin(rng)
+            moves += self._step(rng)
+            over = np.logical_not(game.can_act().any(axis=1))
+            if over.all() if in_step else over.any():
+                rewards += self._end(over)
+                if in_step and (whole or 2 * moves >= enough):
+                    break
+        segments = [actor.segment() for actor in self._actors]
+        return Played(segments, max(moves // game.agents, 1), rewards)
+
+    def _begin(self, rng: np.random.Generator) -> None:
+        game, (boards,) = self.game, np.nonzero(self._over)
+        if self._over.all():
+            game.reset(rng)
+        else:
+            game.restart(boards, rng)
+        self._goals[boards] = game.practice_goals(rng)[boards]
+        for agent, role in enumerate(game.roles):
+            if role.goals:
+                game.aim(agent, self._goals[:, agent])
+        if not game.can_act().any():
+            raise TrainingError("the game's episodes are over before any agent can move")
+        for actor in self._actors:
+            actor.begin(self._over, self._goals)
+        speeds = random_speeds(rng, len(boards), game.agents, self.config.speed_ratio)
+        self._schedule.restart(boards, speeds)
+        self._over = np.zeros_like(self._over)
+
+    def _step(self, rng: np.random.Generator) -> int:
+        """Returns how many moves were made."""
+        game = self.game
+        acting, actions = self._schedule.next(game.can_act()), game.no_actions()
+        for actor in self._actors:
             actor.act(acting, actions, rng)
         with torch.no_grad():
-            for network in networks:
-                network.watch(game, actions)
-        game.step(actions)
-        for actor in actors:
+            for actor in self._actors:
+                actor.network.watch(game, actions.array)
+        game.step(actions.array)
+        for actor in self._actors:
             actor.look_again(acting)
-    return [actor.episodes() for actor in actors]
+        return int(np.count_nonzero(acting))
+
+    def _end(self, over: Bools) -> list[float]:
+        earned = self.game.rewards()[over]
+        if not np.isfinite(earned).all():
+            raise TrainingError("the game paid a reward that is NaN or infinite")
+        for actor in self._actors:
+            actor.end(over)
+        self._over = over
+        return list(earned.mean(axis=1).tolist())

@@ -1,8 +1,8 @@
-"""The folder of a training run: settings.yaml, metrics.jsonl, checkpoint.pt and the policies."""
+"""The folder of a training run: settings.yaml, metrics.jsonl, checkpoints and the policies."""
 
 import fcntl
 import io
-import json
+import math
 import os
 import pickle
 from collections.abc import Iterator
@@ -15,12 +15,17 @@ import yaml
 from torch.utils._pytree import tree_leaves
 
 from icl_robot.errors import UserError
+from icl_robot.settings.base import parse
 from icl_robot.settings.files import write_atomically
 from icl_robot.settings.training import TrainingConfig
-from icl_robot.settings.yaml_file import load
+from icl_robot.settings.yaml_file import read_yaml
 from icl_robot.training.learner import BaseLearner, TrainingError
+from icl_robot.training.metrics import Row, read_rows
+from icl_robot.training.migration import upgraded
 
-CHECKPOINT_VERSION = 1
+_MEASURED = ("reward_baseline", "reward_scale")
+CHECKPOINT_VERSION = 2
+"""Version 1 is version 2 without the normalisers' moments."""
 
 
 class RunFolder:
@@ -29,13 +34,26 @@ class RunFolder:
         self.settings = path / "settings.yaml"
         self.metrics = path / "metrics.jsonl"
         self.checkpoint = path / "checkpoint.pt"
+        self.best = path / "best.pt"
+        """The checkpoint of the best evaluation, in a run that evaluates."""
 
     def config(self) -> TrainingConfig:
         if not self.checkpoint.is_file():
             raise UserError(
                 f"{self.path} has no {self.checkpoint.name}. Name the folder of a training run."
             )
-        return load(TrainingConfig, self.settings)
+        return self._stored()
+
+    def continuing(self, config: TrainingConfig) -> TrainingConfig:
+        """The config as this folder's run read it, so that the same command resumes that run."""
+        if not self.settings.is_file():
+            return config
+        stored, game = self._stored(), config.game
+        # What random play measured then stays, since it need not come out the same again.
+        measured = {key: value for key, value in stored.game.options.items() if key in _MEASURED}
+        if stored.game.name.endswith((game.name, f"{game.name}:parallel_env")):
+            game = game.model_copy(update=measured | game.options)
+        return config.model_copy(update={"format_version": stored.format_version, "game": game})
 
     @contextmanager
     def claimed(self, config: TrainingConfig) -> Iterator[None]:
@@ -57,54 +75,100 @@ class RunFolder:
         finally:
             os.close(descriptor)
 
-    def log(self, row: dict[str, float]) -> None:
-        with self.metrics.open("a") as file:
-            file.write(json.dumps(row) + "\n")
+    def rows(self) -> list[Row]:
+        return read_rows(self.metrics)
 
-    def rows(self) -> list[dict[str, float]]:
-        """The metrics so far, less a last line that a crash cut off."""
-        lines = self.metrics.read_text().split("\n")[:-1] if self.metrics.exists() else []
-        return [json.loads(line) for line in lines]
-
-    def forget_after(self, steps: int) -> None:
-        kept = "".join(json.dumps(row) + "\n" for row in self.rows() if row["steps"] <= steps)
-        write_atomically(self.metrics, kept.encode())
-
-    def save(self, learner: BaseLearner, seconds: float) -> None:
+    def save(self, learner: BaseLearner, seconds: float, best_reward: float | None = None) -> None:
+        """To `checkpoint`; or with the reward of an evaluation, to `best`."""
         content, state = io.BytesIO(), learner.state_dict()
         if not all(each.isfinite().all() for each in tree_leaves(state) if torch.is_tensor(each)):
             raise TrainingError("the weights are NaN or infinite (a lower learning_rate may help)")
         header = {"format_version": CHECKPOINT_VERSION, "steps": learner.steps, "seconds": seconds}
-        torch.save(header | {"learner": state}, content)
-        write_atomically(self.checkpoint, content.getvalue())
+        torch.save(header | {"learner": state, "reward": best_reward}, content)
+        write_atomically(self.checkpoint if best_reward is None else self.best, content.getvalue())
 
-    def restore(self, learner: BaseLearner) -> float:
-        """Load the checkpoint into `learner`, and return the seconds trained so far."""
-        try:
-            saved: dict[str, Any] = torch.load(self.checkpoint, "cpu", weights_only=True)
-            if saved["format_version"] != CHECKPOINT_VERSION:
-                raise UserError(
-                    f"{self.checkpoint} has format {saved['format_version']}, and this icl_robot "
-                    f"reads format {CHECKPOINT_VERSION}. Upgrade icl_robot."
-                )
+    def restore(self, learner: BaseLearner, path: Path | None = None) -> float:
+        """Load a checkpoint, by default the last, and return the seconds that it had trained."""
+        with self._opened(path or self.checkpoint) as saved:
             learner.steps = saved["steps"]
             learner.load_state_dict(saved["learner"])
-        except (RuntimeError, OSError, EOFError, KeyError, pickle.UnpicklingError):
+            return float(saved["seconds"])
+
+    def best_reward(self) -> float:
+        if not self.best.exists():
+            return -math.inf
+        with self._opened(self.best) as saved:
+            return float(saved["reward"])
+
+    def lend_weights(self, learner: BaseLearner) -> None:
+        """Have a new run start from this one's best checkpoint, or else from its last."""
+        theirs, ours = self.config().network, learner.config.network
+        with self._opened(self.best if self.best.exists() else self.checkpoint) as saved:
+            state = saved["learner"]
+        try:
+            if theirs.name != ours.name:
+                raise ValueError
+            learner.start_from(state)
+        except UserError:
+            raise
+        except (RuntimeError, ValueError, KeyError):
             raise UserError(
-                f"{self.checkpoint} is damaged, or does not belong with {self.settings.name}. "
+                f"The weights in {self.path} do not fit this run. Use the same network, "
+                f"{theirs.model_dump()}, and a game with the same observations and actions."
+            ) from None
+
+    @contextmanager
+    def _opened(self, path: Path) -> Iterator[dict[str, Any]]:
+        try:
+            saved: dict[str, Any] = torch.load(path, "cpu", weights_only=True)
+            if saved["format_version"] not in range(1, CHECKPOINT_VERSION + 1):
+                raise UserError(
+                    f"{path} has format {saved['format_version']}, and this icl_robot reads "
+                    f"formats 1 to {CHECKPOINT_VERSION}. Upgrade icl_robot."
+                )
+            yield saved
+        except UserError:
+            raise
+        except (RuntimeError, OSError, EOFError, LookupError, ValueError, pickle.UnpicklingError):
+            raise UserError(
+                f"{path} is damaged, or does not belong with {self.settings.name}. "
                 "Restore it from a copy, or train again in another folder."
             ) from None
-        return float(saved["seconds"])
+
+    def _stored(self) -> TrainingConfig:
+        values = read_yaml(self.settings)
+        values = {"format_version": 1} | values if isinstance(values, dict) else values
+        return parse(TrainingConfig, values, self.settings, self.path.absolute())
 
     def _check_same_run(self, config: TrainingConfig) -> None:
-        if not self.settings.exists():
-            if any(self.path.iterdir()):
+        # A kill can leave a file half written, under a name that the next write takes again.
+        files = [each for each in self.path.iterdir() if not each.match(".*.partial")]
+        if self.settings not in files:
+            if files:
                 raise UserError(f"{self.path} holds other files. Give --out a new or empty folder.")
             return
-        before = load(TrainingConfig, self.settings).model_dump(mode="json")
+        results = self.rows() or any(each.suffix in (".onnx", ".pt") for each in files)
+        if results and self.checkpoint not in files:
+            raise UserError(
+                f"{self.path} holds a run's results but no {self.checkpoint.name} to go on from, "
+                "so training would replace them. Restore it, or give --out a new folder."
+            )
+        stored = self._stored()
+        before = (upgraded(stored) if stored.format_version == 1 else stored).model_dump(
+            mode="json"
+        )
         for name, value in config.model_dump(mode="json").items():
             if name != "steps" and value != before[name]:
+                key, old, new = _first_difference(name, before[name], value)
                 raise UserError(
-                    f"{self.path} holds a run with {name}: {before[name]}, not {value}. "
-                    "Give --out a new folder, or resume with the same settings."
+                    f"{self.path} holds a run with {key}: {old}, not {new}. Give --out a new "
+                    f"folder, or resume with the same settings, which are in {self.settings}."
                 )
+
+
+def _first_difference(key: str, old: Any, new: Any) -> tuple[str, Any, Any]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for name in old | new:
+            if old.get(name) != new.get(name):
+                return _first_difference(f"{key}.{name}", old.get(name), new.get(name))
+    return key, old, new

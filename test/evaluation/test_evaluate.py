@@ -82,9 +82,8 @@ GOOD = '{"board": "01abc.../' + "/".join(["." * 8] * 7) + '", "colours": ["a", "
 def test_a_faulty_board_is_refused_by_line_and_an_old_trace_is_kept(cli, tmp_path, line, message):
     (tmp_path / "boards").write_text(GOOD + line)
     (tmp_path / "trace").write_text('{"reward": 1}')
-    result = cli(
-        "evaluate", "coin_icl", "--boards", tmp_path / "boards", "--trace", tmp_path / "trace"
-    )
+    files = "--boards", tmp_path / "boards", "--trace", tmp_path / "trace"
+    result = cli("evaluate", "coin_icl", *files, "--force")
     assert result.exit_code == 2
     assert "line 2" in result.stderr
     assert message in result.stderr
@@ -137,11 +136,16 @@ def test_a_score_says_when_the_goals_were_handed_out(cli):
     assert "handed out" not in cli("evaluate", "coin_icl", "--episodes", 2).stdout
 
 
-def test_a_trace_replaces_only_an_earlier_trace(cli, tmp_path):
-    (tmp_path / "config.yaml").write_text("game: coin")
-    for name, status in (("trace", 0), ("trace", 0), ("config.yaml", 2)):
-        assert (
-            cli("evaluate", "random", "--episodes", 2, "--trace", tmp_path / name).exit_code
-            == status
-        )
-    assert (tmp_path / "config.yaml").read_text() == "game: coin"
+def test_a_trace_replaces_a_file_only_by_force_and_never_its_boards(cli, tmp_path):
+    (trace := tmp_path / "trace").write_text(GOOD)
+    words = "evaluate", "random", "--episodes", 1, "--trace", trace
+    assert cli(*words).exit_code == cli(*words, "--boards", trace, "--force").exit_code == 2
+    assert trace.read_text() == GOOD
+    assert cli(*words, "--force").exit_code == 0
+
+
+def test_each_agents_own_reward_is_given_beside_the_mean(cli):
+    result = json.loads(cli("evaluate", "warehouse", "random", "--episodes", 20, "--json").stdout)
+    rewards = [each["mean_reward"] for each in result["agents"]]
+    assert min(rewards[::2]) > max(rewards[1::2])
+    assert sum(rewards) / len(rewards) == pytest.approx(result["mean_reward"])

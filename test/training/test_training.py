@@ -9,8 +9,10 @@ import pytest
 import torch
 
 from icl_robot.errors import RunError, UserError
+from icl_robot.games.catalogue import make_game
 from icl_robot.games.coin import ACTIONS, CoinGame, CoinOptions
 from icl_robot.policy.file import Policy
+from icl_robot.settings.choice import Choice
 from icl_robot.settings.training import TrainingConfig
 from icl_robot.training.export import export
 from icl_robot.training.networks import offsets, routes
@@ -173,6 +175,22 @@ def test_the_papers_network_is_a_dense_layer_and_torchs_own_lstm():
         lstm.bias_ih_l0[:] = lstm.bias_hh_l0[:] = 0
         expected = network.heads.split(lstm(network.dense(features).relu())[0])
         torch.testing.assert_close(network(features, torch.zeros(9, 128))[:2], expected)
+
+
+@pytest.mark.parametrize("name", ["paper", "tog"])
+def test_the_papers_sum_of_rows_is_its_dense_layer_in_value_and_gradient(name):
+    settings = {"name": "coin", "rows": 4, "columns": 4, "coins_per_colour": 2, "walls": [[1, 2]]}
+    (network,) = learner(game=settings, network=name).team.networks
+    game, rng = make_game(Choice(**settings), 30), np.random.default_rng(0)
+    game.reset(rng)
+    for _ in range(5):
+        game.step(rng.integers(5, size=(30, 2)))
+    seen = torch.from_numpy(network.read(game, np.arange(30), np.zeros(30, int)))
+    results = []
+    for features in (network.features(seen, seen), network.one_hots(seen)):
+        scores = network(features.unflatten(0, (3, 10)), torch.zeros(10, 128))[0]
+        results.append([scores, *torch.autograd.grad(scores.square().sum(), network.dense.weight)])
+    torch.testing.assert_close(*results)
 
 
 def test_the_papers_network_learns_from_every_plane_but_that_of_empty_cells(tmp_path):

@@ -4,8 +4,9 @@ from typing import Any
 
 import click
 
-from icl_robot.cli.options import count, json_option
+from icl_robot.cli.options import count, json_option, output_option
 from icl_robot.cli.output import print_json
+from icl_robot.errors import UserError
 
 
 @click.command()
@@ -16,12 +17,12 @@ from icl_robot.cli.output import print_json
 @click.option(
     "--boards", type=Path, metavar="FILE", help="Coin Game boards, one JSON object a line."
 )
-@click.option("--trace", type=Path, metavar="FILE", help="Write each episode's moves as a line.")
+@output_option("--trace", help="Write each episode's moves as a line.")
 @click.option("--speed-ratio", type=float, metavar="R", help="Agent 0's speed over agent 1's.")
 @click.option("--delay", type=int, metavar="N", help="Observations are N moves old.")
 @click.option("--loss", type=float, metavar="P", help="The chance that an action is lost.")
 @click.option("--sweep", is_flag=True, help="A table over speed ratios, delays and losses.")
-@click.option("--plot", type=Path, metavar="FILE", help="Sweep, and draw it as PNG, SVG or PDF.")
+@output_option("--plot", ".png", ".svg", ".pdf", help="Sweep, and draw it as PNG, SVG or PDF.")
 @click.option("--cross-play", is_flag=True, help="A table of every pair of the policies.")
 @json_option
 def command(
@@ -49,25 +50,30 @@ def command(
     from icl_robot.evaluation import sweep as sweeping
     from icl_robot.evaluation.lineup import Lineup
     from icl_robot.evaluation.play import Conditions
-    from icl_robot.evaluation.score import check_replaceable, count_episodes, score
+    from icl_robot.evaluation.score import count_episodes, score
     from icl_robot.settings.base import changed
     from icl_robot.settings.choice import game_of
     from icl_robot.settings.files import replacing
 
     conditions, game = changed(Conditions(), **given), game_of(config) if config else None
-    if trace:
-        check_replaceable(trace, boards)
+    if trace and boards and trace.resolve() == boards.resolve():
+        raise UserError(f"--trace and --boards are both {trace}. Give the trace a file of its own.")
     lineup = Lineup(players[:2] if cross_play else players, game, players)
     total = count_episodes(lineup, episodes, boards)
     with replacing(trace) if trace else nullcontext() as file:
         overall = score(lineup, total, seed, conditions, boards, file)
     result: dict[str, Any] = overall.model_dump() | {"players": lineup.names} | dict(conditions)
     lines = [f"{overall}."]
+    if len({each.mean_reward for each in overall.agents}) > 1:
+        lines += [
+            f"  agent {agent}: {each.mean_reward:.2f} ± {each.ci95:.2f}  {name}"
+            for agent, (name, each) in enumerate(zip(lineup.names, overall.agents, strict=True))
+        ]
     if lineup.has_goals:
         lines.append("Goals were handed out, and all were open. In `icl-robot sim` robots choose.")
     if sweep or plot:
         scored = cache(lambda each: score(lineup, total, seed, each, boards))
-        results = sweeping.sweep(scored, conditions)
+        results = sweeping.sweep(scored, conditions, lineup.untestable)
         result["sweep"] = [
             dict(conditions) | {name: value} | each.model_dump()
             for name, points in results.items()
@@ -76,6 +82,9 @@ def command(
         for name, points in results.items():
             lines += ["", f"{name:>12}  reward"]
             lines += [f"{v:12g}  {each.mean_reward:6.2f} ± {each.ci95:.2f}" for v, each in points]
+        if lineup.untestable:
+            left_out = " and ".join(lineup.untestable)
+            lines += ["", f"To vary {left_out} as well, set the game's idle_action."]
         if plot:
             sweeping.plot(results, " with ".join(dict.fromkeys(players)), plot)
     if cross_play:

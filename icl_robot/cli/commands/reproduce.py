@@ -39,11 +39,12 @@ def figure6(
     from icl_robot.errors import UserError
     from icl_robot.training.papers import figure6 as paper
     from icl_robot.training.run import make_learner, train
+    from icl_robot.training.run_folder import RunFolder
 
     for run in [] if no_training else paper.runs(out, **plan):
         limit_s = 60 * som_minutes if run.method == "som" else float("inf")
         with training_progress(run.folder.name, run.config.steps) as report:
-            learner = make_learner(run.config, device)
+            learner = make_learner(RunFolder(run.folder).continuing(run.config), device)
             train(learner, run.folder, report, lambda row, s=limit_s: row["seconds"] >= s)  # type: ignore[misc]
     if not (curves := paper.read_curves(out)):
         raise UserError(f"{out} holds no runs yet. Leave out --no-training.")

@@ -1,13 +1,16 @@
 """The network of Uwano (2023, section 4.3): 448 + 3 one-hot inputs, dense 64, LSTM 64."""
 
 from functools import partial
+from typing import Any
 
+import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor, nn
+from torch.nn.functional import embedding_bag
 
 from icl_robot.games.base import Game
-from icl_robot.games.coin import EMPTY, FIRST_COIN, ME
+from icl_robot.games.coin import EMPTY, FIRST_COIN, ME, PARTNER, WALL
 from icl_robot.settings.base import Settings
 from icl_robot.training.coin_network import CoinNetwork
 from icl_robot.training.network import Heads, working_type
@@ -22,6 +25,28 @@ class Options(Settings):
 def _spare_empty_plane(gradient: Tensor, cells: int) -> Tensor:
     """That plane repeats the other six, and its many ones would drown them, so it stays at zero."""
     return torch.cat([0 * gradient[:, :cells], gradient[:, cells:]], 1)
+
+
+class _SumOfRows(torch.autograd.Function):
+    """(inputs, width) rows and (n, k) indices -> (n, width), where index 0 adds nothing.
+
+    That is a dense layer on one-hot inputs, at a thirtieth of the arithmetic. torch's own backward
+    pass for it is slower than the dense one. This one is the same sum, with the roles swapped.
+    """
+
+    @staticmethod
+    def forward(context: Any, rows: Tensor, indices: Tensor) -> Tensor:
+        context.indices, context.inputs = indices.numpy(), len(rows)
+        return embedding_bag(indices.int(), rows.detach(), mode="sum")
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        flat = context.indices.ravel()
+        counts = np.bincount(flat, minlength=context.inputs)
+        users = flat.argsort(kind="stable")[counts[0] :] // context.indices.shape[1]
+        counts[0] = 0
+        bags = torch.from_numpy(users), torch.from_numpy(counts.cumsum() - counts)
+        return embedding_bag(bags[0], gradient.contiguous(), bags[1], mode="sum"), None
 
 
 class Network(CoinNetwork):
@@ -50,6 +75,27 @@ class Network(CoinNetwork):
         self.dense.weight.register_hook(partial(_spare_empty_plane, cells=planes.shape[2]))
 
     def features(self, observations: Tensor, goals: Tensor) -> Tensor:
+        """The indices of the inputs that are on, where summing their rows is the quickest way."""
+        on_cpu = observations.device.type == "cpu" and not torch.compiler.is_exporting()
+        if not (on_cpu and working_type(observations) == torch.float32):
+            return self.one_hots(observations)
+        seen, cells = observations.numpy().astype(np.int16), self.grid_inputs // KINDS
+        span, coins = self.role.span, self.rules.coins_per_colour
+        things = np.hstack([seen[:, span(name)] for name in ("cell", "partner_cell", "coin_cells")])
+        kinds = np.repeat([ME, PARTNER, *range(FIRST_COIN, KINDS)], [1, 1, coins, coins, coins])
+        colours = np.hstack([seen[:, span("colour")], seen[:, self.role.size :]])
+        walls = [
+            WALL * cells + row * self.rules.columns + column
+            for row, column in set(self.rules.walls)
+        ]
+        indices = [
+            (things + (kinds * cells).astype(np.int16)) * (things >= 0),  # a gathered coin is 0
+            colours + self.grid_inputs + 3 * np.arange(self.colours),
+            np.broadcast_to(np.array(walls, np.int16), (len(seen), len(walls))),
+        ]
+        return torch.from_numpy(np.hstack(indices).astype(np.int16))
+
+    def one_hots(self, observations: Tensor) -> Tensor:
         seen = observations.to(working_type(observations))
         # Colours beyond mine follow the observation, where `read` has put them.
         colours = torch.cat([self.field(seen, "colour"), seen[:, self.role.size :]], 1)
@@ -64,7 +110,13 @@ class Network(CoinNetwork):
         return ones
 
     def forward(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        return self.recur([by_unit(self.dense, each.T) for each in features.unbind()], state)
+        if features.is_floating_point():
+            return self.recur([by_unit(self.dense, each.T) for each in features.unbind()], state)
+        # Input 0 lies in the plane of empty cells, whose weights are all 0.
+        rows = self.dense.weight.T.contiguous()
+        sums = _SumOfRows.apply(rows, features.flatten(0, 1))  # type: ignore[no-untyped-call]
+        sums = (sums + self.dense.bias).unflatten(0, features.shape[:2])
+        return self.recur([each.T for each in sums.unbind()], state)
 
     def recur(self, sums: list[Tensor], state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The rest of the network, from the dense layer's (width, n) sums at each time.
@@ -74,9 +126,11 @@ class Network(CoinNetwork):
         The cell is kept doubled for the same reason. With units first, each gate is one block.
         """
         hidden, cell = state.T.to(sums[0].dtype).chunk(2)
+        of_inputs, of_hidden = self.gates.weight.chunk(2, 1)
         outputs = []
         for inputs in sums:
-            gates = by_unit(self.gates, torch.cat([inputs.relu(), hidden])).sigmoid()
+            gates = torch.addmm(self.gates.bias[:, None], of_inputs, inputs.relu())
+            gates = gates.addmm_(of_hidden.to(gates.dtype), hidden).sigmoid_()
             admit, keep, emit, candidate = gates.chunk(4)
             cell = torch.addcmul(keep * cell, admit, candidate - 0.5, value=4)
             squashed = cell.sigmoid()

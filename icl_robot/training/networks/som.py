@@ -72,7 +72,7 @@ class Network(paper.Network):
         # The partner's view of the board, with my colour as the colour of *its* partner.
         mine = game.observe(agent)[boards][:, self.role.span("colour")]
         view = torch.from_numpy(np.hstack([game.observe(1 - agent)[boards], mine])).to(device)
-        inputs = self.features(view, view[:, 0])
+        inputs = self.one_hots(view)
         inputs[:, split : split + 3] = 0  # its true colour, which the estimate stands in for
         sums = paper.by_unit(self.dense, inputs.T)
         weights = self.dense.weight.detach()[:, split : split + 3]

@@ -9,6 +9,7 @@ import numpy as np
 from icl_robot.evaluation.lineup import Lineup
 from icl_robot.evaluation.score import DEFAULT_EPISODES, score
 from icl_robot.settings.base import changed
+from icl_robot.settings.files import replacing
 from icl_robot.settings.shipped import find_config
 from icl_robot.settings.training import TrainingConfig
 from icl_robot.settings.yaml_file import load
@@ -32,7 +33,8 @@ class Run(NamedTuple):
     @classmethod
     def plan(cls, name: str, seed: int, out: Path, steps: int | None = None) -> "Run":
         config = changed(load(TrainingConfig, find_config(name)), seed=seed, steps=steps)
-        return cls(config, out / f"{name}-{seed}")
+        folder = out / f"{name}-{seed}"
+        return cls(RunFolder(folder).continuing(config), folder)
 
     @property
     def robot(self) -> Path:
@@ -104,4 +106,5 @@ def draw(runs: dict[str, list[Run]], phases: list[list[Row]], ablation: float, p
         line.set_label(method)
     whole.set(title="Whole runs, one line a seed", xlabel="Million steps")
     whole.legend(loc="lower right")
-    figure.savefig(path, dpi=110)
+    with replacing(path) as file:
+        figure.savefig(file, format="png", dpi=110)

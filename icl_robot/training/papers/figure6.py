@@ -13,6 +13,7 @@ import torch
 from icl_robot.games.base import NO_ACTION
 from icl_robot.games.catalogue import make_game
 from icl_robot.settings.base import changed
+from icl_robot.settings.files import replacing
 from icl_robot.settings.shipped import find_config
 from icl_robot.settings.training import TrainingConfig
 from icl_robot.settings.yaml_file import load
@@ -92,7 +93,8 @@ def draw_figure_6(curves: Curves, steps: int, path: Path) -> None:
         axes.set(title=title, xlabel="Million steps")
     equal.set_ylabel("Reward in training")
     equal.legend()
-    figure.savefig(path, dpi=110)
+    with replacing(path) as file:
+        figure.savefig(file, format="png", dpi=110)
 
 
 @torch.no_grad()

@@ -6,12 +6,13 @@ the batch, so that the internal reward and the game's, ten times larger, are tre
 Workers update the shared weights whenever they are ready, so no two runs of several are equal.
 """
 
-import torch
 from pydantic import Field
 
 from icl_robot.settings.base import Settings
-from icl_robot.training.on_policy import OnPolicyLearner, Worker, adam_step, clip, judge, merged
-from icl_robot.training.rewards import targets
+from icl_robot.training.metrics import Row, merged
+from icl_robot.training.on_policy import OnPolicyLearner, Worker, adam_step, clip
+from icl_robot.training.rollout import NONE
+from icl_robot.training.rules.ppo import targets
 
 CRITIC_WEIGHT = 0.5
 UPDATES_BETWEEN_REPORTS = 32
@@ -30,7 +31,7 @@ class Options(Settings):
 class _Worker(Worker):
     options: Options
 
-    def work(self, updates: int) -> list[dict[str, float]]:
+    def work(self, updates: int) -> list[Row]:
         options, shared, reports = self.options, self.shared, []
         gradient = shared["gradients"][self.index]
         while (steps := int(shared["steps"].sum())) < self.config.steps:  # line 1
@@ -38,30 +39,33 @@ class _Worker(Worker):
                 break
             shared["updates"][self.index] += 1
             self.team.weights.copy_(shared["weights"])  # line 3
-            played, paid, figures = self.play(steps)  # lines 5 to 11
+            segments, figures = self.play(steps, None)  # lines 5 to 11
             shared["steps"][self.index] += int(figures["steps"])
-            loss = torch.zeros((), device=self.device)
-            for episodes, rewards in zip(played, paid, strict=True):
-                gains, returns, weight = targets(rewards, episodes, options.discount, 1)  # 12 to 15
-                logs, entropy = judge(episodes.logits, episodes.actions)
-                actor = logs * gains + options.entropy * entropy  # line 16, equation 1
-                critic = (returns - episodes.values) ** 2  # line 17, equation 2
-                each = CRITIC_WEIGHT * weight.sqrt() * critic - actor
-                loss = loss + (each * episodes.moved).sum(0).mean()
-            self.team.gradient(loss, out=gradient)
+            losses = []
+            for network, segment in segments:
+                moves = segment.moves
+                advantages, returns, weight, _ = targets(
+                    network, segment, options.discount, 1
+                )  # 12 to 15
+                log_probs, entropy = network.distribution.log_prob_and_entropy(
+                    moves.scores, moves.actions
+                )
+                actor = log_probs * advantages + options.entropy * entropy  # line 16, equation 1
+                critic = (returns - moves.values) ** 2  # line 17, equation 2
+                episodes = int((segment.following == NONE).sum())
+                losses.append((CRITIC_WEIGHT * weight**0.5 * critic - actor).sum() / episodes)
+            self.team.gradient(losses, out=gradient)
             adam_step(shared, clip(gradient, 40.0), options.learning_rate)  # line 19
-            reports.append(figures | {"loss": loss.item()})
+            reports.append(figures | {"loss": sum(loss.item() for loss in losses)})
         return reports
 
 
 class Learner(OnPolicyLearner):
     worker, title = _Worker, "A3C"
 
-    def advance(self) -> dict[str, float]:
+    def update(self) -> Row:
         config = self.config
         self.shared["steps"].zero_()[0] = self.steps
         self.shared["updates"].zero_()
         reports = self.call("work", max(UPDATES_BETWEEN_REPORTS, 4 * config.workers))
-        figures = merged([report for each in reports for report in each])
-        self.steps += int(figures.pop("steps"))
-        return figures
+        return merged([report for each in reports for report in each])

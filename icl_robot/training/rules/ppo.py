@@ -1,96 +1,182 @@
 """Proximal policy optimisation (Schulman et al. 2017). A departure from Uwano (2023), who uses A3C.
 
-Workers take each gradient together, so the same seed gives the same policy.
+Each update plays a segment, estimates its advantages, and descends the clipped objective on
+shuffled minibatches of it. Workers take each gradient together, so one seed gives one policy.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor
 
 from icl_robot.settings.base import Settings
+from icl_robot.training.distributions import masked
+from icl_robot.training.metrics import Row, merged
 from icl_robot.training.network import ActorCritic
-from icl_robot.training.on_policy import OnPolicyLearner, Worker, adam_step, clip, judge, merged
-from icl_robot.training.rewards import targets
-from icl_robot.training.rollout import Episodes
+from icl_robot.training.on_policy import OnPolicyLearner, Worker, adam_step, clip
+from icl_robot.training.rollout import NONE, Segment
+
+MAX_GRAD_NORM = 1.0
+LEAST_VARIANCE_SHARE = 0.25
+"""Advantages are scaled as if they varied by at least this share of the recent returns."""
 
 
 class Options(Settings):
-    learning_rate: float = Field(1e-3, gt=0)
+    learning_rate: float = Field(4e-3, gt=0)
     """It falls in a straight line to 0 over the run, and so does the entropy bonus."""
     entropy: float = Field(0.02, ge=0)
-    discount: float = Field(0.99, gt=0, le=1)
-    trace: float = Field(0.9, ge=0, le=1)
+    discount: float = Field(0.95, gt=0, le=1)
+    """Gamma."""
+    trace: float = Field(0.8, ge=0, le=1)
     """Lambda of the generalised advantage estimate."""
     clip: float = Field(0.2, gt=0)
-    epochs: int = Field(1, ge=1, le=100)
+    epochs: int = Field(4, ge=1, le=100)
     minibatches: int = Field(4, ge=1, le=1024)
+    segment: int | None = Field(32, ge=2, le=100_000)
+    """The moves that each agent makes on each board between updates. None is a whole episode."""
+
+
+class Targets(NamedTuple):
+    """A row for each move. Both losses are scaled by their spread, to suit rewards of any size."""
+
+    advantages: Tensor
+    """With mean 0 and deviation 1."""
+    returns: Tensor
+    value_weight: float
+    explained_variance: float
+
+
+def targets(network: ActorCritic, segment: Segment, discount: float, trace: float) -> Targets:
+    """Generalised advantage estimation: equations 11 and 12."""
+    values, complete = segment.moves.values.detach().cpu().numpy(), segment.complete
+    deltas = (segment.rewards + discount * segment.next_values - values) * complete
+    advantages = np.zeros(len(deltas) + 1)  # the last is that of NONE, and stays 0
+    for moves in reversed(segment.rounds):
+        advantages[moves] = deltas[moves] + discount * trace * advantages[segment.following[moves]]
+    advantages = advantages[:-1]
+    returns = advantages + values
+    mean, variance = advantages[complete].mean(), advantages[complete].var()
+    spread = returns[complete].var()
+
+    # Where rewards are rare, a segment without one holds only the critic's noise. Scaled to
+    # deviation 1 by itself, that noise would undo what the rare rewards have taught.
+    least = LEAST_VARIANCE_SHARE * network.return_variance()
+
+    def tensor(array: Any) -> Tensor:
+        return torch.from_numpy(array).to(segment.moves.values)
+
+    network.note_returns(tensor(returns[complete]))
+    return Targets(
+        tensor((advantages - mean) / (np.sqrt(max(variance, least)) + 1e-8)),
+        tensor(returns),
+        value_weight=float(1 / (max(spread + variance + mean**2, least) + 1e-8)),
+        explained_variance=float(1 - variance / spread) if spread else 0.0,
+    )
 
 
 class _Batch(NamedTuple):
-    parts: list[Tensor]
-    """Each (time, n, ...)."""
-    order: Tensor
-    """The columns to learn from, shuffled."""
-    value_weight: Tensor
+    network: ActorCritic
+    segment: Segment
+    targets: Targets
+    old_log_probs: Tensor
+    sequences: Tensor
+    """(time, n) moves, padded with NONE. Without a recurrent state each move stands alone."""
+    first_states: Tensor
 
 
 class _Worker(Worker):
     options: Options
 
     @torch.no_grad()
-    def collect(self, steps: int) -> dict[str, float]:
+    def collect(self, steps: int) -> Row:
         self.team.use(self.shared["weights"])
-        played, paid, figures = self.play(steps)
-        self.batches = [
-            self._prepare(*each) for each in zip(self.team.networks, played, paid, strict=True)
+        segments, figures = self.play(steps, self.options.segment)
+        self.batches = [self._prepare(network, segment) for network, segment in segments]
+        explained = [
+            {"explained_variance": each.targets.explained_variance} for each in self.batches
         ]
-        return figures
+        return figures | merged(explained)
 
-    def _prepare(self, network: ActorCritic, episodes: Episodes, rewards: Tensor) -> _Batch:
-        options, moved = self.options, episodes.moved
-        gains, returns, value_weight = targets(rewards, episodes, options.discount, options.trace)
-        before = judge(episodes.logits, episodes.actions)[0]
-        parts = [episodes.features, episodes.actions, before, gains, returns, moved]
-        columns = torch.arange(moved.shape[1], device=self.device)
-        if not network.state_size:  # then each move stands alone, and the padding can be left out
-            parts, columns = [part.flatten(0, 1)[None] for part in parts], moved.flatten().nonzero()
-        order = torch.from_numpy(self.rng.permutation(len(columns))).to(self.device)
-        return _Batch(parts, columns.flatten()[order], value_weight)
+    def _prepare(self, network: ActorCritic, segment: Segment) -> _Batch:
+        moves, aims = (
+            segment.moves,
+            targets(network, segment, self.options.discount, self.options.trace),
+        )
+        log_probs, _ = network.distribution.log_prob_and_entropy(moves.scores, moves.actions)
+        if network.state_size:
+            sequences, states = segment.sequences()
+        else:
+            sequences = np.flatnonzero(segment.complete)[None]
+            states = moves.values.new_zeros((sequences.shape[1], 0))
+        return _Batch(network, segment, aims, log_probs, self.tensor(sequences), states)
 
-    def gradient(self, minibatch: int, entropy_bonus: float) -> float:
-        loss, limit = torch.zeros((), device=self.device), self.options.clip
-        for network, batch in zip(self.team.networks, self.batches, strict=True):
-            chosen = batch.order[minibatch % len(batch.order) :: self.options.minibatches]
-            features, actions, before, gains, returns, moved = (
-                part.index_select(1, chosen) for part in batch.parts
-            )
-            state = torch.zeros(len(chosen), network.state_size, device=self.device)
-            with self.precision():
-                logits, values, _ = network(features, state)
-            logs, entropy = judge(logits, actions)
-            ratio = (logs - before).exp()
-            surrogate = torch.min(ratio * gains, ratio.clamp(1 - limit, 1 + limit) * gains)
-            each = (
-                batch.value_weight * (values - returns) ** 2 - surrogate - entropy_bonus * entropy
-            )
-            loss = loss + (each * moved).sum() / moved.sum()
-        self.team.gradient(loss, out=self.shared["gradients"][self.index])
-        return loss.item()
+    def gradient(self, minibatch: int, entropy_bonus: float) -> Row:
+        """Leave the gradient of one minibatch in shared memory. The first starts an epoch."""
+        if minibatch == 0:
+            sizes = [batch.sequences.shape[1] for batch in self.batches]
+            self.orders = [self.tensor(self.rng.permutation(size)) for size in sizes]
+        losses, figures = [], []
+        for batch, order in zip(self.batches, self.orders, strict=True):
+            chosen = order[minibatch % len(order) :: self.options.minibatches]
+            loss, more = self._loss(batch, chosen, entropy_bonus)
+            losses.append(loss)
+            figures.append(more)
+        self.team.gradient(losses, out=self.shared["gradients"][self.index])
+        return merged(figures)
+
+    def _loss(self, batch: _Batch, chosen: Tensor, entropy_bonus: float) -> tuple[Tensor, Row]:
+        network, moves, epsilon = batch.network, batch.segment.moves, self.options.clip
+        sequences = batch.sequences.index_select(1, chosen)
+        rows = sequences.flatten()
+        features = moves.features.index_select(0, rows.clamp(min=0)).unflatten(0, sequences.shape)
+        with self.precision():
+            scores, values, _ = network(features, batch.first_states.index_select(0, chosen))
+        scores, values = scores.flatten(0, 1), values.flatten()
+        if network.state_size:
+            made = rows != NONE
+            rows, scores, values = rows[made], scores[made], values[made]
+        masks, actions, old_log_probs, advantages, returns = (
+            part.index_select(0, rows)
+            for part in (moves.masks, moves.actions, batch.old_log_probs, *batch.targets[:2])
+        )
+        scores = masked(scores, masks if network.role.mask_field else None)
+        log_probs, entropies = network.distribution.log_prob_and_entropy(scores, actions)
+
+        log_ratio = log_probs - old_log_probs
+        ratio = log_ratio.exp()
+        clipped = ratio.clamp(1 - epsilon, 1 + epsilon)
+        policy_loss = -torch.min(ratio * advantages, clipped * advantages).mean()  # equation 7
+        value_loss, entropy = (values - returns).square().mean(), entropies.mean()
+        loss = policy_loss + batch.targets.value_weight * value_loss - entropy_bonus * entropy  # 9
+
+        with torch.no_grad():
+            figures = {
+                "loss": loss,
+                "policy_loss": policy_loss,
+                "value_loss": value_loss,
+                "entropy": entropy,
+                "approx_kl": (ratio - 1 - log_ratio).mean(),
+                "clip_fraction": (ratio != clipped).float().mean(),
+            }
+        return loss, {name: value.item() for name, value in figures.items()}
 
 
 class Learner(OnPolicyLearner):
     worker, title = _Worker, "PPO"
     options: Options
 
-    def advance(self) -> dict[str, float]:
+    def update(self) -> Row:
         options, left = self.options, 1 - self.progress
-        figures = merged(self.call("collect", self.steps))
-        losses = []
+        played, learning_rate = (
+            merged(self.call("collect", self.steps)),
+            options.learning_rate * left,
+        )
+        figures = []
         for minibatch in list(range(options.minibatches)) * options.epochs:
-            losses += self.call("gradient", minibatch, options.entropy * left)
-            gradient = clip(self.shared["gradients"].mean(0), 1.0)
-            adam_step(self.shared, gradient, options.learning_rate * left)
-        self.steps += int(figures.pop("steps"))
-        return figures | {"loss": sum(losses) / len(losses)}
+            figures += self.call("gradient", minibatch, options.entropy * left)
+            adam_step(
+                self.shared, clip(self.shared["gradients"].mean(0), MAX_GRAD_NORM), learning_rate
+            )
+        return played | merged(figures) | {"learning_rate": learning_rate}

@@ -60,7 +60,7 @@ class Learner(BaseLearner):
     options: Options
 
     def __init__(self, config: TrainingConfig, options: Options, device: torch.device):
-        game = make_game(config.game, config.boards)
+        game = make_game(config.game, config.board_count)
         if not isinstance(game, JuicedGame):
             raise UserError(
                 f"The rule qpico trains the game juiced, not {config.game.name!r}. "
@@ -158,14 +158,14 @@ class Learner(BaseLearner):
 
 
 def _refuse_unused(config: TrainingConfig) -> None:
-    if config.boards < len(MIX):
+    if config.board_count < len(MIX):
         raise UserError(f"boards is {config.boards}, but the rule qpico needs {len(MIX)} or more.")
     for name, given, only in (
-        ("workers", config.workers, 1),
-        ("network", config.network.name, "dense"),
-        ("reward", config.reward.name, "team"),
+        ("workers", config.workers, [1]),
+        ("network", config.network.name, ["dense"]),
+        ("reward", config.reward.name, ["team", "own"]),  # the same in this game
     ):
-        if given != only:
+        if given not in only:
             raise UserError(
                 f"{name} is {given}, but the rule qpico trains its own networks on the team's "
                 f"reward, in one process. Leave {name} out."

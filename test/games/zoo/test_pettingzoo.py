@@ -13,9 +13,13 @@ import icl_robot
 from icl_robot.errors import UserError
 from icl_robot.evaluation.play import play
 from icl_robot.evaluation.players import RandomPlayer
+from icl_robot.games.actions import acting
 from icl_robot.games.catalogue import make_game
 from icl_robot.games.zoo.game import ZooGame, ZooOptions
-from icl_robot.settings.choice import Choice
+from icl_robot.runtime.clocked_floor import make_floor
+from icl_robot.runtime.protocol import Action, Result
+from icl_robot.settings.choice import Choice, game_of
+from icl_robot.settings.nodes import FloorSettings
 from icl_robot.settings.shipped import share
 
 SPREAD = "mpe2.simple_spread_v4"
@@ -168,7 +172,10 @@ def test_a_dependency_that_the_environment_lacks_is_named(tmp_path):
 def test_an_imported_environment_plays_as_it_does_by_itself():
     from mpe2 import simple_spread_v4
 
-    game, bare = make_game(Choice(name=SPREAD, args={"N": 2})), simple_spread_v4.parallel_env(N=2)
+    game, bare = (
+        make_game(Choice(name=SPREAD, args={"N": 2}, idle_action=0)),
+        simple_spread_v4.parallel_env(N=2),
+    )
     game.reset(np.random.default_rng(3))
     bare.reset(seed=int(np.random.default_rng(3).integers(2**31, size=1)[0]))
     total = np.zeros(2)
@@ -195,15 +202,16 @@ def test_the_user_can_supply_the_key(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("choice", "message"),
     [
-        (
-            {"name": SPREAD, "args": {"continuous_actions": True}},
-            "Make the environment's actions Discrete",
-        ),
+        ({"name": "Foraging-8x8-2p-2f-coop"}, "Did you mean 'Foraging-8x8-2p-2f-coop-v3'"),
+        ({"name": "rware-tinny-4ag-v2"}, "no Gymnasium task.*rware-tiny-4ag"),
+        ({"name": "absent:Task-v0"}, "needs the package absent"),
+        ({"name": "pettingzoo:make", "args": {"env_type": "parallel", "id": "a/b-v0"}}, "refuses"),
+        ({"name": "coins"}, "Did you mean 'coin'"),
         ({"name": SPREAD, "args": {"robots": 2}}, "refuses the args"),
         ({"name": f"{SPREAD}:env"}, "Name its parallel_env"),
         ({"name": "pettingzoo.classic.tictactoe_v3"}, "has no parallel_env"),
         ({"name": "pettingzoo.sisl.pursuit_v0"}, "Cannot import"),
-        ({"name": SPREAD, "idle_action": 5}, "has 5 actions"),
+        ({"name": SPREAD, "idle_action": 5}, "idle_action 5 is not among the actions"),
         ({"name": SPREAD, "outcome": "math:pi"}, "not a function"),
         ({"name": SPREAD, "import_from": None}, "import_from is empty"),
         ({"name": "no_such.module"}, "Cannot import"),
@@ -212,6 +220,41 @@ def test_the_user_can_supply_the_key(tmp_path, monkeypatch):
 def test_what_cannot_be_played_is_refused_with_the_reason(choice, message):
     with pytest.raises(UserError, match=message):
         make_game(Choice(**choice))
+
+
+@pytest.mark.parametrize(
+    ("name", "agents"),
+    [("Foraging-8x8-2p-2f-coop-v3", 2), ("rware:rware-tiny-4ag-v2", 4), ("Pendulum-v1", 1)],
+)
+def test_a_gymnasium_task_plays_by_its_id_and_is_stored_as_an_import(name, agents):
+    game = make_game(Choice(name=name))
+    assert (game.agents, game.choice.imported) == (agents, True)
+    game = make_game(game.choice)
+    game.deal(0, 0)
+    steps = play(game, [RandomPlayer() for _ in game.roles], 0, traced=True).steps
+    assert len(steps) == {2: 50, 4: 500, 1: 200}[agents]
+    assert game.truncated().all() == (name == "Pendulum-v1")
+
+
+def test_a_bare_module_name_is_found_beside_the_config(tmp_path):
+    (tmp_path / "my_yard.py").write_text("from mpe2.simple_spread_v4 import parallel_env")
+    (tmp_path / "config.yaml").write_text("game: my_yard")
+    game = make_game(game_of(str(tmp_path / "config.yaml")))
+    assert (make_game(game.choice).agents, game.choice.imported) == (3, True)
+
+
+@pytest.mark.parametrize(("idle_action", "moves"), [(None, []), (2, [(0, 1), (1, 2)])])
+def test_a_late_agent_idles_only_with_an_action_that_the_user_named(idle_action, moves):
+    game = make_game(Choice(name=SPREAD, args={"N": 2}, idle_action=idle_action))
+    floor = make_floor(game, FloorSettings(game=game.choice, tick_hz=10, move_timeout_s=5))
+    for robot in range(2):
+        floor.hear(robot, 0)
+    asked = floor.tick(0)[0].observation
+    floor.act(0, Action(*asked[1:5], 0, 1), 0)
+    floor.tick(0.15)
+    assert floor.moves == moves
+    if idle_action is None:  # then it holds the episode up for no longer than any silent robot
+        assert [each.end for each in floor.tick(5.1) if isinstance(each, Result)] == ["timed_out"]
 
 
 def test_a_policy_file_cannot_make_us_import_code(cli, tmp_path, monkeypatch):
@@ -251,4 +294,4 @@ def test_an_agent_that_joins_takes_no_move_from_the_others():
     game = ZooGame(ZooOptions(), 1, Relay)
     game.deal(0, 0)
     steps = play(game, [RandomPlayer(), RandomPlayer()], 0, traced=True).steps
-    assert [(step[0] >= 0).tolist() for step in steps] == play_relay()[1]
+    assert [acting(step.array)[0].tolist() for step in steps] == play_relay()[1]
