@@ -169,7 +169,9 @@ class Deployment:
             )
         if self.shadow and agent.shadow:
             tally: Disagreement = agent.shadow.tally
-            groups["shadow"] = {"policy": str(self.shadow.name), **tally.figures()}
+            name, figures = str(self.shadow.name), tally.figures()
+            text = f"Its shadow is {name}. {figures['text']}"
+            groups["shadow"] = {"policy": name, **figures, "text": text}
         return groups
 
     def on_request(self, agent: Swappable, request: SwapRequest) -> SwapReply:
