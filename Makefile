@@ -33,7 +33,8 @@ lint: $(VENV)/.development
 # `make benchmarks BENCHMARKS="latency soak"` runs some. Long training runs are kept in runs/.
 BENCHMARKS ?= commands latency fleet_over_ros trainer_vs_sb3 recording_cost bag_reading \
 	recording_kills stop_times frozen_drive bad_network rehearsal soak juice_ros juice_seeds \
-	juice_memory juice_beliefs pettingzoo_games fleet goal_choice collisions
+	juice_memory juice_beliefs pettingzoo_games fleet goal_choice collisions goals lidar_check \
+	observation scan_latency sensor_stop_times swaps icl_vs_team spread_vs_sb3
 
 benchmarks: export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
 benchmarks: $(VENV)/.development

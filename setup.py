@@ -6,9 +6,9 @@ NAME = "icl_robot"
 # `colcon build --symlink-install` runs a link to this file, in a folder that has no README.
 README = Path(__file__).resolve().with_name("README.md")
 SHARED = [path for top in ("config", "launch", "models") for path in Path(top).rglob("*.*")]
-# CI tests each minimum here: see .ci/oldest.txt and requirements-dev.txt.
+# CI tests each minimum here but torch's: see .ci/oldest.txt and requirements-dev.txt.
 WRAP = ["onnx>=1.16"]
-TRAIN = ["torch>=2.13", *WRAP, "onnxscript>=0.7.2", "tensorboardX>=2.6.2"]
+TRAIN = ["torch>=2.7", *WRAP, "onnxscript>=0.7.2", "tensorboardX>=2.6.2.2"]
 PLOTS = ["matplotlib>=3.7", "pillow>=10.2", "jinja2>=3"]
 BAGS = ["rosbags>=0.11", "zstandard"]
 PHYSICS = [

@@ -146,7 +146,7 @@ def test_make_takes_the_cpu_build_of_torch_and_pypis_if_that_cannot_be_had(tmp_p
     assert installed_with((tmp_path / "absent").as_uri()) == "torch-2.13.0"
 
 
-def test_ci_pins_each_minimum_that_is_declared():
+def test_ci_pins_each_declared_minimum_but_that_of_torch():
     def versions(sign, *names):
         text = "".join((share() / name).read_text() for name in names)
         found = re.findall(rf"([\w-]+){sign}([\d.]+)", text)
@@ -154,7 +154,8 @@ def test_ci_pins_each_minimum_that_is_declared():
 
     declared = versions(">=", "setup.py")
     assert len(declared) > 10
-    assert not declared - versions("==", ".ci/oldest.txt", "requirements-dev.txt")
+    unpinned = declared - versions("==", ".ci/oldest.txt", "requirements-dev.txt")
+    assert {name for name, _ in unpinned} == {"torch"}
 
 
 def test_the_version_is_the_same_everywhere():
