@@ -41,11 +41,6 @@ verbose_option = click.option(
 record_option = click.option("--record", metavar="DIR", help="Write a rosbag2 directory.")
 
 
-def check_free(path: Path, force: bool) -> None:
-    if path.exists() and not force:
-        raise UserError(f"{path} exists. Choose another name, or replace it with --force.")
-
-
 _FORCE, _OUTPUTS = "icl_robot.force", "icl_robot.outputs"
 
 
@@ -68,7 +63,8 @@ def output_option(name: str, *endings: str, **settings: Any) -> Callable[[Any], 
         other = context.meta.setdefault(_OUTPUTS, {}).setdefault(path.resolve(), name)
         if other != name:
             raise UserError(f"{other} and {name} are both {path}. Give each a file of its own.")
-        check_free(path, context.meta[_FORCE])
+        if path.exists() and not context.meta[_FORCE]:
+            raise UserError(f"{path} exists. Choose another name, or replace it with --force.")
         return path
 
     def add(command: Any) -> Any:
