@@ -11,11 +11,13 @@ from multiprocessing import Process
 from pathlib import Path
 
 from mcap.reader import make_reader
+from seeker import seeker
 from timing import timed
 
 from icl_robot.recording.bag.metadata import Topic
 from icl_robot.recording.bag.reader import Bag
 from icl_robot.recording.bag.writer import BagWriter
+from icl_robot.recording.trips.bag import TripBag, has_floor
 
 CASES = {
     # The simulation, how many episodes of it are recorded, and how many are read.
@@ -24,16 +26,21 @@ CASES = {
     "warehouse": (["warehouse_sim"], 100, 2000),
     "fleet": (["warehouse_sim", "--robots", 16], 20, 200),
     "rehearsal": (["coin_rehearsal"], 1, 100),
+    "sensors": (["posts_sim"], 1, 200),
 }
 
 
 def lengthen(source, folder, copies):
-    bag = Bag(source)
-    next(bag.episodes())
-    (run,) = bag.floors
+    if has_floor(source):
+        bag = Bag(source)
+        next(bag.episodes())
+        (run,) = bag.floors
+    else:
+        bag = TripBag(source)
+        (run,) = {info.run for infos in bag.infos.values() for info in infos}
     with next(source.glob("*.mcap")).open("rb") as file:
         messages = list(make_reader(file).iter_messages(log_time_order=False))
-    writer, period_ns = BagWriter(folder), messages[-1][2].log_time - bag.first_ns + 10**10
+    writer, period_ns = BagWriter(folder), messages[-1][2].log_time - bag.first_ns + 3 * 10**10
     topics = {c.id: Topic(c.topic, s.name, s.data.decode()) for s, c, _ in messages}
     for copy in range(copies):
         # A run's id stands in arrays as a float64, and elsewhere in decimal.
@@ -50,10 +57,12 @@ def lengthen(source, folder, copies):
 
 def measure(name, *words):
     run = timed(*words, "--json")
+    episodes = run.json.get("episodes") or sum(run.json["goals"].values())
     print(
-        f"{name}, {words[0]}: {run.json['episodes']:,} episodes in {run.seconds:.1f} s "
+        f"{name}, {words[0]}: {episodes:,} episodes in {run.seconds:.1f} s "
         f"({run.cpu_seconds:.1f} CPU s), {run.megabytes:.0f} MB at most",
         run.json.get("verdict", ""),
+        f"({run.json['decisions']:,} decisions)" if "decisions" in run.json else "",
         flush=True,
     )
 
@@ -67,7 +76,9 @@ def main():
         sim, recorded, read = CASES[name]
         with tempfile.TemporaryDirectory() as folder:
             source, bag = Path(folder, "source"), Path(folder, "long")
-            timed("sim", *sim, "--fast", "--episodes", recorded, "--record", source)
+            of_sensors = name == "sensors"
+            how = ["--policy", seeker(Path(folder, "p.onnx")).path] if of_sensors else ["--fast"]
+            timed("sim", *sim, *how, "--episodes", recorded, "--record", source)
             # In a process of its own: a child's peak memory starts from its parent's.
             writing = Process(target=lengthen, args=(source, bag, given.times * read // recorded))
             writing.start()

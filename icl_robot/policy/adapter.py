@@ -15,7 +15,7 @@ from icl_robot.games.role import Role
 from icl_robot.policy.card import Card
 from icl_robot.policy.file import TOLERANCE, Policy
 from icl_robot.policy.foreign import ForeignModel
-from icl_robot.policy.writing import seal, write_policy
+from icl_robot.policy.writing import NotFinite, seal, write_policy
 from icl_robot.sensing.description import StateTensor
 
 PREFIX = "wrapped/"
@@ -35,6 +35,8 @@ class Adapter:
         self._fed: dict[str, list[int]] = {}
         """For an input, the order of its axes that puts the batch first."""
         self._used: list[str] = []
+        self._no_index: UserError | None = None
+        """What NaN scores mean, if they are made from an index."""
         self._next_states: list[tuple[str, int, list[int]]] = []
         self._batch: int | str = "batch"
         self._nodes: list[onnx.NodeProto] = []
@@ -129,6 +131,11 @@ class Adapter:
     def scores_of_indices(self, name: str, sizes: Sequence[int]) -> str:
         """Scores of 1 and 0, from an output with the index taken in each choice."""
         indices, parts = self.rows(name, len(sizes)), []
+        self._no_index = UserError(
+            f"By the description, {name!r} is an index from 0 to "
+            f"{', '.join(str(size - 1) for size in sizes)}, but on a test observation it was "
+            "something else. Name the right output, and list every choice."
+        )
         for at, size in enumerate(sizes):
             equal = self.add("Equal", self.columns([at], indices), np.arange(size, dtype="f4"))
             chosen = self.floats(equal)
@@ -173,6 +180,8 @@ class Adapter:
         proto, source = self.model.proto, self.model.source
         try:
             draft = seal(proto, card, observations, source)
+        except NotFinite as error:
+            raise (self._no_index or error) from None
         except UserError:
             raise
         except Exception as error:  # onnxruntime's errors share no narrower base

@@ -52,7 +52,7 @@ class Policy:
     """
 
     def __init__(self, content: bytes, path: Path, providers: Sequence[str] = CPU):
-        self.path = path
+        self.path, self.name = path, path.name
         self.sha256 = hashlib.sha256(content).hexdigest()
         # onnxruntime would read a tensor from the file that its key "location" names. Protobuf puts
         # a string's length before it, in a varint that ends in 8, or in 0 if padded.

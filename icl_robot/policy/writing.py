@@ -18,6 +18,10 @@ IR_VERSION = 8
 """That of opset 18. Exporters write their newest, which a robot's onnxruntime may refuse."""
 
 
+class NotFinite(UserError):
+    """A model whose scores or state are NaN or infinite."""
+
+
 def seal(model: onnx.ModelProto, card: Card, observations: NDArray[Any], path: Path) -> Policy:
     """The policy made of a graph and its card, in memory.
 
@@ -40,9 +44,9 @@ def seal(model: onnx.ModelProto, card: Card, observations: NDArray[Any], path: P
                 f"but its actions need {card.score_size}. Name the right output."
             )
         if not (np.isfinite(outputs.scores).all() and np.isfinite(outputs.state).all()):
-            raise UserError(
-                f"The model gives the scores {outputs.scores[0]}, or a state that is not finite. "
-                "Name the right output: an `action` is an index, counted from 0."
+            raise NotFinite(
+                f"On a test observation the model gives {outputs.scores[0]}, or a state that is "
+                "not finite. Mend the model, or check what it is fed."
             )
         vectors.append(
             TestVector(

@@ -90,7 +90,7 @@ class Moves:
                 # A vector's last digits differ between batch sizes, so for one that is a match.
                 counts["confirmed" if isinstance(space, Box) else "within_rounding"] += 1
             else:
-                ours = f"{policy.path.name} {'gives' if player.own else 'would choose'}"
+                ours = f"{policy.name} {'gives' if player.own else 'would choose'}"
                 one, other = (space.describe(each) for each in (taken, replayed))
                 text = f"the bag has {one!r}, and {ours} {other!r}."
                 self._findings.note("moves", "different", move.finding(player, text), player.shadow)

@@ -7,10 +7,16 @@ from pathlib import Path
 
 from icl_robot.errors import UserError
 from icl_robot.policy.file import MAX_BYTES, Policy
-from icl_robot.recording.bag.topics import POLICIES
+from icl_robot.recording.bag.topics import POLICIES, printable
 from icl_robot.runtime.protocol import Identity
 from icl_robot.settings.files import read_bytes
 from icl_robot.settings.shipped import share
+
+
+def tell(policy: Policy) -> str:
+    """Its path and the start of its hash. A bag's copy goes by the name that it ran under."""
+    named = policy.path if policy.name == policy.path.name else policy.name
+    return f"{named} ({policy.sha256[:12]})"
 
 
 class Policies:
@@ -39,7 +45,9 @@ class Policies:
                 if path.suffix == ".onnx" and path.is_file():
                     content = read_bytes(path, MAX_BYTES)
             if hashlib.sha256(content).hexdigest() == sha256:
-                return Policy(content, path)
+                policy = Policy(content, path)
+                policy.name = printable(named.name[-100:]) if path in kept else path.name
+                return policy
         unfit = " No policy that you gave is made for its observations." * bool(self._given)
         raise UserError(
             f"{robot} ran {identity.policy[-500:]!r}, with the SHA-256 {identity.sha256[:12]!r}, "

@@ -179,7 +179,7 @@ class Robot:
 def _fault(policy: Policy, observation: Observation, action: Action | None = None) -> str | None:
     """Why no agent with this policy would have answered so."""
     if observation.layout != policy.role.layout_id:
-        return f"its observation is not of the layout that {policy.path.name} reads."
+        return f"its observation is not of the layout that {policy.name} reads."
     try:
         policy.check_observation(observation.values)
     except UserError as error:

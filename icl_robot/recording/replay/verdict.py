@@ -4,6 +4,7 @@ from typing import Any, get_args
 
 from icl_robot.recording.replay.check import Replay
 from icl_robot.recording.replay.findings import Findings, Verdict
+from icl_robot.recording.replay.policies import tell
 
 
 def findings_as_json(findings: Findings) -> dict[str, Any]:
@@ -43,9 +44,9 @@ def in_words(replay: Replay) -> str:
     bag = replay.bag
     lines = [f"{bag.path}: {bag.score()}."]
     for player in replay.players:
-        path, role = player.policy.path, "ran" if player.own else "is compared with"
+        role = "ran" if player.own else "is compared with"
         shadow = " as a shadow" * player.shadow
-        lines.append(f"{player.robot} {role} {path} ({player.policy.sha256[:12]}){shadow}.")
+        lines.append(f"{player.robot} {role} {tell(player.policy)}{shadow}.")
     lines += [
         f"{name} named no policy, as a person does, and is left out." for name in replay.people
     ]

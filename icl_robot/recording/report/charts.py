@@ -20,6 +20,7 @@ BLUE, ORANGE, GREY, RED = "#1f6feb", "#d9770d", "#59636e", "#cf222e"
 MAX_LINES = 10
 MAX_ROBOTS = 32
 """That get charts of their own."""
+_LABEL_BOX = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0.5}
 _STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "icl_robot",
@@ -57,8 +58,10 @@ def rewards(summary: Summary) -> str:
     for place, text in summary.closures:
         _mark_closure(axes, place)
         spot = {"xy": (place - 0.5, 0.03), "xycoords": axes.get_xaxis_transform()}
-        shift = {"xytext": (-11, 0), "textcoords": "offset points"}
-        axes.annotate(text[:34], **spot, **shift, color=RED, rotation=90, fontsize=8.5)
+        shift = {"xytext": (-13, 0), "textcoords": "offset points"}
+        axes.annotate(
+            text[:34], **spot, **shift, color=RED, rotation=90, fontsize=8.5, bbox=_LABEL_BOX
+        )
     axes.set(xlabel="episode", ylabel="reward")
     return data_url(figure)
 

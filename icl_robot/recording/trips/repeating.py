@@ -179,7 +179,7 @@ class Repeater:
             if not isinstance(error, BadReading):
                 controller.reset(decision.episode)
         else:
-            theirs, name = decision.velocity, controller.policy.path.name
+            theirs, name = decision.velocity, controller.policy.name
             self._commands.add(time_s, decision.pose, step.velocity, step.output, theirs)
             text = f"the bag has {_tell(theirs)}, and {name} would command {_tell(step.velocity)}."
             self._note("moves", "confirmed" if _close(step.velocity, theirs) else "different", text)
@@ -211,7 +211,7 @@ class Repeater:
 
 
 def _judge(controller: SensorController, decision: Decision, fits: bool) -> tuple[Verdict, str]:
-    step, name = controller.step_from(decision.observation), controller.policy.path.name
+    step, name = controller.step_from(decision.observation), controller.policy.name
     if not (fits and _close(step.output, decision.output)):
         theirs, ours = abridged(decision.output.tolist()), abridged(step.output.tolist())
         return "different", f"the bag has the output {theirs}, and {name} gives {ours}."

@@ -8,6 +8,7 @@ from icl_robot.errors import UserError, suggest
 from icl_robot.policy.file import Policy
 from icl_robot.recording.bag.topics import printable
 from icl_robot.recording.replay import verdict
+from icl_robot.recording.replay.policies import tell
 from icl_robot.recording.trips.bag import TripBag
 from icl_robot.recording.trips.check import Check, can_stand_in
 from icl_robot.recording.trips.commands import Commands, Table
@@ -88,11 +89,11 @@ class TripReplay:
         lines = [f"{bag.path}: {bag.duration_s:,.1f} s{goals_in_words(self.outcomes)}."]
         lines += bag.losses()
         for name, policy, shadow in self._policies():
-            ran = f"{policy.path} ({policy.sha256[:12]}){' as a shadow' * shadow}"
+            ran = f"{tell(policy)}{' as a shadow' * shadow}"
             lines.append(f"{name or 'The robot'} ran {ran}.")
         for each in self.tried:
             policy, sensors = each.policy, f"the sensors of {each.robot or 'the robot'}"
-            lines += [f"{policy.path} ({policy.sha256[:12]}), on {sensors}:", *each.lines()]
+            lines += [f"{tell(policy)}, on {sensors}:", *each.lines()]
         if self._check:
             lines += verdict.findings_in_words(self._check.findings, self.compared)
         return "\n".join(map(printable, lines))

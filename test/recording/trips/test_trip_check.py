@@ -102,6 +102,7 @@ def test_the_policy_in_the_bag_outlives_the_file_that_ran(tmp_path, trip_bag, re
     (bag / "policies").mkdir()
     shutil.move(kept, bag / "policies" / f"{policy.sha256}.onnx")
     assert replay(bag)["verdict"] == "confirmed"
+    assert f"tb ran policy.onnx ({policy.sha256[:12]})" in cli("replay", bag).stdout
 
 
 def test_a_candidate_decides_on_the_robots_own_messages(
