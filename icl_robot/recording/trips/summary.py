@@ -267,7 +267,8 @@ class TripSummary:
                 self.robots[message.robot].on_own(message)
             elif kind == STATUSES:
                 for status in message.content.status:
-                    self.diagnostics.add(status, message.time_s)
+                    if self._concerns_us(status.name):
+                        self.diagnostics.add(status, message.time_s)
             for robot in readers.get(message.topic, ()):
                 if kind == SCAN:
                     robot.on_scan(Scan.from_message(message.content), message.time_s)
@@ -277,3 +278,9 @@ class TripSummary:
         self.outcomes: Counter[str] = Counter(
             each.result.outcome if each.result else "unknown" for each in trips
         )
+
+    def _concerns_us(self, node: str) -> bool:
+        """A fleet shares /diagnostics, so the bag of one robot also has the others' nodes."""
+        home = in_namespace(node.partition(":")[0].strip("/").rpartition("/")[0], "")
+        homes = (in_namespace(robot, "") for robot in self.robots)
+        return any(each.startswith(home) or home.startswith(each) for each in homes)

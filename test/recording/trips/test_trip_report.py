@@ -2,6 +2,7 @@ import csv
 import json
 
 import pytest
+from recorded_run import Status
 from recorded_trips import drivers_only
 
 from icl_robot.recording.trips.bag import TripBag
@@ -35,6 +36,13 @@ def test_a_watchdog_alone_is_reported_and_a_foreign_bag_is_not(trips, trip_bag, 
     guarded = [each for each in trips["plain"] if each[1].endswith(("report", "odom"))]
     assert cli("report", trip_bag(guarded)).exit_code == 0
     assert "/tb/scan" in cli("report", trip_bag(drivers_only(trips["plain"]))).stderr
+
+
+def test_the_warnings_of_robots_that_are_not_in_the_bag_are_left_out(trips, trip_bag):
+    nodes = "/tb/agent", "/tb2/agent", "/recorder", "turtlebot3_node: Battery"
+    warnings = [(t, "/diagnostics", Status(node, "Stale")) for node in nodes for t in (0, 1, 4)]
+    found = TripSummary(TripBag(trip_bag(trips["plain"] + warnings))).diagnostics.complaints
+    assert {x.node: x.times for x in found.values()} == {x: 2 for x in nodes if "tb2" not in x}
 
 
 def test_a_shadows_disagreement_and_each_policys_goals(trips, trip_bag, cli):
