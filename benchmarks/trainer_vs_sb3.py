@@ -2,6 +2,7 @@
 
 Both get the paper's network, the same batched game, 1,024 boards on which both agents move at once,
 the team's reward at the end, and one pass over the data. A step is one move by both agents.
+SB3 computes in float32, and so do we. Where the processor has bfloat16, we also run with that.
 """
 
 import argparse
@@ -14,6 +15,7 @@ import torch
 
 from icl_robot.games.coin import CoinGame, CoinOptions
 from icl_robot.settings.training import TrainingConfig
+from icl_robot.training.network import has_bfloat16
 from icl_robot.training.networks import paper
 from icl_robot.training.run import make_learner
 
@@ -36,7 +38,7 @@ class Clock:
         return self.steps / self.seconds, self.seconds, self.reward
 
 
-def ours(limit_s, reward="team", workers=1):
+def ours(limit_s, reward="team", workers=1, precision="float32"):
     config = TrainingConfig(
         game="coin",
         network="paper",
@@ -46,6 +48,7 @@ def ours(limit_s, reward="team", workers=1):
         together=True,
         workers=workers,
         steps=10**10,
+        precision=precision,
     )
     learner, clock = make_learner(config), Clock(limit_s)
     learner.start()
@@ -154,5 +157,9 @@ if __name__ == "__main__":
         show("A3C", *team)
         show("A3C with ICL", *icl)
         print(f"A3C makes {team[0] / theirs.get()[0]:.1f} times RecurrentPPO's steps a second.")
+        if has_bfloat16(torch.device("cpu")):
+            short = pool.apply(on_core, (second, ours, limit_s, "team", 1, "bfloat16"))
+            show("A3C in bfloat16", *short)
+            print(f"In bfloat16 it makes {short[0] / theirs.get()[0]:.1f} times.")
     one, two = (ours(min(limit_s, 10), workers=workers)[0] for workers in (1, 2))
     print(f"One worker {one:,.0f} steps/s, two {two:,.0f}: {two / one:.2f} times.")

@@ -101,12 +101,12 @@ class Heads(nn.Linear):
 
 def precision(choice: str, device: torch.device) -> torch.autocast:
     """Runs matrix products in the type that a config's `precision` names."""
-    bfloat16 = choice == "bfloat16" or (choice == "auto" and _has_bfloat16(device))
+    bfloat16 = choice == "bfloat16" or (choice == "auto" and has_bfloat16(device))
     return torch.autocast(device.type, torch.bfloat16, enabled=bfloat16)
 
 
 @cache
-def _has_bfloat16(device: torch.device) -> bool:
+def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported())
     return bool(torch.cpu._is_avx512_bf16_supported())
