@@ -29,7 +29,7 @@ def decisions():
     for name in ("coin_icl", "coin_best", "juice_robot", "warehouse"):
         controller = icl_robot.Controller(name)
         game = make_game(controller.policy.card.game)
-        game.deal(0, 0)
+        game.seeded_reset(0, 0)
         seen = game.observe(game.roles.index(controller.policy.role))[0]
         seconds = (
             min(timeit.repeat(lambda c=controller, s=seen: c.act(s), number=500, repeat=5)) / 500

@@ -1,8 +1,13 @@
 """The warehouse: how soon fleets sort themselves out, and how soon drift is found. No timings."""
 
-import numpy as np
+import sys
+from pathlib import Path
 
-from icl_robot.evaluation.fleet import paid_shares
+sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
+
+import numpy as np
+from warehouse_fleet import paid_shares
+
 from icl_robot.evaluation.lineup import Lineup
 from icl_robot.evaluation.play import batches, play
 from icl_robot.policy.file import Policy
@@ -21,7 +26,7 @@ def docks():
     print("Share of trips paid (worst seed), in the ten episodes up to:")
     for name, choose in CHOICES.items():
         four = np.array([paid_shares(policy, 4, 80, seed, 40, choose) for seed in SEEDS])
-        # The yardsticks learn nothing, so any ten of their episodes will do.
+        # The baselines learn nothing, so any ten of their episodes will do.
         eight = np.array(
             [paid_shares(policy, 8, 10 if choose else 100, seed, None, choose) for seed in SEEDS]
         )
@@ -40,7 +45,7 @@ def docks():
 def rewards(players, episodes):
     lineup = Lineup(players)
     for game, first in batches(lineup.game, episodes):
-        game.deal(0, first)
+        game.seeded_reset(0, first)
         play(game, lineup.players(), 0, first)
         yield from game.rewards()[:, 0].tolist()
 

@@ -43,7 +43,7 @@ def trained(config, steps, reward, seed):
 
 def compare(policies, game):
     def reward(first, second, partner=TorchPlayer, **conditions):
-        game.deal(0, 0)
+        game.seeded_reset(0, 0)
         players = [TorchPlayer(first, "argmax"), partner(second, "argmax")]
         play(game, players, 0, conditions=Conditions(**conditions))
         return game.rewards().mean()

@@ -4,11 +4,15 @@ python benchmarks/juice_beliefs.py juice_memory_human juice_memory_robot
 """
 
 import argparse
+import sys
+from pathlib import Path
 
-from icl_robot.evaluation.juiced_people import PEOPLE
-from icl_robot.evaluation.juiced_watch import watch
-from icl_robot.evaluation.play import Conditions
-from icl_robot.evaluation.players import PolicyPlayer
+sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
+
+from belief_probe import watch
+
+from icl_robot.evaluation.play import Conditions, PolicyPlayer
+from icl_robot.games.juiced.people import PEOPLE
 from icl_robot.policy.file import Policy
 
 

@@ -9,7 +9,7 @@ import argparse
 from pathlib import Path
 from statistics import fmean, stdev
 
-from icl_robot.evaluation.juiced_people import PEOPLE
+from icl_robot.games.juiced.people import PEOPLE
 from icl_robot.training.papers.figure3 import METHODS, Run
 
 SEEDS = 5

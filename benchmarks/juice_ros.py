@@ -15,7 +15,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
 from juice_bar import play
 from ros_graph import Graph
 
-from icl_robot.evaluation.juiced_people import PEOPLE
+from icl_robot.games.juiced.people import PEOPLE
 
 
 def figures(served, results):

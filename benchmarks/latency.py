@@ -67,7 +67,7 @@ def measure(children):
     import rclpy
     from std_msgs.msg import Float64MultiArray
 
-    from icl_robot.games.coin import CoinGame, CoinOptions
+    from icl_robot.games.coin.game import CoinGame, CoinOptions
     from icl_robot.ros.messages import Outlet
     from icl_robot.ros.spinning import make_executor
     from icl_robot.runtime.protocol import Observation, Status
@@ -100,7 +100,7 @@ def measure(children):
     for block in range(BLOCKS + 1):
         for name in children:
             for episode in range(block * EPISODES, (block + 1) * EPISODES):
-                game.deal(0, episode)
+                game.seeded_reset(0, episode)
                 for step in range(10):
                     seconds, action = ask(name, episode, step)
                     times[name] += [seconds] * (block > 0)  # the first block warms up

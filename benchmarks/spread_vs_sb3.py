@@ -15,8 +15,8 @@ import numpy as np
 import torch
 
 from icl_robot.evaluation.play import play
-from icl_robot.evaluation.players import Player
 from icl_robot.games.catalogue import make_game
+from icl_robot.games.players import Player
 from icl_robot.settings.choice import Choice
 from icl_robot.settings.training import TrainingConfig
 from icl_robot.training.run import make_learner
@@ -29,7 +29,7 @@ STEPS, MARKS = 100_000, (60_000, 80_000, 100_000)
 def scored(make_player, episodes):
     game, rewards = make_game(GAME, episodes), []
     for choose in ("sample", "argmax"):
-        game.deal(0, 0)
+        game.seeded_reset(0, 0)
         play(game, [make_player(choose) for _ in range(AGENTS)], 0)
         rewards.append(float(game.rewards().mean()))
     return max(rewards)

@@ -13,7 +13,7 @@ import time
 import numpy as np
 import torch
 
-from icl_robot.games.coin import CoinGame, CoinOptions
+from icl_robot.games.coin.game import CoinGame, CoinOptions
 from icl_robot.settings.training import TrainingConfig
 from icl_robot.training.network import has_bfloat16
 from icl_robot.training.networks import paper

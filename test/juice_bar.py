@@ -5,9 +5,9 @@ import time
 import numpy as np
 from std_msgs.msg import Empty, Float64MultiArray, String
 
-from icl_robot.evaluation.juiced_people import PEOPLE
-from icl_robot.evaluation.players import Turn
 from icl_robot.games.catalogue import make_game
+from icl_robot.games.juiced.people import PEOPLE
+from icl_robot.games.players import Turn
 from icl_robot.policy.sampling import draw
 from icl_robot.ros import messages
 from icl_robot.ros.launching.plan import simulation
@@ -72,7 +72,7 @@ def play(graph, episodes, rates_hz, people=(), scenario="juice_sim"):
             visitors.heartbeat.stop()
     served = []
     for result in results:
-        game.deal(0, result.episode)
+        game.seeded_reset(0, result.episode)
         for agent, action in result.moves:
             game.move(agent, action)
         assert game.rewards()[0].tolist() == list(result.rewards)

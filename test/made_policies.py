@@ -3,12 +3,12 @@
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from icl_robot.games.coin import CoinGame, CoinOptions
+from icl_robot.games.coin.game import CoinGame, CoinOptions
 from icl_robot.policy.card import Card
 from icl_robot.policy.writing import write_policy
 
 GAME = CoinGame(CoinOptions())
-GAME.deal(0, 0)
+GAME.seeded_reset(0, 0)
 ROLE = GAME.roles[0]
 
 

@@ -6,58 +6,65 @@ from functools import cache
 from itertools import cycle, islice
 
 from icl_robot.errors import UserError
-from icl_robot.evaluation.named import CEILING, NAMED
-from icl_robot.evaluation.players import Player, PolicyPlayer
-from icl_robot.games.base import Game
-from icl_robot.games.catalogue import make_built_in_game, make_game
+from icl_robot.evaluation.play import PolicyPlayer
+from icl_robot.games.base import Game, HasCeiling
+from icl_robot.games.catalogue import DEFAULT_GAME, baselines, make_built_in_game, make_game
+from icl_robot.games.players import Player
 from icl_robot.policy.file import Policy
 from icl_robot.settings.choice import Choice
 
+CEILING = "ceiling"
+"""The name of a game's upper bound on the reward. It stands for all agents at once."""
+
 
 class Lineup:
-    """`names` are policy files or named players: one for every agent, or a list to repeat.
+    """`names` are policy files or baselines: one for every agent, or a list to repeat.
 
     The game is `config`'s, or else that of the first policy in `among` or `names`, or else the
-    Coin Game. Lineups that are to be compared share their `among`.
+    default. Lineups that are to be compared share their `among`.
     """
 
     def __init__(
         self, names: Sequence[str], config: Choice | None = None, among: Sequence[str] = ()
     ):
-        load = cache(Policy.load)
-        files = [name for name in (*among, *names) if name not in (*NAMED, CEILING)]
+        load, self._baselines = cache(Policy.load), baselines()
+        files = [name for name in (*among, *names) if name not in (*self._baselines, CEILING)]
         self._policies = {name: load(name) for name in files if name in names}
-        stored = load(files[0]).game if files else Choice(name="coin")
+        stored = load(files[0]).game if files else Choice(name=DEFAULT_GAME)
         self._choice, self._make = (config, make_game) if config else (stored, make_built_in_game)
         with closing(self.game(1)) as game:
             self.names, self.has_goals = list(names), any(role.goals for role in game.roles)
             self.untestable: tuple[str, ...] = ()
-            """The conditions under which an agent idles, if some role has no action for that."""
+            """The conditions that need an idle action, if some role has none."""
             if any(role.idle_action is None for role in game.roles):
                 self.untestable = ("speed_ratio", "loss") if game.joint else ("loss",)
             if CEILING in names:
-                if len(names) > 1 or game.name != "coin":
-                    raise UserError(
-                        "The ceiling is the Coin Game's, for both agents. Name it alone."
-                    )
+                if not isinstance(game, HasCeiling):
+                    raise UserError(f"The game {game.name} has no ceiling. Name a policy.")
+                if len(names) > 1:
+                    raise UserError("The ceiling is a bound for all agents at once. Name it alone.")
                 return
             if len(names) > game.agents:
                 raise UserError(f"{len(names)} players were named for {game.agents} agents.")
-            self.names = self._seated(list(islice(cycle(names), game.agents)), game)
+            self.names = self._ordered(list(islice(cycle(names), game.agents)), game)
 
     def game(self, boards: int) -> Game:
         return self._make(self._choice, boards)
 
     def players(self) -> list[Player]:
         return [
-            PolicyPlayer(self._policies[name]) if name in self._policies else NAMED[name][0]()
+            PolicyPlayer(self._policies[name])
+            if name in self._policies
+            else self._baselines[name].make()
             for name in self.names
         ]
 
     def _role(self, name: str) -> str | None:
-        return self._policies[name].role.name if name in self._policies else NAMED[name][1]
+        if name in self._policies:
+            return self._policies[name].role.name
+        return self._baselines[name].role
 
-    def _seated(self, names: list[str], game: Game) -> list[str]:
+    def _ordered(self, names: list[str], game: Game) -> list[str]:
         """In the order given, unless the players' roles fit only the other way round."""
         roles = [role.name for role in game.roles]
 

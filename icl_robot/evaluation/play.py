@@ -1,4 +1,4 @@
-"""Plays episodes under the conditions that robots meet."""
+"""Plays episodes, optionally with unequal speeds, delayed observations and lost actions."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -9,15 +9,35 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from icl_robot.evaluation.players import Player, Turn
-from icl_robot.games.actions import JointActions
+from icl_robot.games.actions import Actions, JointActions
 from icl_robot.games.base import Game, Ints
+from icl_robot.games.players import Player, Turn
 from icl_robot.games.schedule import Schedule
+from icl_robot.policy.file import Policy
 from icl_robot.policy.sampling import draw
 from icl_robot.settings.base import Settings
 
 BATCH = 500
 """Boards played at once. Memory depends on this, not on the number of episodes."""
+
+
+class PolicyPlayer(Player):
+    def __init__(self, policy: Policy):
+        self.policy = policy
+
+    def begin(self, game: Game, agent: int) -> None:
+        super().begin(game, agent)
+        self.state = self.policy.initial_state(game.boards)
+
+    def scores(self, turn: Turn) -> NDArray[np.float32]:
+        state = self.state[turn.boards]
+        outputs = self.policy.run(turn.observations, state, turn.goals, self.agent)
+        self.policy.check_scores(outputs.scores)
+        self.state[turn.boards] = outputs.state
+        return outputs.scores
+
+    def act(self, turn: Turn) -> Actions:
+        return self.policy.pick(self.scores(turn), turn.draws)
 
 
 class Conditions(Settings):
@@ -40,7 +60,7 @@ class Batch(NamedTuple):
 
 
 def batches(make_game: Callable[[int], Game], episodes: int) -> Iterator[tuple[Game, int]]:
-    """Games that hold `episodes` boards between them, each with the number of its first."""
+    """Splits `episodes` into batches. Yields a game for each, and its first episode's number."""
     whole, rest = divmod(episodes, BATCH)
     for size, firsts in ((BATCH, range(0, whole * BATCH, BATCH)), (rest, [whole * BATCH])):
         if size and firsts:
@@ -56,10 +76,10 @@ def play(
     conditions: Conditions | None = None,
     traced: bool = False,
 ) -> Batch:
-    """Play a freshly dealt game to its end on every board."""
+    """Play a game that has just been reset to its end, on every board."""
     conditions = conditions or Conditions()
     rng = np.random.default_rng([seed, first_episode, 1])
-    goals = game.assign_practice_goals(rng)
+    goals = game.assign_goals(rng)
     for agent, player in enumerate(players):
         player.begin(game, agent)
     speeds = [conditions.speed_ratio] + [1.0] * (game.agents - 1)

@@ -1,4 +1,4 @@
-"""Scores a lineup, on dealt boards or on a user's, and can write down every move."""
+"""Scores players on random boards or on those in a file, and can write a trace of every move."""
 
 import json
 from collections import defaultdict
@@ -9,13 +9,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from icl_robot.errors import UserError
-from icl_robot.evaluation import boards as board_files
-from icl_robot.evaluation.coin_yardsticks import ceiling
-from icl_robot.evaluation.lineup import Lineup
-from icl_robot.evaluation.named import CEILING
+from icl_robot.evaluation.lineup import CEILING, Lineup
 from icl_robot.evaluation.play import Batch, Conditions, batches, play
-from icl_robot.games.base import Game
-from icl_robot.games.coin import CoinGame
+from icl_robot.games.base import Game, HasBoardFiles, HasCeiling
 from icl_robot.policy.card import Score
 from icl_robot.runtime.tally import Tally
 
@@ -35,9 +31,9 @@ def count_episodes(lineup: Lineup, episodes: int | None, boards: Path | None) ->
     if boards is None:
         return episodes or DEFAULT_EPISODES
     with closing(lineup.game(1)) as game:
-        if not isinstance(game, CoinGame):
-            raise UserError(f"--boards takes Coin Game boards, and this game is {game.name}.")
-    available = sum(1 for _ in board_files.read_boards(boards, game.options))
+        if not isinstance(game, HasBoardFiles):
+            raise UserError(f"The game {game.name} has no board files. Leave out --boards.")
+    available = sum(1 for _ in game.read_boards(boards))
     if available < (episodes or 1):
         raise UserError(f"{boards} holds {available} boards, not the {episodes or 1} needed.")
     return episodes or available
@@ -53,10 +49,10 @@ def score(
 ) -> LineupScore:
     tally = Tally()
     by_agent: defaultdict[int, Tally] = defaultdict(Tally)
-    for game, first in _dealt(lineup, episodes, seed, boards):
-        starts = board_files.describe(game) if trace and isinstance(game, CoinGame) else None
-        if isinstance(game, CoinGame) and lineup.names == [CEILING]:
-            rewards, batch = ceiling(game), None
+    for game, first in _reset_batches(lineup, episodes, seed, boards):
+        starts = game.describe_boards() if trace and isinstance(game, HasBoardFiles) else None
+        if isinstance(game, HasCeiling) and lineup.names == [CEILING]:
+            rewards, batch = game.ceiling(), None
         else:
             batch = play(game, lineup.players(), seed, first, conditions, bool(trace))
             rewards = game.rewards().mean(axis=1)
@@ -68,16 +64,16 @@ def score(
     return LineupScore(**dict(tally.score()), agents=[each.score() for each in by_agent.values()])
 
 
-def _dealt(
+def _reset_batches(
     lineup: Lineup, episodes: int, seed: int, boards: Path | None
 ) -> Iterator[tuple[Game, int]]:
     """Batches that are ready to play, each with the number of its first episode."""
     source = None
     for game, first in batches(lineup.game, episodes):
-        game.deal(seed, first)
-        if boards and isinstance(game, CoinGame):
-            source = source or board_files.read_boards(boards, game.options)
-            board_files.place(game, list(islice(source, game.boards)))
+        game.seeded_reset(seed, first)
+        if boards and isinstance(game, HasBoardFiles):
+            source = source or game.read_boards(boards)
+            game.set_boards(list(islice(source, game.boards)))
         yield game, first
 
 

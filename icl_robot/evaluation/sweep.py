@@ -1,4 +1,4 @@
-"""The check before hardware: reward against unequal speed, late observations and lost actions."""
+"""A robustness sweep: reward against unequal speeds, delayed observations and lost actions."""
 
 from collections.abc import Callable, Collection
 from pathlib import Path

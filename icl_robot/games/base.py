@@ -1,8 +1,12 @@
-"""What every game provides. The trainer plays thousands of boards with it, and the floor one."""
+"""The interface of a game: a vectorised multi-agent environment.
+
+A board is one copy of the environment. The trainer steps thousands at once, and the floor one.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,27 +36,27 @@ class Game(ABC):
     roles: tuple[Role, ...]
     """One for each agent."""
     outcome_field: str | None = None
-    """The field of an agent's final observation that keys its estimator by default."""
+    """The field of an agent's final observation that is its estimator's key by default."""
     reward_baseline: float = 0.0
-    """A reward that play is seldom worse than: the zero of mu in the internal reward."""
+    """A return that most episodes exceed. ICL's internal reward measures mu from it."""
     reward_scale: float = 1.0
-    """The smallest difference in reward that matters: the floor of sigma."""
+    """The smallest difference in return that matters. It is the minimum of sigma."""
     forgetting: float = 1.0
-    """What a key's history still weighs after each visit, in a robot's estimator."""
+    """The factor by which a robot's estimator discounts a key's history at each visit."""
     pays_at_end: bool = False
-    """Whether an agent learns of its reward only when the episode ends, not as it is earned."""
+    """Whether an agent receives its reward only when the episode ends, not as it is earned."""
     joint: bool = False
     """Whether a step moves every agent, so that those who do not act take their idle action."""
     batched: bool = True
-    """False where each board is an environment of its own: costly, and able to `restart` alone."""
+    """False where each board is a separate environment object, which can `restart` by itself."""
     outcome_is_return: bool = False
-    """Whether the outcome field holds no more than the `reward_class` of what the agent earned."""
+    """Whether the outcome field is only the `reward_class` of the agent's return."""
 
     def __init__(self, options: Any, boards: int = 1):
         self.options = options
         self.boards = boards
         self.origin: dict[str, str] = {}
-        """Where an imported game's module lies."""
+        """For an imported game, the option that says where its module is."""
 
     @property
     def agents(self) -> int:
@@ -85,12 +89,12 @@ class Game(ABC):
 
     @abstractmethod
     def rewards(self) -> NDArray[np.float64]:
-        """(boards, agents): what the episode has earned so far, which is paid when it ends."""
+        """(boards, agents): each agent's undiscounted return so far in the episode."""
 
     def truncated(self) -> Bools:
-        """(boards, agents): whose episode a time limit has cut off, where the task would go on.
+        """(boards, agents): whose episode was truncated by a time limit, as opposed to terminated.
 
-        A learner then counts on the value of the last observation, and not on 0.
+        A learner then bootstraps from the value of the last observation.
         """
         return np.zeros((self.boards, self.agents), bool)
 
@@ -106,38 +110,40 @@ class Game(ABC):
         views = (self.observe(each)[boards[agents == each]] for each in np.unique(agents).tolist())
         return np.concatenate(list(views))
 
-    def aim(self, agent: int, goals: Ints) -> None:
-        """Take note of the goal that an agent has chosen on each board, before it moves."""
-        raise NotImplementedError(f"{self.name} declares goals, so it must implement aim()")
-
-    def goal_count(self, agent: int) -> int:
-        """How many of the role's goals, from the first, exist on this floor."""
-        return len(self.roles[agent].goals)
-
-    def close_goals(self, goals: tuple[int, ...]) -> None:
-        """From now on these goals, and no others, pay nothing. No agent can see that."""
-        if goals:
-            raise UserError(f"The game {self.name} has no goals to close, so remove {list(goals)}.")
-
-    def deal(self, seed: int, episode: int) -> None:
-        """Start the episodes that belong to a seed and a number, whoever is to play them."""
+    def seeded_reset(self, seed: int, episode: int) -> None:
+        """Reset so that a seed and an episode's number always give the same boards."""
         self.reset(np.random.default_rng([seed, episode]))
 
     def briefing(self, agent: int, observation: NDArray[Any]) -> str:
-        """For a person playing this agent: what the observation tells and the picture does not."""
+        """Text for a person playing this agent: what it observes that the picture does not show."""
         return ""
 
-    def practice_goals(self, rng: np.random.Generator) -> Ints:
-        """(boards, agents): goals for training and evaluation, where no robot chooses them."""
+    # For a game whose roles list `goals`, of which an agent chooses one before each episode.
+
+    def set_goal(self, agent: int, goals: Ints) -> None:
+        """Record the goal that an agent has chosen on each board, before it moves."""
+        raise NotImplementedError(f"{self.name} declares goals, so it must implement set_goal()")
+
+    def goal_count(self, agent: int) -> int:
+        """How many of the role's goals, from the first, exist on this map."""
+        return len(self.roles[agent].goals)
+
+    def close_goals(self, goals: tuple[int, ...]) -> None:
+        """From now on these goals, and no others, pay nothing. No agent can observe that."""
+        if goals:
+            raise UserError(f"The game {self.name} has no goals to close, so remove {list(goals)}.")
+
+    def sample_goals(self, rng: np.random.Generator) -> Ints:
+        """(boards, agents): random goals for training and evaluation, where no robot chooses."""
         counts = [self.goal_count(agent) or 1 for agent in range(self.agents)]
         return rng.integers(counts, size=(self.boards, self.agents))
 
-    def assign_practice_goals(self, rng: np.random.Generator) -> Ints:
-        """Aim every agent that has goals at a practice goal, after a reset."""
-        goals = self.practice_goals(rng)
+    def assign_goals(self, rng: np.random.Generator) -> Ints:
+        """After a reset, give a sampled goal to every agent that has goals."""
+        goals = self.sample_goals(rng)
         for agent, role in enumerate(self.roles):
             if role.goals:
-                self.aim(agent, goals[:, agent])
+                self.set_goal(agent, goals[:, agent])
         return goals
 
     def calibrate(self) -> None:  # noqa: B027
@@ -173,3 +179,25 @@ class Game(ABC):
 
     def move(self, agent: int, action: ActionValue) -> None:
         self.move_together({agent: action})
+
+
+@runtime_checkable
+class HasCeiling(Protocol):
+    """A game that can compute an upper bound on its reward, for `evaluate ceiling`."""
+
+    def ceiling(self) -> NDArray[np.float64]:
+        """(boards,): for the boards as they stand after a reset."""
+
+
+@runtime_checkable
+class HasBoardFiles(Protocol):
+    """A game whose starting states can be kept in a file, for `evaluate --boards` and `--trace`."""
+
+    def read_boards(self, path: Path) -> Iterator[Any]:
+        """The file's starting states. A faulty line raises a UserError that names it."""
+
+    def set_boards(self, starts: list[Any]) -> None:
+        """Start from one of those on each board."""
+
+    def describe_boards(self) -> list[dict[str, object]]:
+        """Each board as it stands, as the JSON object of a line of such a file."""

@@ -1,10 +1,12 @@
-"""Makes a game from its name."""
+"""Finds games and scripted baselines by name."""
 
+from collections.abc import Callable
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from icl_robot.errors import UserError, suggest
 from icl_robot.games.base import Game
+from icl_robot.games.players import Player, RandomPlayer
 from icl_robot.settings.base import parse
 from icl_robot.settings.choice import Choice
 
@@ -12,10 +14,30 @@ if TYPE_CHECKING:
     from icl_robot.games.zoo.env import GameEnv
 
 _BUILT_IN = {
-    "coin": "icl_robot.games.coin:CoinGame",
+    "coin": "icl_robot.games.coin.game:CoinGame",
     "juiced": "icl_robot.games.juiced.game:JuicedGame",
     "warehouse": "icl_robot.games.warehouse.game:WarehouseGame",
 }
+DEFAULT_GAME = "coin"
+"""Played where only baselines are named, and no policy or config tells the game."""
+
+
+class Baseline(NamedTuple):
+    make: Callable[[], Player]
+    role: str | None = None
+    """The name of the role that it can play, or None for any."""
+
+
+def baselines() -> dict[str, Baseline]:
+    """The scripted players that `evaluate` knows by name."""
+    from icl_robot.games.coin.baselines import OwnColour
+    from icl_robot.games.juiced.people import PEOPLE
+
+    return {
+        "random": Baseline(RandomPlayer),
+        "own_colour": Baseline(OwnColour, "gatherer"),
+        **{name: Baseline(make, "human") for name, make in PEOPLE.items()},
+    }
 
 
 def make_game(choice: Choice, boards: int = 1) -> Game:
@@ -29,7 +51,7 @@ def make_game(choice: Choice, boards: int = 1) -> Game:
 
 
 def make_built_in_game(choice: Choice, boards: int = 1) -> Game:
-    """The game that a policy file or a bag names. Those can never make us import code."""
+    """The game that a policy file or a bag names. Those never cause code to be imported."""
     if choice.imported:
         raise UserError(
             f"The game {choice.name!r} is code from outside icl_robot, which only a config that "

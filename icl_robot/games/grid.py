@@ -36,7 +36,7 @@ class GridGame(Game):
     def target(self, agent: int, actions: Ints) -> Ints:
         """(boards,): where each action would leave the agent, without making it."""
 
-    def deal(self, seed: int, episode: int, positions: Ints | None = None) -> None:
+    def seeded_reset(self, seed: int, episode: int, positions: Ints | None = None) -> None:
         self.reset(np.random.default_rng([seed, episode]), positions)
 
     @contextmanager

@@ -169,7 +169,7 @@ def _about_the_game(wrapping: Wrapping) -> tuple[dict[str, Any], NDArray[Any]]:
     with closing(make_game(wrapping.game, boards=3)) as game:
         if wrapping.agent >= game.agents:
             raise UserError(f"agent is {wrapping.agent}, but the game has {game.agents} agents.")
-        game.deal(0, 0)
+        game.seeded_reset(0, 0)
         estimator = default_estimator(game)
         return {
             "game": game.choice,

@@ -93,7 +93,7 @@ class Floor:
             raise UserError(f"Its goal is {action.goal}; the goals are 0 to {goals - 1}.")
         if goals:
             seat.goal = action.goal
-            self.game.aim(robot, np.array([action.goal]))
+            self.game.set_goal(robot, np.array([action.goal]))
         seat.busy = True
         self.carry_out(robot, action.action, now)
         return self.tick(now)
@@ -138,7 +138,7 @@ class Floor:
         return len(self.absent(now)) <= allowed and self.followers.keeping_up(self.episode, now)
 
     def deal(self) -> None:
-        self.game.deal(self.settings.seed, self.episode)
+        self.game.seeded_reset(self.settings.seed, self.episode)
 
     def carry_out(self, robot: int, action: ActionValue, now: float) -> None:
         """Make an accepted move. The seat stays busy until `applied`."""

@@ -231,7 +231,7 @@ class FloorInfo(Settings):
 
 
 class Result(Settings):
-    """An episode, whole: `Game.deal(seed, episode)` and these moves give these rewards."""
+    """An episode, whole: `Game.seeded_reset(seed, episode)` and these moves give these rewards."""
 
     version: Literal[1] = 1
     run: int

@@ -12,12 +12,12 @@ from icl_robot.runtime.protocol import Result
 def rerun(game: Game, seed: int, result: Result) -> Iterator[None]:
     """Yields with the game's one board at the episode's start, and after each step."""
     if result.start is not None and isinstance(game, GridGame):
-        game.deal(seed, result.episode, np.array(result.start))
+        game.seeded_reset(seed, result.episode, np.array(result.start))
     else:
-        game.deal(seed, result.episode)
+        game.seeded_reset(seed, result.episode)
     for agent, goal in enumerate(result.goals):
         if game.roles[agent].goals:
-            game.aim(agent, np.array([goal]))
+            game.set_goal(agent, np.array([goal]))
     game.close_goals(result.closed_goals)
     yield
     if game.joint:

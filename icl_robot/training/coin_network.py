@@ -5,7 +5,7 @@ from torch import Tensor
 
 from icl_robot.errors import UserError
 from icl_robot.games.base import Game
-from icl_robot.games.coin import CoinGame
+from icl_robot.games.coin.game import CoinGame
 from icl_robot.training.network import ActorCritic
 
 

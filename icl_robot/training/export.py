@@ -15,11 +15,11 @@ from torch import Tensor, nn
 
 from icl_robot.errors import UserError
 from icl_robot.estimator import Estimator
-from icl_robot.evaluation.play import batches, play
-from icl_robot.evaluation.players import Player, PolicyPlayer, Turn
+from icl_robot.evaluation.play import PolicyPlayer, batches, play
 from icl_robot.games.base import Game
 from icl_robot.games.catalogue import make_game
 from icl_robot.games.imported import FOLDER_KEY
+from icl_robot.games.players import Player, Turn
 from icl_robot.policy.card import Card
 from icl_robot.policy.file import TOLERANCE, Policy
 from icl_robot.policy.writing import seal, write_policy
@@ -55,7 +55,7 @@ def export(learner: BaseLearner, paths: dict[str, Path]) -> dict[str, Policy]:
     plain: list[Player] = [PolicyPlayer(player.policy) for player in checked]
     tally, tables = Tally(), [Estimator() for _ in deployables]
     for game, first in batches(partial(make_game, config.game), config.score_episodes):
-        game.deal(SCORE_SEED, first)
+        game.seeded_reset(SCORE_SEED, first)
         goals = play(game, plain if first else checked, SCORE_SEED, first).goals
         rewards = game.rewards()
         tally.add(rewards.mean(axis=1))

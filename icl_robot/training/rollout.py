@@ -276,10 +276,10 @@ class Rollout:
             game.reset(rng)
         else:
             game.restart(boards, rng)
-        self._goals[boards] = game.practice_goals(rng)[boards]
+        self._goals[boards] = game.sample_goals(rng)[boards]
         for agent, role in enumerate(game.roles):
             if role.goals:
-                game.aim(agent, self._goals[:, agent])
+                game.set_goal(agent, self._goals[:, agent])
         if not game.can_act().any():
             raise TrainingError("the game's episodes are over before any agent can move")
         for actor in self._actors:

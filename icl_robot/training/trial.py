@@ -7,10 +7,10 @@ import torch
 from numpy.typing import NDArray
 
 from icl_robot.evaluation.play import batches, play
-from icl_robot.evaluation.players import Player, Turn
 from icl_robot.games.actions import Actions, Choose
 from icl_robot.games.base import Game
 from icl_robot.games.catalogue import make_game
+from icl_robot.games.players import Player, Turn
 from icl_robot.runtime.tally import Tally
 from icl_robot.training.learner import BaseLearner, Deployable
 
@@ -52,7 +52,7 @@ def trial(learner: BaseLearner, episodes: int) -> tuple[float, Choose]:
     tallies = {choose: Tally() for choose in ways_to_choose(learner)}
     for game, first in batches(partial(make_game, learner.config.game), episodes):
         for choose, tally in tallies.items():
-            game.deal(SEED, first)
+            game.seeded_reset(SEED, first)
             play(game, [TorchPlayer(seats[agent], choose) for agent in sorted(seats)], SEED, first)
             tally.add(game.rewards().mean(axis=1))
     rewards = [(tally.score().mean_reward, choose) for choose, tally in tallies.items()]

@@ -25,7 +25,7 @@ def shown(terminal):
             floor.hear(robot, 0)
         floor.tick(0)
         (last,) = (each for each in floor.tick(10) if isinstance(each, Result))
-        game.assign_practice_goals(np.random.default_rng(0))
+        game.assign_goals(np.random.default_rng(0))
         settings = MonitorSettings(game=choice, robots=[seat.name for seat in floor.seats])
         with open(terminal.theirs, "w", encoding="utf-8", closefd=False) as file:
             view = LiveView(settings, Footer(file))

@@ -4,9 +4,9 @@ from itertools import product
 import numpy as np
 import pytest
 
-from icl_robot.evaluation import boards
-from icl_robot.evaluation.coin_yardsticks import ceiling
-from icl_robot.games.coin import ACTIONS, CoinGame, CoinOptions, team_reward
+from icl_robot.games.coin import boards
+from icl_robot.games.coin.baselines import ceiling
+from icl_robot.games.coin.game import ACTIONS, CoinGame, CoinOptions, team_reward
 from icl_robot.policy.file import Policy
 
 
@@ -35,7 +35,7 @@ def test_players_score_what_the_docs_say(evaluate, player, least, most):
 def test_the_ceiling_equals_a_search_of_every_pair_of_routes():
     rules, count = CoinOptions(rows=3, columns=4, walls=[(1, 1)], coins_per_colour=2, moves=3), 25
     game, hauls = CoinGame(rules, count), [[set() for _ in range(count)] for _ in range(2)]
-    game.deal(0, 0)
+    game.seeded_reset(0, 0)
     coins = game.observe(0)[:, game.roles[0].span("coin_cells")]
     for agent, board, route in product(range(2), range(count), product(range(5), repeat=3)):
         cells = [game.positions[board, agent]]

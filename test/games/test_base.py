@@ -10,8 +10,8 @@ from icl_robot.settings.choice import Choice
 def test_a_step_of_many_equals_one_agent_at_a_time_and_any_boards_can_be_observed(choice):
     rng, (whole, single) = np.random.default_rng(0), (make_game(choice, 20) for _ in range(2))
     for game in (whole, single):
-        game.deal(0, 0)
-        game.assign_practice_goals(np.random.default_rng(1))
+        game.seeded_reset(0, 0)
+        game.assign_goals(np.random.default_rng(1))
     while (can_act := whole.can_act()).any():
         acting = can_act & (rng.random(can_act.shape) < 0.7)
         actions = np.where(acting, rng.integers(5, size=acting.shape), NO_ACTION)

@@ -23,7 +23,7 @@ def listen(graph, topic, kind):
 def test_the_robot_serves_slow_people_whom_it_never_trained_with(graph):
     from juice_bar import play
 
-    from icl_robot.evaluation.juiced_people import PEOPLE
+    from icl_robot.games.juiced.people import PEOPLE
 
     seen = listen(graph, "/sim/robot/observation", Observation)
     told = listen(graph, "/sim/human/observation", Observation)

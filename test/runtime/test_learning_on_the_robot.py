@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from warehouse_fleet import paid_shares
 
 from icl_robot.estimator import Table
-from icl_robot.evaluation.fleet import paid_shares
 from icl_robot.evaluation.lineup import Lineup
 from icl_robot.evaluation.play import play
 from icl_robot.policy.file import Policy
@@ -40,7 +40,7 @@ def test_a_fleet_sorts_itself_out_and_again_when_a_dock_closes(seed):
 def rewards(*players, episodes):
     lineup = Lineup(players)
     game = lineup.game(episodes)
-    game.deal(0, 0)
+    game.seeded_reset(0, 0)
     play(game, lineup.players(), 0)
     return game.rewards()[:, 0]
 

@@ -212,7 +212,7 @@ def test_unknown_repeated_and_stale_actions_move_nothing(policy):
 )
 def test_a_bad_observation_is_refused_and_the_next_good_one_is_answered(policy, spoil, message):
     agent, game = Agent(Controller(policy)), make_game(policy.card.game)
-    game.deal(0, 0)
+    game.seeded_reset(0, 0)
     good = Observation(policy.role.layout_id, 1, 0, 1, 0, Status.MOVE, 0.0, game.observe(0)[0])
     with pytest.raises(UserError, match=message):
         agent.receive(Observation.unpack(spoil(good.pack()[0]), 8))
@@ -223,7 +223,7 @@ def test_a_bad_observation_is_refused_and_the_next_good_one_is_answered(policy, 
 
 def test_a_floor_that_numbers_each_episode_afresh_is_told_so(policy):
     agent, game = Agent(Controller(policy)), make_game(policy.card.game)
-    game.deal(0, 0)
+    game.seeded_reset(0, 0)
     last = Observation(policy.role.layout_id, 1, 3, 10, 9, Status.MOVE, 0.0, game.observe(0)[0])
     agent.receive(last)
     assert agent.receive(last._replace(number=9, step=8)) is None  # only late

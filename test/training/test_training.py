@@ -10,7 +10,7 @@ import torch
 
 from icl_robot.errors import RunError, UserError
 from icl_robot.games.catalogue import make_game
-from icl_robot.games.coin import ACTIONS, CoinGame, CoinOptions
+from icl_robot.games.coin.game import ACTIONS, CoinGame, CoinOptions
 from icl_robot.policy.file import Policy
 from icl_robot.settings.choice import Choice
 from icl_robot.settings.training import TrainingConfig

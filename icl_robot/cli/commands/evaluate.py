@@ -41,7 +41,7 @@ def command(
     """Score policies, with no ROS and no torch.
 
     Name one POLICY for all agents, or one for each. Each is a file, a shipped policy such as
-    coin_icl, a yardstick (random, own_colour, ceiling), or a scripted person for the juice bar
+    coin_icl, a baseline (random, own_colour, ceiling), or a scripted person for the juice bar
     such as pausing_person.
     """
     from functools import cache

@@ -145,10 +145,10 @@ class WarehouseGame(GridGame):
     def goal_count(self, agent: int) -> int:
         return len(self.docks)
 
-    def aim(self, agent: int, goals: Ints) -> None:
+    def set_goal(self, agent: int, goals: Ints) -> None:
         self._goals[:, agent] = goals
 
-    def practice_goals(self, rng: np.random.Generator) -> Ints:
+    def sample_goals(self, rng: np.random.Generator) -> Ints:
         """A dock each while there are enough, as a fleet has once it has sorted itself out."""
         order = np.argsort(rng.random((self.boards, len(self.docks))), axis=1)
         goals: Ints = order[:, np.arange(self.agents) % len(self.docks)]

@@ -54,7 +54,7 @@ class GameEnv(ParallelEnv):  # type: ignore[misc]
         if seed is not None:
             self._rng = np.random.default_rng(seed)
         self.game.reset(self._rng)
-        self._goals = self.game.assign_practice_goals(self._rng)[0].tolist()
+        self._goals = self.game.assign_goals(self._rng)[0].tolist()
         self._can_act = self.game.can_act()[0].tolist()
         self._paid = np.zeros(self.game.agents)
         self.agents = list(self.possible_agents)

@@ -27,8 +27,8 @@ def roles_of(
     """One for each possible agent."""
     if not getattr(environment, "possible_agents", None):
         raise UserError(
-            "The environment lists no possible_agents, but each robot needs a seat before play "
-            "begins. List every agent that can take part."
+            "The environment lists no possible_agents, but each robot needs its agent before "
+            "play begins. List every agent that can take part."
         )
     roles = [
         _role(

@@ -66,7 +66,7 @@ class RobotFloor(Floor):
         for robot in sorted({*self._robots} - {*start}):
             start[robot] = self._nearest_spare_cell(robot, {*start.values()})
         self.start, self.reserved = tuple(start[robot] for robot in self._robots), []
-        self.game.deal(self.settings.seed, self.episode, np.array(self.start))
+        self.game.seeded_reset(self.settings.seed, self.episode, np.array(self.start))
 
     def carry_out(self, robot: int, action: ActionValue, now: float) -> None:
         assert isinstance(action, int)  # a grid game's actions are a choice of one

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
 from icl_robot.games.base import Game
-from icl_robot.games.coin import EMPTY, FIRST_COIN, ME, PARTNER, WALL
+from icl_robot.games.coin.game import EMPTY, FIRST_COIN, ME, PARTNER, WALL
 from icl_robot.settings.base import Settings
 from icl_robot.training.coin_network import CoinNetwork
 from icl_robot.training.network import Heads, working_type

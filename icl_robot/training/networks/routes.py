@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from icl_robot.errors import UserError
 from icl_robot.games.base import Game
-from icl_robot.games.coin import ACTIONS, CoinGame
+from icl_robot.games.coin.game import ACTIONS, CoinGame
 from icl_robot.games.grid import DIRECTIONS
 from icl_robot.settings.base import Settings
 from icl_robot.training.coin_network import CoinNetwork

@@ -105,7 +105,7 @@ def decision_seconds(method: str, episodes: int = 30) -> float:
     game, times = make_game(config.game), []
     (network,) = Team(config, game, torch.device("cpu")).networks
     for episode in range(episodes):
-        game.deal(config.seed, episode)
+        game.seeded_reset(config.seed, episode)
         network.begin(game)
         states = [torch.zeros(1, network.state_size)] * 2
         for agent in takewhile(lambda agent: game.can_act()[0, agent], cycle(range(2))):

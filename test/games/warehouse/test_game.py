@@ -14,7 +14,7 @@ def started(positions, goals, text="D...D\n....."):
     game = make_game(Choice(name="warehouse", robots=2, layout={"map": text}))
     game.reset(np.random.default_rng(0), np.array(positions))
     for agent, goal in enumerate(goals):
-        game.aim(agent, np.array([goal]))
+        game.set_goal(agent, np.array([goal]))
     return game
 
 

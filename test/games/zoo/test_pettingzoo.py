@@ -12,9 +12,9 @@ from pettingzoo.test import parallel_api_test, parallel_seed_test
 import icl_robot
 from icl_robot.errors import UserError
 from icl_robot.evaluation.play import play
-from icl_robot.evaluation.players import RandomPlayer
 from icl_robot.games.actions import acting
 from icl_robot.games.catalogue import make_game
+from icl_robot.games.players import RandomPlayer
 from icl_robot.games.zoo.game import ZooGame, ZooOptions
 from icl_robot.runtime.clocked_floor import make_floor
 from icl_robot.runtime.protocol import Action, Result
@@ -105,7 +105,7 @@ class Relay(ParallelEnv):
 
 def play_relay(action=0, **args):
     game, able = ZooGame(ZooOptions(args=args), 1, Relay), []
-    game.deal(0, 0)
+    game.seeded_reset(0, 0)
     while game.can_act().any():
         able.append(game.can_act()[0].tolist())
         game.step(np.where(game.can_act(), action, -1))
@@ -143,7 +143,7 @@ def test_a_nan_from_the_environment_is_refused(args, message):
 
 def test_random_play_waits_until_needed_and_leaves_the_boards_alone():
     game = ZooGame(ZooOptions(reward_scale=7), 1, Relay)
-    game.deal(0, 0)
+    game.seeded_reset(0, 0)
     game.step(np.array([[1, -1]]))
     assert game.options.reward_baseline is None
     assert (game.reward_scale, game.options.reward_baseline) == (7, game.reward_baseline)
@@ -195,7 +195,7 @@ def test_the_user_can_supply_the_key(tmp_path, monkeypatch):
     )
     monkeypatch.chdir(tmp_path)
     game = make_game(Choice(name=SPREAD, outcome="my_keys:side"), 8)
-    game.deal(0, 0)
+    game.seeded_reset(0, 0)
     assert (game.observe(0)[:, -1] == 7 + (game.observe(0)[:, 2] > 0)).all()
 
 
@@ -230,7 +230,7 @@ def test_a_gymnasium_task_plays_by_its_id_and_is_stored_as_an_import(name, agent
     game = make_game(Choice(name=name))
     assert (game.agents, game.choice.imported) == (agents, True)
     game = make_game(game.choice)
-    game.deal(0, 0)
+    game.seeded_reset(0, 0)
     steps = play(game, [RandomPlayer() for _ in game.roles], 0, traced=True).steps
     assert len(steps) == {2: 50, 4: 500, 1: 200}[agents]
     assert game.truncated().all() == (name == "Pendulum-v1")
@@ -292,6 +292,6 @@ def test_agents_with_different_spaces_go_from_a_config_to_ros_nodes(cli, graph, 
 
 def test_an_agent_that_joins_takes_no_move_from_the_others():
     game = ZooGame(ZooOptions(), 1, Relay)
-    game.deal(0, 0)
+    game.seeded_reset(0, 0)
     steps = play(game, [RandomPlayer(), RandomPlayer()], 0, traced=True).steps
     assert [acting(step.array)[0].tolist() for step in steps] == play_relay()[1]

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageColor
 from recorded_run import Run, altered, where
 
-from icl_robot.games.coin import COLOURS
+from icl_robot.games.coin.game import COLOURS
 from icl_robot.settings.choice import Choice
 
 

@@ -157,7 +157,7 @@ def test_a_robot_on_no_free_cell_cannot_be_armed(starts):
 @pytest.mark.parametrize("name", ["juiced", "warehouse"])
 def test_robots_play_the_other_grid_games(name):
     game = make_game(Choice(name=name))
-    game.deal(0, 0)
+    game.seeded_reset(0, 0)
     starts = [divmod(cell, game.columns) for cell in game.positions[0].tolist()]
     world = World(game=name, starts=starts, base=QUICK).start()
     world.until(lambda: world.results)

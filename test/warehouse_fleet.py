@@ -26,7 +26,7 @@ def paid_shares(
     """(episodes,): the share of trips that were paid.
 
     From the episode `close_at` on, the dock that robot 0 last chose is closed. `choose` takes the
-    choice of dock away from the robots' estimators, for a yardstick.
+    choice of dock away from the robots' estimators, for a baseline.
     """
     game = WarehouseGame(parse(WarehouseOptions, {"robots": robots}, "the fleet"))
     fleet = [Controller(policy, seed, robot) for robot in range(robots)]
@@ -34,14 +34,14 @@ def paid_shares(
     for episode in range(episodes):
         if episode == close_at:
             game.close_goals((fleet[0].episode.goal or 0,))
-        game.deal(seed, episode)
+        game.seeded_reset(seed, episode)
         for robot, controller in enumerate(fleet):
             controller.reset().goal = choose(game, robot, rng) if choose else None
         schedule = Schedule(1, robots, random_speeds(rng, 1, robots, 1.5))
         while (can_act := game.can_act()).any():
             robot = int(schedule.next(can_act).argmax())
             action = fleet[robot].act(game.observe(robot))
-            game.aim(robot, np.array([fleet[robot].episode.goal]))
+            game.set_goal(robot, np.array([fleet[robot].episode.goal]))
             game.move(robot, int(action))
         for robot, controller in enumerate(fleet):
             controller.update(game.rewards()[0, robot], game.observe(robot))

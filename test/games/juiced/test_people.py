@@ -5,13 +5,13 @@ from functools import cache
 
 import numpy as np
 import pytest
+from belief_probe import watch
 
-from icl_robot.evaluation.juiced_people import PEOPLE, ScriptedPerson
-from icl_robot.evaluation.juiced_watch import watch
-from icl_robot.evaluation.play import Conditions, play
-from icl_robot.evaluation.players import Player, PolicyPlayer
+from icl_robot.evaluation.play import Conditions, PolicyPlayer, play
 from icl_robot.games.juiced import entities as the
 from icl_robot.games.juiced.game import JuicedGame, JuicedOptions
+from icl_robot.games.juiced.people import PEOPLE, ScriptedPerson
+from icl_robot.games.players import Player
 from icl_robot.policy.file import Policy
 
 SHIPPED = {"standin": "juice", "memory": "juice_memory", "chain": "juice_chain"}
@@ -25,7 +25,7 @@ class Idle(Player):
 
 def alone(level, person):
     game = JuicedGame(JuicedOptions(level=level), 60)
-    game.deal(0, 0)
+    game.seeded_reset(0, 0)
     play(game, [person, Idle()], 0)
     return game
 

@@ -5,17 +5,17 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from icl_robot.evaluation.players import Player, Turn
 from icl_robot.games.base import Game, Ints
 from icl_robot.games.juiced import entities as the
 from icl_robot.games.juiced.entities import HUMAN, INTERACT, STAY, UP
 from icl_robot.games.juiced.game import JuicedGame
+from icl_robot.games.players import Player, Turn
 
 PAUSE_CHANCE = 0.4
 MOST_PAUSES = 3
 
 
-class Errand:
+class RoutePlanner:
     """The shortest ways to serve one order, and then to get out of the way."""
 
     def __init__(self, game: JuicedGame):
@@ -79,7 +79,7 @@ class ScriptedPerson(Player):
     def begin(self, game: Game, agent: int) -> None:
         assert isinstance(game, JuicedGame)
         super().begin(game, agent)
-        self._errand, self._moves = Errand(game), game.level.moves
+        self._planner, self._moves = RoutePlanner(game), game.level.moves
         self._paused = np.zeros(game.boards, np.int64)
 
     def act(self, turn: Turn) -> Ints:
@@ -102,10 +102,10 @@ class ScriptedPerson(Player):
     def _choices(self, grid: tuple[int, ...], order: int, done: bool, made: int) -> list[int]:
         if made < self._strolls:
             return list(range(UP, INTERACT))
-        right = self._errand.actions(grid, order, done)
+        right = self._planner.actions(grid, order, done)
         if made >= self._wrong_moves:
             return right
-        other = self._errand.actions(grid, 1 - order, done)
+        other = self._planner.actions(grid, 1 - order, done)
         wrong = [STAY if each == INTERACT else each for each in other]
         return [each for each in wrong if each not in right] or wrong
 

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from icl_robot.evaluation.play import Conditions, play
-from icl_robot.evaluation.players import Player, PolicyPlayer, Turn
+from icl_robot.evaluation.play import Conditions, PolicyPlayer, play
 from icl_robot.games.catalogue import make_built_in_game
 from icl_robot.games.juiced.entities import FRUITS, INTERACT, ROBOT
 from icl_robot.games.juiced.game import JuicedGame
+from icl_robot.games.players import Player, Turn
 from icl_robot.policy.file import Policy
 
 
@@ -59,7 +59,7 @@ def watch(
     """Play on the robot's own level. It must have been trained with a belief."""
     game, watched = make_built_in_game(robot.card.game, episodes), _Watched(robot)
     assert isinstance(game, JuicedGame)
-    game.deal(0, 0)
+    game.seeded_reset(0, 0)
     first = robot.run(game.observe(ROBOT), robot.initial_state(episodes)).extras["belief"]
     play(game, [human, watched], 0, conditions=conditions)
     before = [*first[np.arange(episodes), game.orders].tolist(), *watched.before]

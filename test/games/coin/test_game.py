@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from icl_robot.errors import UserError
-from icl_robot.evaluation import boards
 from icl_robot.games.catalogue import make_game
-from icl_robot.games.coin import ACTIONS, FIRST_COIN, WALL, CoinGame, CoinOptions
+from icl_robot.games.coin import boards
+from icl_robot.games.coin.game import ACTIONS, FIRST_COIN, WALL, CoinGame, CoinOptions
 from icl_robot.games.schedule import Schedule
 from icl_robot.settings.choice import Choice
 
@@ -38,11 +38,11 @@ def test_it_matches_openspiel_move_for_move(rows, columns, coins, moves):
         while state.is_chance_node():
             state.apply_action(rng.choice(state.legal_actions()))
     ours = CoinGame(CoinOptions(coins_per_colour=coins, moves=moves, **sizes), len(states))
-    dealt = [
+    starts = [
         boards.Board(board=board(state), colours=["abc"[i] for i in state.history()[:2]])
         for state in states
     ]
-    boards.place(ours, dealt)
+    boards.place(ours, starts)
     for turn in range(2 * moves):
         assert ours.can_act()[:, turn % 2].all()
         actions = np.full((len(states), 2), -1)
@@ -63,7 +63,7 @@ def test_walls_the_partner_and_reserved_cells_block():
     assert targets == [5, 5, 4, 5, 5]
 
 
-def test_nothing_is_dealt_on_a_wall_or_under_a_given_position():
+def test_nothing_is_starts_on_a_wall_or_under_a_given_position():
     game = CoinGame(CoinOptions(rows=4, columns=4, walls=[(0, 0), (2, 1)]), 50)
     game.reset(np.random.default_rng(0), np.array([3, 15]))
     grid = game.observe(0)[:, :16]

@@ -3,6 +3,8 @@
 Where the paper leaves a rule open, OpenSpiel's `coin_game` settles it.
 """
 
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -190,6 +192,28 @@ class CoinGame(GridGame):
         return Picture(
             rows=self.rows, columns=self.columns, things=tuple(things), captions=tuple(captions)
         )
+
+    # For `evaluate`. These modules build on this one, and a robot loads neither.
+
+    def ceiling(self) -> NDArray[np.float64]:
+        from icl_robot.games.coin import baselines
+
+        return baselines.ceiling(self)
+
+    def read_boards(self, path: Path) -> Iterator[Any]:
+        from icl_robot.games.coin import boards
+
+        return boards.read_boards(path, self.options)
+
+    def set_boards(self, starts: list[Any]) -> None:
+        from icl_robot.games.coin import boards
+
+        boards.place(self, starts)
+
+    def describe_boards(self) -> list[dict[str, object]]:
+        from icl_robot.games.coin import boards
+
+        return boards.describe(self)
 
     def _target(self, agent: int, boards: Ints, actions: Ints) -> Ints:
         here = self._field["cell"][agent][boards]

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from icl_robot.errors import UserError
-from icl_robot.games.coin import FIRST_COIN, ME, PARTNER, WALL, CoinGame, CoinOptions
+from icl_robot.games.coin.game import FIRST_COIN, ME, PARTNER, WALL, CoinGame, CoinOptions
 from icl_robot.settings.base import parse_json
 
 SYMBOLS = ".#01abc"

@@ -1,19 +1,19 @@
-"""What to measure Coin Game policies against: a scripted player, and the exact ceiling."""
+"""Baselines for the Coin Game: a scripted player, and the exact upper bound on the reward."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from icl_robot.errors import UserError
-from icl_robot.evaluation.players import Player, Turn
 from icl_robot.games.base import Ints
-from icl_robot.games.coin import ACTIONS, FIRST_COIN, WALL, CoinGame, team_reward
+from icl_robot.games.coin.game import ACTIONS, FIRST_COIN, WALL, CoinGame, team_reward
+from icl_robot.games.players import Player, Turn
 
 MAX_COINS = 14
 MAX_CELLS = 64
 
 
 class OwnColour(Player):
-    """Walks to the nearest coin of its own colour, and where it can choose, not over others."""
+    """Walks to the nearest coin of its own colour, avoiding other coins where that is no detour."""
 
     def act(self, turn: Turn) -> Ints:
         game, seen = self.game, turn.observations

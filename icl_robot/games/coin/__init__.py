@@ -1,0 +1,1 @@
+"""The Coin Game: its rules, boards as text, and baselines to compare policies with."""
