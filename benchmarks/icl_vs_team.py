@@ -15,7 +15,7 @@ from icl_robot.settings.choice import Choice
 from icl_robot.settings.shipped import find_config
 from icl_robot.settings.training import load_config
 from icl_robot.training.run import make_learner
-from icl_robot.training.trial import TorchPlayer
+from icl_robot.training.validation import TorchPlayer
 
 NETWORKS = {"offsets": ("coin_quick", 1e6), "routes": ("coin_best", 2e5)}
 """The config that each takes its settings from, and its steps."""

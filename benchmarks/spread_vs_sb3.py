@@ -20,7 +20,7 @@ from icl_robot.games.players import Player
 from icl_robot.settings.choice import Choice
 from icl_robot.settings.training import TrainingConfig
 from icl_robot.training.run import make_learner
-from icl_robot.training.trial import TorchPlayer
+from icl_robot.training.validation import TorchPlayer
 
 GAME, AGENTS = Choice(name="mpe2.simple_spread_v4"), 3
 STEPS, MARKS = 100_000, (60_000, 80_000, 100_000)

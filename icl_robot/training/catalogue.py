@@ -6,11 +6,42 @@ from functools import partial
 from importlib import import_module
 from typing import Any, NamedTuple
 
+import torch
+from pydantic import Field
+from torch import nn
+
 from icl_robot.errors import UserError, suggest
+from icl_robot.games.base import Game
 from icl_robot.games.imported import FOLDER_KEY, Importer, folder_of
 from icl_robot.settings.base import parse
 from icl_robot.settings.choice import Choice
-from icl_robot.training import own_network
+from icl_robot.training.networks import dense
+
+
+class _UserOptions(dense.Options):
+    args: dict[str, Any] = Field(default_factory=dict)
+    """Keyword arguments for the module, after the number of its inputs."""
+
+
+class _UserNetwork(dense.Network):
+    """`dense`, with a user's torch module in place of the actor's hidden layers."""
+
+    options: _UserOptions
+
+    def __init__(self, make: Callable[..., Any], game: Game, agent: int, options: _UserOptions):
+        self._make = make
+        super().__init__(game, agent, options)
+
+    def make_body(self) -> tuple[nn.Module, int]:
+        try:
+            body = self._make(self.inputs, **self.options.args)
+            _, width = body.eval()(torch.zeros(2, self.inputs)).shape
+        except (TypeError, ValueError, AttributeError, RuntimeError) as error:
+            raise UserError(
+                f"The network should be made as Network({self.inputs}, **args), and be a torch "
+                f"module from (batch, {self.inputs}) to (batch, any width), but: {error}"
+            ) from None
+        return body, width
 
 
 class Found(NamedTuple):
@@ -27,8 +58,8 @@ def look_up(kind: str, choice: Choice) -> Found:
     make: Callable[..., Any]
     if kind == "network" and choice.imported:
         importer = Importer(folder_of(choice))
-        make = partial(own_network.Network, importer.maker(choice.name))
-        schema, origin = own_network.Options, importer.origin
+        make = partial(_UserNetwork, importer.maker(choice.name))
+        schema, origin = _UserOptions, importer.origin
         given.pop(FOLDER_KEY, None)
     else:
         package = import_module(f"icl_robot.training.{kind}s")

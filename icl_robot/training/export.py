@@ -25,7 +25,7 @@ from icl_robot.policy.file import TOLERANCE, Policy
 from icl_robot.policy.writing import seal, write_policy
 from icl_robot.runtime.tally import Tally
 from icl_robot.training.learner import BaseLearner, Deployable, TrainingError
-from icl_robot.training.trial import TorchPlayer, trial, ways_to_choose
+from icl_robot.training.validation import TorchPlayer, validate, ways_to_choose
 
 OPSET = 18
 CHOOSING_EPISODES = 200
@@ -42,7 +42,7 @@ def export(learner: BaseLearner, paths: dict[str, Path]) -> dict[str, Policy]:
     assert config.score_episodes, "make_learner fills it in"
     choose, *others = ways_to_choose(learner)
     if others:
-        choose = trial(learner, min(config.score_episodes, CHOOSING_EPISODES))[1]
+        choose = validate(learner, min(config.score_episodes, CHOOSING_EPISODES))[1]
     for each in deployables:
         each.card = each.card.model_copy(update={"choose": choose})
     models = [_graph(each) for each in deployables]
@@ -50,8 +50,8 @@ def export(learner: BaseLearner, paths: dict[str, Path]) -> dict[str, Policy]:
         seal(model, each.card, np.zeros((0, each.card.role.size)), Path(each.stem))
         for each, model in zip(deployables, models, strict=True)
     ]
-    seat = {agent: index for index, each in enumerate(deployables) for agent in each.agents}
-    checked = [_Checked(drafts[seat[agent]], deployables[seat[agent]]) for agent in sorted(seat)]
+    owner = {agent: index for index, each in enumerate(deployables) for agent in each.agents}
+    checked = [_Checked(drafts[owner[agent]], deployables[owner[agent]]) for agent in sorted(owner)]
     plain: list[Player] = [PolicyPlayer(player.policy) for player in checked]
     tally, tables = Tally(), [Estimator() for _ in deployables]
     for game, first in batches(partial(make_game, config.game), config.score_episodes):
@@ -59,7 +59,7 @@ def export(learner: BaseLearner, paths: dict[str, Path]) -> dict[str, Policy]:
         goals = play(game, plain if first else checked, SCORE_SEED, first).goals
         rewards = game.rewards()
         tally.add(rewards.mean(axis=1))
-        for agent, index in seat.items():
+        for agent, index in owner.items():
             keys = drafts[index].keys(game.observe(agent), goals[:, agent])
             tables[index].update(keys, rewards[:, agent])
 

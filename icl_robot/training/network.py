@@ -61,20 +61,26 @@ class ActorCritic(nn.Module, ABC):
         """(n, field size)"""
         return observations[:, self.role.span(name)]
 
-    # Only a central critic and the torch-only baselines read more than a robot could sense.
-
-    def begin(self, game: Game) -> None:
-        """A new episode has started on every board."""
-
     def read(self, game: Game, boards: Ints, agents: Ints) -> NDArray[Any]:
+        """The input of `features`. Only a central critic or a torch-only network reads more than
+        the agents' own observations."""
         return game.observe_at(boards, agents)
 
-    def watch(self, game: Game, actions: Ints) -> None:
+
+class OpponentModel(ABC):
+    """Mixed into a network that infers something about the other agents from their actions."""
+
+    @abstractmethod
+    def on_reset(self, game: Game) -> None:
+        """A new episode has started on every board."""
+
+    @abstractmethod
+    def on_actions(self, game: Game, actions: Ints) -> None:
         """These (boards, agents) actions are about to be applied."""
 
+    @abstractmethod
     def metrics(self, game: Game) -> dict[str, float]:
-        """Figures on the episodes just ended."""
-        return {}
+        """How well it inferred, in the episodes that have just ended."""
 
 
 def dense_layers(*widths: int) -> nn.Sequential:
@@ -109,6 +115,7 @@ def precision(choice: str, device: torch.device) -> torch.autocast:
 def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported())
+    # The only private name of torch's that we use: 2.7 has no public way to ask.
     return bool(torch.cpu._is_avx512_bf16_supported())
 
 

@@ -16,19 +16,19 @@ from icl_robot.games.catalogue import make_game
 from icl_robot.policy.card import Card
 from icl_robot.settings.training import TrainingConfig
 from icl_robot.training.catalogue import look_up
-from icl_robot.training.crew import Crew
 from icl_robot.training.distributions import masked
 from icl_robot.training.learner import BaseLearner, Deployable
 from icl_robot.training.metrics import Row, merged
-from icl_robot.training.network import ActorCritic, precision
+from icl_robot.training.network import ActorCritic, OpponentModel, precision
 from icl_robot.training.rewards import Reward
-from icl_robot.training.rollout import Rollout, Segment, teams
+from icl_robot.training.rollout import Rollout, Segment, agent_groups
+from icl_robot.training.worker_pool import WorkerPool
 
-FIRST_LOOK = 16
+WARM_UP_MOVES = 16
 """Moves on each board, from which the normalisers take their first moments."""
 
 
-class Team:
+class Model:
     """The networks that play a game, with all their weights in one flat tensor.
 
     One tensor is one copy to synchronise, one block to share and one fused Adam step.
@@ -39,7 +39,7 @@ class Team:
         make, options, _ = look_up("network", config.network)
         if not config.shared and hasattr(options, "agent_id"):  # each network has one agent
             options = options.model_copy(update={"agent_id": False})
-        self.agents = teams(game, config.shared)
+        self.agents = agent_groups(game, config.shared)
         # Dropout and batch statistics would make the policy that is updated differ from the one
         # that played, so a user's network has them off.
         self.networks: list[ActorCritic] = [
@@ -80,9 +80,9 @@ class Worker:
         self.index, self.config, self.options, self.shared = index, config, options, shared
         self.device = shared["weights"].device
         self.game = make_game(config.game, config.board_count)
-        self.team = Team(config, self.game, self.device)
-        self.rollout = Rollout(self.game, self.team.networks, self.team.rewards, config)
-        for normaliser in self.team.normalisers:
+        self.model = Model(config, self.game, self.device)
+        self.rollout = Rollout(self.game, self.model.networks, self.model.rewards, config)
+        for normaliser in self.model.normalisers:
             normaliser.noted = []
 
     def precision(self) -> torch.autocast:
@@ -94,34 +94,35 @@ class Worker:
     def play(self, steps: int, length: int | None) -> tuple[list[tuple[ActorCritic, Segment]], Row]:
         """The segment of each network whose agents moved, and figures on the play."""
         self.rng = np.random.default_rng([self.config.seed, self.index, steps])
-        for reward in self.team.rewards:
+        for reward in self.model.rewards:
             reward.recalibrate()
         with self.precision():
             played = self.rollout.play(length, self.rng)
         figures: Row = {"steps": played.steps}
         if played.rewards:
             figures["reward"] = float(np.mean(played.rewards))
-            figures |= self.team.networks[0].metrics(self.game)
-        pairs = zip(self.team.networks, played.segments, strict=True)
+            if isinstance(network := self.model.networks[0], OpponentModel):
+                figures |= network.metrics(self.game)
+        pairs = zip(self.model.networks, played.segments, strict=True)
         return [(network, segment) for network, segment in pairs if segment], figures
 
     @torch.no_grad()
-    def look_around(self) -> Row:
+    def warm_up(self) -> Row:
         """Play without learning, so that the first update already has normalised inputs."""
-        self.team.weights.copy_(self.shared["weights"])
-        return self.play(0, getattr(self.options, "segment", None) and FIRST_LOOK)[1]
+        self.model.weights.copy_(self.shared["weights"])
+        return self.play(0, getattr(self.options, "segment", None) and WARM_UP_MOVES)[1]
 
     def take_moments(self) -> list[Floats]:
-        return [normaliser.take_moments() for normaliser in self.team.normalisers]
+        return [normaliser.take_moments() for normaliser in self.model.normalisers]
 
     def use_moments(self, moments: list[Floats]) -> None:
-        self.team.use_moments(moments)
+        self.model.use_moments(moments)
 
     def tables(self) -> list[str]:
-        return [reward.estimator.table().model_dump_json() for reward in self.team.rewards]
+        return [reward.estimator.table().model_dump_json() for reward in self.model.rewards]
 
     def restore(self, tables: list[list[str]]) -> None:
-        for reward, table in zip(self.team.rewards, tables[self.index % len(tables)], strict=True):
+        for reward, table in zip(self.model.rewards, tables[self.index % len(tables)], strict=True):
             reward.restore(Table.model_validate_json(table))
 
 
@@ -155,7 +156,7 @@ class _Deployed(nn.Module):
 class OnPolicyLearner(BaseLearner):
     worker: ClassVar[type[Worker]]
     title: ClassVar[str]
-    crew: Crew | None = None
+    pool: WorkerPool | None = None
     _SAVED = ("weights", "mean", "square", "count")
 
     def __init__(self, config: TrainingConfig, options: Any, device: torch.device):
@@ -165,9 +166,9 @@ class OnPolicyLearner(BaseLearner):
             config = config.model_copy(update={"workers": 1, "boards": boards})
         self._on_device = config
         with closing(make_game(config.game)) as game:
-            self.team, self._game = Team(config, game, device), game.choice
-        self.torch_only = self.team.networks[0].torch_only
-        weights = self.team.weights
+            self.model, self._game = Model(config, game, device), game.choice
+        self.torch_only = self.model.networks[0].torch_only
+        weights = self.model.weights
         self.shared = {
             "weights": weights,
             "mean": torch.zeros_like(weights),
@@ -181,18 +182,18 @@ class OnPolicyLearner(BaseLearner):
 
     def start(self) -> None:
         config = self._on_device
-        self.crew = Crew(config.workers, self.worker, config, self.options, self.shared)
+        self.pool = WorkerPool(config.workers, self.worker, config, self.options, self.shared)
         if self._tables:
             self.call("restore", self._tables)
-        self.call("use_moments", [each.moments.numpy() for each in self.team.normalisers])
+        self.call("use_moments", [each.moments.numpy() for each in self.model.normalisers])
 
     @abstractmethod
     def update(self) -> Row:
         """Play and learn for a moment. The figures include the `steps` played."""
 
     def advance(self) -> Row:
-        if self.team.normalisers and not self.team.normalisers[0].fitted:
-            self.steps += int(merged(self.call("look_around"))["steps"])
+        if self.model.normalisers and not self.model.normalisers[0].fitted:
+            self.steps += int(merged(self.call("warm_up"))["steps"])
             self._normalise()
         figures = self.update()
         self._normalise()
@@ -201,18 +202,18 @@ class OnPolicyLearner(BaseLearner):
 
     def _normalise(self) -> None:
         """Give every process the moments of all that the workers have seen."""
-        if normalisers := self.team.normalisers:
+        if normalisers := self.model.normalisers:
             seen = zip(*self.call("take_moments"), strict=True)
             moments = [each.merged(list(new)) for each, new in zip(normalisers, seen, strict=True)]
-            self.team.use_moments(moments, keep_values=True)
+            self.model.use_moments(moments, keep_values=True)
             self.call("use_moments", moments)
 
     def call(self, method: str, *arguments: Any) -> list[Any]:
-        assert self.crew, "start() comes first"
-        return self.crew.call(method, *arguments)
+        assert self.pool, "start() comes first"
+        return self.pool.call(method, *arguments)
 
     def state_dict(self) -> dict[str, Any]:
-        moments = [each.moments for each in self.team.normalisers]
+        moments = [each.moments for each in self.model.normalisers]
         more = {"tables": self.call("tables"), "moments": moments}
         return {name: self.shared[name] for name in self._SAVED} | more
 
@@ -220,14 +221,14 @@ class OnPolicyLearner(BaseLearner):
         for name in self._SAVED:
             self.shared[name].copy_(state[name])
         self._tables = state["tables"]
-        self.team.use_moments([each.numpy() for each in state.get("moments", [])])
+        self.model.use_moments([each.numpy() for each in state.get("moments", [])])
 
     def start_from(self, state: dict[str, Any]) -> None:
         self.shared["weights"].copy_(state["weights"])
-        self.team.use_moments([each.numpy() for each in state.get("moments", [])])
+        self.model.use_moments([each.numpy() for each in state.get("moments", [])])
 
     def deployables(self) -> list[Deployable]:
-        config, team = self.config, self.team
+        config, model = self.config, self.model
         method = f"{self.title} on the {config.network.name} network, reward {config.reward.name}"
         return [
             Deployable(
@@ -246,11 +247,11 @@ class OnPolicyLearner(BaseLearner):
                 ),
             )
             for agents, network, reward in zip(
-                team.agents, team.networks, team.rewards, strict=True
+                model.agents, model.networks, model.rewards, strict=True
             )
         ]
 
     def close(self) -> None:
-        if self.crew:
-            self.crew.close()
-            self.crew.first.game.close()
+        if self.pool:
+            self.pool.close()
+            self.pool.first.game.close()

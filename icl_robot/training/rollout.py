@@ -16,7 +16,7 @@ from icl_robot.games.schedule import Schedule, random_speeds
 from icl_robot.settings.training import TrainingConfig
 from icl_robot.training.distributions import masked
 from icl_robot.training.learner import TrainingError
-from icl_robot.training.network import ActorCritic
+from icl_robot.training.network import ActorCritic, OpponentModel
 from icl_robot.training.rewards import Reward
 
 NONE = -1
@@ -73,7 +73,7 @@ class Segment:
         return np.stack(rows), states
 
 
-def teams(game: Game, shared: bool) -> list[list[int]]:
+def agent_groups(game: Game, shared: bool) -> list[list[int]]:
     """The agents that each network plays."""
     groups: dict[object, list[int]] = {}
     for agent, role in enumerate(game.roles):
@@ -89,9 +89,9 @@ class _Actor:
     ):
         """The first `stale` boards are those on which its agents' views are out of date."""
         self.network, self.reward, self.game, self.stale = network, reward, game, stale
-        self.team, self.device = np.array(agents), next(network.parameters()).device
+        self.group, self.device = np.array(agents), next(network.parameters()).device
         slots, self.boards = np.divmod(np.arange(len(agents) * game.boards), game.boards)
-        self.agents = self.team[slots]
+        self.agents = self.group[slots]
         self.goals = np.zeros_like(self.boards)
         self.state = torch.zeros(len(self.boards), network.state_size, device=self.device)
         self.state_before = self.state
@@ -114,7 +114,6 @@ class _Actor:
         (columns,) = np.nonzero(fresh[self.boards])
         self.goals = goals[self.boards, self.agents]
         self.state = self.state.detach().index_fill(0, self._tensor(columns), 0)
-        self.network.begin(self.game)
         if self.stale and self.views is None:
             self.views = self._read(columns)
         elif self.views is not None:
@@ -122,7 +121,7 @@ class _Actor:
 
     def act(self, acting: Bools, actions: JointActions, rng: np.random.Generator) -> None:
         network, space = self.network, self.network.role.action_space
-        (columns,) = np.nonzero(acting.T[self.team].ravel())
+        (columns,) = np.nonzero(acting.T[self.group].ravel())
         if not len(columns):
             return
         boards, agents, seen = self.boards[columns], self.agents[columns], self._read(columns)
@@ -142,7 +141,7 @@ class _Actor:
 
     def look_again(self, acted: Bools) -> None:
         if self.views is not None:
-            (columns,) = np.nonzero(acted.T[self.team].ravel() & (self.boards < self.stale))
+            (columns,) = np.nonzero(acted.T[self.group].ravel() & (self.boards < self.stale))
             if len(columns):
                 self.views[columns] = self._read(columns)
 
@@ -241,8 +240,9 @@ class Rollout:
         config: TrainingConfig,
     ):
         self.game, self.config, stale = game, config, round(config.stale * game.boards)
-        each = zip(networks, teams(game, config.shared), rewards, strict=True)
+        each = zip(networks, agent_groups(game, config.shared), rewards, strict=True)
         self._actors = [_Actor(*three, game, stale) for three in each]
+        self._opponent_models = [each for each in networks if isinstance(each, OpponentModel)]
         self._schedule = Schedule(game.boards, game.agents, together=config.together or game.joint)
         self._goals = np.zeros((game.boards, game.agents), np.int64)
         self._over = np.ones(game.boards, bool)
@@ -282,6 +282,8 @@ class Rollout:
                 game.set_goal(agent, self._goals[:, agent])
         if not game.can_act().any():
             raise TrainingError("the game's episodes are over before any agent can move")
+        for model in self._opponent_models:
+            model.on_reset(game)
         for actor in self._actors:
             actor.begin(self._over, self._goals)
         speeds = random_speeds(rng, len(boards), game.agents, self.config.speed_ratio)
@@ -295,8 +297,8 @@ class Rollout:
         for actor in self._actors:
             actor.act(acting, actions, rng)
         with torch.no_grad():
-            for actor in self._actors:
-                actor.network.watch(game, actions.array)
+            for model in self._opponent_models:
+                model.on_actions(game, actions.array)
         game.step(actions.array)
         for actor in self._actors:
             actor.look_again(acting)

@@ -19,7 +19,7 @@ from icl_robot.training.metrics import MetricsLog, merged
 from icl_robot.training.metrics import Row as Row
 from icl_robot.training.migration import upgraded
 from icl_robot.training.run_folder import RunFolder
-from icl_robot.training.trial import trial
+from icl_robot.training.validation import validate
 
 CHECKPOINT_EVERY_S = 15.0
 MAX_METRICS_ROWS = 2000
@@ -124,7 +124,7 @@ def _loop(
         done, every = learner.steps >= config.steps, config.evaluate_every
         evaluates = every and (done or learner.steps // every > before // every)
         if evaluates:
-            figures["evaluation_reward"] = reward = trial(learner, config.evaluation_episodes)[0]
+            figures["evaluation_reward"] = reward = validate(learner, config.evaluation_episodes)[0]
             if reward >= best_reward:
                 folder.save(learner, time.monotonic() - started, best_reward := reward)
         seconds = time.monotonic() - started

@@ -12,7 +12,6 @@ from typing import Any
 
 import torch
 import yaml
-from torch.utils._pytree import tree_leaves
 
 from icl_robot.errors import UserError
 from icl_robot.settings.base import parse
@@ -81,7 +80,7 @@ class RunFolder:
     def save(self, learner: BaseLearner, seconds: float, best_reward: float | None = None) -> None:
         """To `checkpoint`; or with the reward of an evaluation, to `best`."""
         content, state = io.BytesIO(), learner.state_dict()
-        if not all(each.isfinite().all() for each in tree_leaves(state) if torch.is_tensor(each)):
+        if not _is_finite(state):
             raise TrainingError("the weights are NaN or infinite (a lower learning_rate may help)")
         header = {"format_version": CHECKPOINT_VERSION, "steps": learner.steps, "seconds": seconds}
         torch.save(header | {"learner": state, "reward": best_reward}, content)
@@ -164,6 +163,12 @@ class RunFolder:
                     f"{self.path} holds a run with {key}: {old}, not {new}. Give --out a new "
                     f"folder, or resume with the same settings, which are in {self.settings}."
                 )
+
+
+def _is_finite(state: Any) -> bool:
+    if isinstance(state, dict | list | tuple):
+        return all(map(_is_finite, state.values() if isinstance(state, dict) else state))
+    return not torch.is_tensor(state) or bool(state.isfinite().all())
 
 
 def _first_difference(key: str, old: Any, new: Any) -> tuple[str, Any, Any]:

@@ -14,7 +14,7 @@ from icl_robot.training.distributions import distribution_of
 from icl_robot.training.export import export
 from icl_robot.training.rules.ppo import targets
 from icl_robot.training.run import make_learner, train
-from icl_robot.training.trial import trial
+from icl_robot.training.validation import validate
 
 
 def trained(task, steps=5000, **settings):
@@ -39,7 +39,7 @@ def trained(task, steps=5000, **settings):
     ],
 )
 def test_the_optimum_is_learned(task, settings, least, most):
-    assert least <= trial(trained(task, **settings), 50)[0] <= most
+    assert least <= validate(trained(task, **settings), 50)[0] <= most
 
 
 @pytest.mark.parametrize(
@@ -129,7 +129,7 @@ def test_segments_that_cut_episodes_lose_no_move_no_reward_and_no_state():
     )
     learner = make_learner(config)
     learner.start()
-    worker, rng, played = learner.crew.first, np.random.default_rng(0), []
+    worker, rng, played = learner.pool.first, np.random.default_rng(0), []
     with torch.no_grad():
         while not (played and played[-1].rewards):
             played.append(worker.rollout.play(3, rng))
@@ -140,7 +140,7 @@ def test_segments_that_cut_episodes_lose_no_move_no_reward_and_no_state():
         assert paid == pytest.approx(2 * sum(played[-1].rewards))
         for segment in segments:
             rows, states = segment.sequences()
-            _, values, _ = worker.team.networks[0](segment.moves.features[rows], states)
+            _, values, _ = worker.model.networks[0](segment.moves.features[rows], states)
             torch.testing.assert_close(values[rows >= 0], segment.moves.values[rows[rows >= 0]])
         first = segments[
             0
@@ -148,7 +148,7 @@ def test_segments_that_cut_episodes_lose_no_move_no_reward_and_no_state():
         rows = first.sequences()[0][:, 0]
         rows = rows[rows >= 0]
         expected = first.rewards[rows].sum() + first.next_values[rows[-1]]
-        assert targets(worker.team.networks[0], first, 1, 1).returns[
+        assert targets(worker.model.networks[0], first, 1, 1).returns[
             rows[0]
         ].item() == pytest.approx(expected, abs=1e-5)
 

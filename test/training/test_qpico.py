@@ -14,11 +14,11 @@ from icl_robot.policy.file import Policy
 from icl_robot.settings.training import TrainingConfig
 from icl_robot.training.qpico.episodes import PLAIN
 from icl_robot.training.qpico.habits import Habits
-from icl_robot.training.qpico.ledger import Ledger, Terms
 from icl_robot.training.qpico.networks import THETA, GridEncoder, Human, Robot
 from icl_robot.training.qpico.replay import Replay
+from icl_robot.training.qpico.shaping import RewardShaping, ShapingWeights
 from icl_robot.training.qpico.starts import skip_ahead
-from icl_robot.training.qpico.trail import Trail, joined
+from icl_robot.training.qpico.transitions import TransitionBuffer, joined
 from icl_robot.training.run import make_learner, train
 
 pytestmark = pytest.mark.timeout(900)  # two of these train, which a busy machine slows tenfold
@@ -109,15 +109,15 @@ def test_a_slow_robot_reads_every_move_once_and_in_order_as_training_does():
 def test_each_agents_pay_is_discounted_by_its_own_turns_and_the_wrong_fruit_costs():
     game = game_of(TOY)
     game.orders[:] = 0
-    ledger = Ledger(game, Terms(discount=0.5, effort=0, waste=1, advance=0))
-    trail = Trail(ledger, 1)
+    shaping = RewardShaping(game, ShapingWeights(discount=0.5, effort=0, waste=1, advance=0))
+    buffer = TransitionBuffer(shaping, 1)
     for action in (the.DOWN, the.INTERACT):
-        trail.turn(np.array([0]), torch.zeros(1, 1), np.array([action]))
-        ledger.step(np.array([[NO_ACTION, action]]))
+        buffer.turn(np.array([0]), torch.zeros(1, 1), np.array([action]))
+        shaping.step(np.array([[NO_ACTION, action]]))
     for action in (the.UP, the.INTERACT, the.RIGHT, the.INTERACT):
-        ledger.step(np.array([[action, NO_ACTION]]))
-    trail.end()
-    transitions = joined([trail])
+        shaping.step(np.array([[action, NO_ACTION]]))
+    buffer.end()
+    transitions = joined([buffer])
     assert transitions.rewards.tolist() == [[0, 0], [0.125, -1]]
     assert transitions.discounts.tolist() == [[1, 0.5], [0, 0]]
 
@@ -125,10 +125,13 @@ def test_each_agents_pay_is_discounted_by_its_own_turns_and_the_wrong_fruit_cost
 def test_pay_in_advance_adds_nothing_to_a_whole_serving():
     game = game_of(TOY)
     game.orders[:] = 0
-    ledger, totals = Ledger(game, Terms(discount=1, effort=0, waste=0, advance=1)), []
+    shaping, totals = (
+        RewardShaping(game, ShapingWeights(discount=1, effort=0, waste=0, advance=1)),
+        [],
+    )
     for action in (the.UP, the.INTERACT, the.RIGHT, the.INTERACT):
-        ledger.step(np.array([[action, NO_ACTION]]))
-        totals.append(ledger.totals[0, HUMAN])
+        shaping.step(np.array([[action, NO_ACTION]]))
+        totals.append(shaping.totals[0, HUMAN])
     assert totals == pytest.approx([0, 0.2, 0.2, 1])
 
 

@@ -78,7 +78,7 @@ def test_seeds_give_one_plot_and_an_interval(cli, config, tmp_path):
 
 def test_the_best_evaluation_is_kept_and_another_run_can_start_from_it(tmp_path, monkeypatch):
     rewards = iter([1.0, 3.0, 2.0])
-    monkeypatch.setattr(running, "trial", lambda *_: (next(rewards), "argmax"))
+    monkeypatch.setattr(running, "validate", lambda *_: (next(rewards), "argmax"))
     train(learner(evaluate_every=400), tmp_path / "a")
     folder = RunFolder(tmp_path / "a")
     evaluated = [row for row in folder.rows() if "evaluation_reward" in row]

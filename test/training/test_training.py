@@ -3,6 +3,7 @@ import multiprocessing
 import os
 import signal
 from itertools import pairwise, permutations
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from icl_robot.policy.file import Policy
 from icl_robot.settings.choice import Choice
 from icl_robot.settings.training import TrainingConfig
 from icl_robot.training.export import export
+from icl_robot.training.network import has_bfloat16
 from icl_robot.training.networks import offsets, routes
 from icl_robot.training.run import make_learner, train
 from icl_robot.training.run_folder import RunFolder
@@ -121,8 +123,8 @@ def test_the_commands_train_export_and_refuse_to_overwrite(cli, tmp_path):
 
 def test_export_refuses_a_graph_that_differs_from_torch_and_says_why_som_has_none(tmp_path):
     odd = learner(network="dense")
-    features = odd.team.networks[0].features
-    odd.team.networks[0].features = lambda *a: features(*a) + 99 * torch.compiler.is_exporting()
+    features = odd.model.networks[0].features
+    odd.model.networks[0].features = lambda *a: features(*a) + 99 * torch.compiler.is_exporting()
     with pytest.raises(RunError, match="differs from torch"):
         export(odd, {"policy": tmp_path / "p.onnx"})
     with pytest.raises(UserError, match="gradient steps"):
@@ -159,14 +161,14 @@ def test_the_offsets_network_plays_a_mirrored_board_the_mirrored_way(mirror, act
 def test_on_a_large_board_offsets_learns_and_exports_without_its_dense_input(tmp_path):
     large = {"name": "coin", "rows": 12, "columns": 12, "coins_per_colour": 8}
     trained = learner(game=large, rule={"name": "ppo", "learning_rate": 3e-3}, steps=100_000)
-    assert isinstance(trained.team.networks[0].spread, torch.nn.Module)
+    assert isinstance(trained.model.networks[0].spread, torch.nn.Module)
     train(trained, tmp_path / "run")
     policy = export(trained, {"policy": tmp_path / "policy.onnx"})["policy"]
     assert policy.card.score.mean_reward > RunFolder(tmp_path / "run").rows()[0]["reward"] + 2
 
 
 def test_the_papers_network_is_a_dense_layer_and_torchs_own_lstm():
-    (network,) = learner(network="paper").team.networks
+    (network,) = learner(network="paper").model.networks
     lstm, features = torch.nn.LSTM(64, 64), torch.rand(4, 9, network.dense.in_features)
     with torch.no_grad():
         admit, keep, emit, candidate = network.gates.weight.chunk(4)
@@ -180,7 +182,7 @@ def test_the_papers_network_is_a_dense_layer_and_torchs_own_lstm():
 @pytest.mark.parametrize("name", ["paper", "tog"])
 def test_the_papers_sum_of_rows_is_its_dense_layer_in_value_and_gradient(name):
     settings = {"name": "coin", "rows": 4, "columns": 4, "coins_per_colour": 2, "walls": [[1, 2]]}
-    (network,) = learner(game=settings, network=name).team.networks
+    (network,) = learner(game=settings, network=name).model.networks
     game, rng = make_game(Choice(**settings), 30), np.random.default_rng(0)
     game.reset(rng)
     for _ in range(5):
@@ -195,10 +197,16 @@ def test_the_papers_sum_of_rows_is_its_dense_layer_in_value_and_gradient(name):
 
 def test_the_papers_network_learns_from_every_plane_but_that_of_empty_cells(tmp_path):
     trained = learner(network="paper", rule="a3c")
-    before = trained.team.networks[0].dense.weight.clone()
+    before = trained.model.networks[0].dense.weight.clone()
     train(trained, tmp_path)
-    moved = (trained.team.networks[0].dense.weight != before).any(0)
+    moved = (trained.model.networks[0].dense.weight != before).any(0)
     assert moved.tolist() == [False] * 12 + [True] * 33  # the second plane is for walls
+
+
+def test_bfloat16_is_the_default_exactly_where_the_processor_has_it():
+    """It rests on a private function of torch's."""
+    flags = Path("/proc/cpuinfo").read_text().split()
+    assert has_bfloat16(torch.device("cpu")) == ("avx512_bf16" in flags)
 
 
 def test_route_lengths_are_the_shortest_of_all_orders():

@@ -174,10 +174,10 @@ class Network(CoinNetwork):
         came_from = distance(start_row[5:] - walked[:1], start_column[5:] - walked[1:])
         nearer, pull = came_from - to_coins[:, :, 5:], (-0.4 * to_coins).exp()
         straight = (nearer == self.rules.moves - partner_left) * pull[:, :, 5:]
-        trail = [straight.amax(1), straight.sum(1), (nearer * pull[:, :, 5:]).sum(1) / 2]
+        approach = [straight.amax(1), straight.sum(1), (nearer * pull[:, :, 5:]).sum(1) / 2]
         nearest = [came_from.amin(1).clamp(max=8) / 4, to_coins[:, :, 5:].amin(1).clamp(max=8) / 4]
         held = torch.cat([mine, theirs], 2).permute(1, 2, 0)
-        of_colours = torch.cat([*trail, *nearest, held / 2, held.clamp(max=1)], 1)
+        of_colours = torch.cat([*approach, *nearest, held / 2, held.clamp(max=1)], 1)
         clocks = torch.cat([left, partner_left]).repeat(1, 2)
         thresholds = torch.arange(8, device=seen.device)[:, None, None]
         clocks = torch.cat([clocks / self.rules.moves, (clocks > thresholds).flatten(0, 1)])

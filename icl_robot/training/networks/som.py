@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from icl_robot.games.base import Game, Ints
+from icl_robot.training.network import OpponentModel
 from icl_robot.training.networks import paper
 
 
@@ -22,7 +23,7 @@ class Options(paper.Options):
     inference_rate: float = Field(1.0, gt=0)
 
 
-class Network(paper.Network):
+class Network(paper.Network, OpponentModel):
     colours = 2
     torch_only = (
         "SOM takes gradient steps on its partner's observation and action after every move, which "
@@ -33,7 +34,7 @@ class Network(paper.Network):
         super().__init__(game, agent, options)
         self.options = options
 
-    def begin(self, game: Game) -> None:
+    def on_reset(self, game: Game) -> None:
         device = self.dense.weight.device
         self.estimates = torch.zeros(2, game.boards, 3, device=device)
         """Each agent's logits for its partner's colour."""
@@ -44,7 +45,7 @@ class Network(paper.Network):
         guess = self._guess(seen, self.estimates[agents, boards])
         return np.hstack([seen, guess.astype(seen.dtype)])
 
-    def watch(self, game: Game, actions: Ints) -> None:
+    def on_actions(self, game: Game, actions: Ints) -> None:
         for mover in range(2):
             boards = np.flatnonzero(actions[:, mover] >= 0)
             if len(boards):

@@ -17,7 +17,8 @@ from icl_robot.settings.files import replacing
 from icl_robot.settings.shipped import find_config
 from icl_robot.settings.training import TrainingConfig
 from icl_robot.settings.yaml_file import load
-from icl_robot.training.on_policy import Team
+from icl_robot.training.network import OpponentModel
+from icl_robot.training.on_policy import Model
 from icl_robot.training.run_folder import RunFolder
 
 METHODS = ("icl", "a3c", "tog", "som")
@@ -103,17 +104,19 @@ def decision_seconds(method: str, episodes: int = 30) -> float:
     torch.set_num_threads(1)
     config = paper_config(method)
     game, times = make_game(config.game), []
-    (network,) = Team(config, game, torch.device("cpu")).networks
+    (network,) = Model(config, game, torch.device("cpu")).networks
     for episode in range(episodes):
         game.seeded_reset(config.seed, episode)
-        network.begin(game)
+        if isinstance(network, OpponentModel):
+            network.on_reset(game)
         states = [torch.zeros(1, network.state_size)] * 2
         for agent in takewhile(lambda agent: game.can_act()[0, agent], cycle(range(2))):
             started = time.perf_counter()
             seen = torch.from_numpy(network.read(game, np.array([0]), np.array([agent])))
             logits, _, states[agent] = network(network.features(seen, seen)[None], states[agent])
             actions = np.where(np.arange(2) == agent, int(logits.argmax()), NO_ACTION)[None]
-            network.watch(game, actions)
+            if isinstance(network, OpponentModel):
+                network.on_actions(game, actions)
             times.append(time.perf_counter() - started)
             game.step(actions)
     return median(times)

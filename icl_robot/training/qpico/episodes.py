@@ -11,10 +11,10 @@ from icl_robot.games.base import NO_ACTION, Ints
 from icl_robot.games.juiced.entities import ACTIONS, HUMAN, INTERACT, ORDERS, ROBOT
 from icl_robot.games.schedule import Schedule
 from icl_robot.training.qpico.habits import Habits
-from icl_robot.training.qpico.ledger import Ledger
 from icl_robot.training.qpico.networks import Human, QNetwork, Robot
+from icl_robot.training.qpico.shaping import RewardShaping
 from icl_robot.training.qpico.starts import scatter, skip_ahead, useful_sides
-from icl_robot.training.qpico.trail import Trail
+from icl_robot.training.qpico.transitions import TransitionBuffer
 
 PLAIN, PEOPLE, MOVED, EXPLORING = range(4)
 """The kinds of episode.
@@ -44,15 +44,20 @@ class Watched(NamedTuple):
 
 
 class Episodes:
-    """One episode on every board of the ledger's game, each of the kind that `kinds` gives it."""
+    """One episode on every board of the shaping's game, each of the kind that `kinds` gives it."""
 
     def __init__(
-        self, ledger: Ledger, human: Human, robot: Robot, kinds: Ints, rng: np.random.Generator
+        self,
+        shaping: RewardShaping,
+        human: Human,
+        robot: Robot,
+        kinds: Ints,
+        rng: np.random.Generator,
     ):
-        self.game = game = ledger.game
+        self.game = game = shaping.game
         self.kinds, self.turns = kinds, 0
-        self.trails = [Trail(ledger, robot.q.situation_size) for _ in game.roles]
-        self._ledger, self._human, self._robot, self._rng = ledger, human, robot, rng
+        self.buffers = [TransitionBuffer(shaping, robot.q.situation_size) for _ in game.roles]
+        self._shaping, self._human, self._robot, self._rng = shaping, human, robot, rng
         self._device = robot.q.head.weight.device
         game.reset(rng)
         scatter(game, np.flatnonzero(kinds == MOVED), rng)
@@ -79,12 +84,12 @@ class Episodes:
                     situations, chosen = decide(boards, seen)
                     explores = rng.random(len(boards)) < epsilons[boards, agent]
                     chosen[explores] = self._try(agent, boards[explores])
-                    self.trails[agent].turn(boards, situations, chosen)
+                    self.buffers[agent].turn(boards, situations, chosen)
                     actions[boards, agent] = chosen
                     self.turns += len(boards)
-            self._ledger.step(actions)
-        for trail in self.trails:
-            trail.end()
+            self._shaping.step(actions)
+        for buffer in self.buffers:
+            buffer.end()
 
     def mean_reward(self, kind: int) -> float:
         return float(self.game.rewards()[self.kinds == kind].mean())

@@ -13,7 +13,7 @@ from icl_robot.training.network import precision
 from icl_robot.training.qpico.episodes import Watched
 from icl_robot.training.qpico.networks import BeliefNetwork, QNetwork
 from icl_robot.training.qpico.replay import Replay
-from icl_robot.training.qpico.trail import Transitions
+from icl_robot.training.qpico.transitions import Transitions
 
 BATCH_TRANSITIONS = 256
 BATCH_EPISODES = 64

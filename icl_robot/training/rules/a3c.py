@@ -38,7 +38,7 @@ class _Worker(Worker):
             if shared["updates"].sum() >= updates:
                 break
             shared["updates"][self.index] += 1
-            self.team.weights.copy_(shared["weights"])  # line 3
+            self.model.weights.copy_(shared["weights"])  # line 3
             segments, figures = self.play(steps, None)  # lines 5 to 11
             shared["steps"][self.index] += int(figures["steps"])
             losses = []
@@ -54,7 +54,7 @@ class _Worker(Worker):
                 critic = (returns - moves.values) ** 2  # line 17, equation 2
                 episodes = int((segment.following == NONE).sum())
                 losses.append((CRITIC_WEIGHT * weight**0.5 * critic - actor).sum() / episodes)
-            self.team.gradient(losses, out=gradient)
+            self.model.gradient(losses, out=gradient)
             adam_step(shared, clip(gradient, 40.0), options.learning_rate)  # line 19
             reports.append(figures | {"loss": sum(loss.item() for loss in losses)})
         return reports

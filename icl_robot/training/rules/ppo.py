@@ -91,7 +91,7 @@ class _Worker(Worker):
 
     @torch.no_grad()
     def collect(self, steps: int) -> Row:
-        self.team.use(self.shared["weights"])
+        self.model.use(self.shared["weights"])
         segments, figures = self.play(steps, self.options.segment)
         self.batches = [self._prepare(network, segment) for network, segment in segments]
         explained = [
@@ -123,7 +123,7 @@ class _Worker(Worker):
             loss, more = self._loss(batch, chosen, entropy_bonus)
             losses.append(loss)
             figures.append(more)
-        self.team.gradient(losses, out=self.shared["gradients"][self.index])
+        self.model.gradient(losses, out=self.shared["gradients"][self.index])
         return merged(figures)
 
     def _loss(self, batch: _Batch, chosen: Tensor, entropy_bonus: float) -> tuple[Tensor, Row]:

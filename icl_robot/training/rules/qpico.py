@@ -19,10 +19,10 @@ from icl_robot.settings.base import Settings
 from icl_robot.settings.training import TrainingConfig
 from icl_robot.training.learner import BaseLearner, Deployable
 from icl_robot.training.qpico.episodes import EXPLORING, MOVED, PEOPLE, PLAIN, Episodes
-from icl_robot.training.qpico.ledger import Ledger, Terms
 from icl_robot.training.qpico.networks import BeliefNetwork, Human, Robot
-from icl_robot.training.qpico.trail import joined
+from icl_robot.training.qpico.shaping import RewardShaping, ShapingWeights
 from icl_robot.training.qpico.trainers import BeliefTrainer, QTrainer
+from icl_robot.training.qpico.transitions import joined
 
 MIX = (PLAIN, PEOPLE, EXPLORING, PEOPLE, EXPLORING, MOVED, EXPLORING, PEOPLE)
 """The kinds of episode, repeated over the boards."""
@@ -90,7 +90,7 @@ class Learner(BaseLearner):
         episodes, drills = self.play(rng, MIX, exploration=(1 + 2 * left) / 3), self._drill(rng)
         losses = []
         for agent, dqn in enumerate(self._dqns):
-            dqn.remember(joined([episodes.trails[agent], drills.trails[agent]]))
+            dqn.remember(joined([episodes.buffers[agent], drills.buffers[agent]]))
             losses.append(dqn.train(rng, options.q_updates, rate, self.progress))
         figures = {
             "reward": episodes.mean_reward(PLAIN),
@@ -148,8 +148,10 @@ class Learner(BaseLearner):
     def _begin(self, game: JuicedGame, mix: tuple[int, ...], rng: np.random.Generator) -> Episodes:
         options, advance = self.options, float(np.interp(self.progress, ADVANCE_ENDS, (1, 0)))
         waste = options.waste * min(self.progress / ADVANCE_ENDS[1], 1)  # no fear of fruit at first
-        ledger = Ledger(game, Terms(options.discount, options.effort, waste, advance))
-        return Episodes(ledger, self.human, self.robot, np.resize(mix, game.boards), rng)
+        shaping = RewardShaping(
+            game, ShapingWeights(options.discount, options.effort, waste, advance)
+        )
+        return Episodes(shaping, self.human, self.robot, np.resize(mix, game.boards), rng)
 
     def _parts(self) -> dict[str, Any]:
         parts = {"human": self.human, "robot": self.robot, "pin": self._pin}

@@ -46,14 +46,19 @@ def ways_to_choose(learner: BaseLearner) -> list[Choose]:
     return ["argmax", "sample"] if choose == "best" else [choose]
 
 
-def trial(learner: BaseLearner, episodes: int) -> tuple[float, Choose]:
+def validate(learner: BaseLearner, episodes: int) -> tuple[float, Choose]:
     """The mean reward under the best way to choose that the config allows, and that way."""
-    seats = {agent: each for each in learner.deployables() for agent in each.agents}
+    policies = {agent: each for each in learner.deployables() for agent in each.agents}
     tallies = {choose: Tally() for choose in ways_to_choose(learner)}
     for game, first in batches(partial(make_game, learner.config.game), episodes):
         for choose, tally in tallies.items():
             game.seeded_reset(SEED, first)
-            play(game, [TorchPlayer(seats[agent], choose) for agent in sorted(seats)], SEED, first)
+            play(
+                game,
+                [TorchPlayer(policies[agent], choose) for agent in sorted(policies)],
+                SEED,
+                first,
+            )
             tally.add(game.rewards().mean(axis=1))
     rewards = [(tally.score().mean_reward, choose) for choose, tally in tallies.items()]
     return max(rewards, key=lambda pair: pair[0])

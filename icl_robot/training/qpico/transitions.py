@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from icl_robot.games.base import NO_ACTION, Ints
-from icl_robot.training.qpico.ledger import Ledger
+from icl_robot.training.qpico.shaping import RewardShaping
 
 
 class Transitions(NamedTuple):
@@ -21,21 +21,21 @@ class Transitions(NamedTuple):
     next_situations: Tensor
 
 
-class Trail:
+class TransitionBuffer:
     """One agent's transitions, each from a turn of its own to its next."""
 
-    def __init__(self, ledger: Ledger, situation_size: int):
-        self._ledger, boards = ledger, len(ledger.totals)
+    def __init__(self, shaping: RewardShaping, situation_size: int):
+        self._shaping, boards = shaping, len(shaping.totals)
         self._situations = np.zeros((boards, situation_size), np.float16)
         self._actions = np.full(boards, NO_ACTION)
-        self._weights, self._totals = ledger.weights.copy(), ledger.totals.copy()
+        self._weights, self._totals = shaping.weights.copy(), shaping.totals.copy()
         self.parts: list[tuple[NDArray[Any], ...]] = []
 
     def turn(self, boards: Ints, situations: Tensor, actions: Ints) -> None:
         self._close(boards, situations.numpy(), goes_on=True)
         self._situations[boards], self._actions[boards] = situations.numpy(), actions
-        self._weights[boards] = self._ledger.weights[boards]
-        self._totals[boards] = self._ledger.totals[boards]
+        self._weights[boards] = self._shaping.weights[boards]
+        self._totals[boards] = self._shaping.totals[boards]
 
     def end(self) -> None:
         """The episodes are over. The last turn is paid whatever the partner earned after it."""
@@ -43,9 +43,9 @@ class Trail:
 
     def _close(self, boards: Ints, after: NDArray[Any], goes_on: bool) -> None:
         begun = self._actions[boards] != NO_ACTION
-        boards, ledger = boards[begun], self._ledger
-        rewards = (ledger.totals[boards] - self._totals[boards]) / self._weights[boards]
-        discounts = goes_on * ledger.weights[boards] / self._weights[boards]
+        boards, shaping = boards[begun], self._shaping
+        rewards = (shaping.totals[boards] - self._totals[boards]) / self._weights[boards]
+        discounts = goes_on * shaping.weights[boards] / self._weights[boards]
         self.parts.append(
             (
                 self._situations[boards],
@@ -57,6 +57,6 @@ class Trail:
         )
 
 
-def joined(trails: list[Trail]) -> Transitions:
-    columns = zip(*(part for trail in trails for part in trail.parts), strict=True)
+def joined(buffers: list[TransitionBuffer]) -> Transitions:
+    columns = zip(*(part for buffer in buffers for part in buffer.parts), strict=True)
     return Transitions(*(torch.from_numpy(np.concatenate(each)) for each in columns))

@@ -14,7 +14,7 @@ from icl_robot.errors import RunError, UserError
 from icl_robot.training.learner import TrainingError
 
 
-class Crew:
+class WorkerPool:
     def __init__(self, size: int, make: Callable[..., Any], *arguments: Any):
         """Member i is `make(i, *arguments)`. Tensors among the arguments are shared, not copied."""
         context = torch.multiprocessing.get_context("spawn")

@@ -10,7 +10,7 @@ from icl_robot.games.juiced import entities as the
 from icl_robot.games.juiced.game import JuicedGame
 
 
-class Terms(NamedTuple):
+class ShapingWeights(NamedTuple):
     """All but the discount are shares of the best serving."""
 
     discount: float
@@ -20,14 +20,14 @@ class Terms(NamedTuple):
     """A factor on what is paid ahead for each stage of an order."""
 
 
-class Ledger:
+class RewardShaping:
     """What each agent has earned, discounted by that agent's own turns.
 
     One discount for the team's reward would have to follow one agent's clock. A robot could then
     bring the human's serving nearer just by waiting, and it learns to do so instead of working.
     """
 
-    def __init__(self, game: JuicedGame, terms: Terms):
+    def __init__(self, game: JuicedGame, terms: ShapingWeights):
         self.game, self._terms = game, terms
         self._scale = game.prices.max() or 1.0
         self._stages = terms.advance * _stages(game)
