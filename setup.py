@@ -9,12 +9,13 @@ SHARED = [path for top in ("config", "launch", "models") for path in Path(top).r
 # CI tests each minimum here but torch's: see .ci/oldest.txt and requirements-dev.txt.
 WRAP = ["onnx>=1.16"]
 TRAIN = ["torch>=2.7", *WRAP, "onnxscript>=0.7.2", "tensorboardX>=2.6.2.2"]
-PLOTS = ["matplotlib>=3.7", "pillow>=10.2", "jinja2>=3"]
+MAPS = ["pillow>=10.2"]
+PLOTS = ["matplotlib>=3.7", *MAPS, "jinja2>=3"]
 BAGS = ["rosbags>=0.11", "zstandard"]
 PHYSICS = [
     "mujoco-core>=4.2; python_version >= '3.11'",
     "mujoco>=3.5; python_version < '3.11'",
-    "pillow>=10.2",
+    *MAPS,
 ]
 PETTINGZOO = ["pettingzoo>=1.24"]
 
@@ -47,6 +48,7 @@ setup(
     extras_require={
         "train": TRAIN + PLOTS,
         "wrap": WRAP,
+        "maps": MAPS,
         "plots": PLOTS,
         "bags": BAGS + PLOTS,
         "pettingzoo": PETTINGZOO,

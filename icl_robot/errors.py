@@ -40,7 +40,8 @@ def os_error(error: OSError) -> str:
 _EXTRAS = {
     "wrap": ("onnx",),
     "train": ("torch", "onnxscript", "tensorboardX"),
-    "plots": ("matplotlib", "PIL", "jinja2"),
+    "maps": ("PIL",),
+    "plots": ("matplotlib", "jinja2"),
     "bags": ("rosbags", "zstandard"),
     "physics": ("mujoco",),
     "pettingzoo": ("pettingzoo", "gymnasium"),

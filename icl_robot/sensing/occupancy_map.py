@@ -1,4 +1,4 @@
-"""Reads a Nav2 map, a YAML file and its image, as `map_server` does."""
+"""Reads a Nav2 map, a YAML file and its image, as `map_server` does, or a MovingAI map."""
 
 import cmath
 import io
@@ -13,11 +13,15 @@ from pydantic import BeforeValidator, Field, model_validator
 from icl_robot.errors import UserError
 from icl_robot.settings.base import Settings, UserPath
 from icl_robot.settings.files import read_bytes
+from icl_robot.settings.text_map import checked_rows
 from icl_robot.settings.yaml_file import load
 
 FREE, OCCUPIED, UNKNOWN = 0, 100, -1
 MAX_CELLS = 25_000_000
 MAX_IMAGE_BYTES = 4 * MAX_CELLS + 1000
+MAX_MOVING_AI_SIDE = 2048
+_PASSABLE, _IMPASSABLE = ".GS", "@OTW"
+"""MovingAI's symbols (Sturtevant 2012)."""
 Mode = Literal["trinary", "scale", "raw"]
 
 
@@ -61,47 +65,80 @@ class OccupancyMap(NamedTuple):
         )
 
 
-def read_map(path: Path) -> OccupancyMap:
+def read_map(path: Path, cell_m: float = 1.0) -> OccupancyMap:
+    """A MovingAI `.map` states no scale. Its cells are `cell_m` wide, from [0, 0] at its bottom
+    left corner.
+    """
+    if path.suffix.lower() == ".map":
+        cells = np.where(read_moving_ai(path), FREE, OCCUPIED)
+        return OccupancyMap(cells[::-1].astype(np.int8), cell_m, 0j, 0.0)
     file = load(MapFile, path)
-    colour, alpha = _read_image(file.image, path)
+    shades, white, alpha = _read_image(file.image, path)
+    if alpha is not None and file.mode == "trinary":  # there alpha counts as a fourth colour
+        shades, white = shades + alpha, white + 255
+    cells = _values(file, np.arange(white + 1) / white)[shades[::-1]]
+    if alpha is not None and file.mode == "scale":
+        cells[alpha[::-1] < 255] = UNKNOWN
+    x_m, y_m, yaw_rad = file.origin
+    return OccupancyMap(cells, file.resolution, complex(x_m, y_m), yaw_rad)
+
+
+def read_moving_ai(path: Path, max_side: int = MAX_MOVING_AI_SIDE) -> NDArray[np.bool_]:
+    """(rows, columns) from the top left: whether each cell is passable."""
+    text = read_bytes(path, 10_000_000).decode("utf-8-sig", "replace")
+    lines = [line.strip() for line in text.splitlines()]
+    if "map" not in lines:
+        raise UserError(f"{path} is no MovingAI map: it has no line that says `map`.")
+    header = dict(words for line in lines[: lines.index("map")] if len(words := line.split()) == 2)
+    try:
+        cells = "\n".join(lines[lines.index("map") + 1 :])
+        rows = checked_rows(cells, _PASSABLE + _IMPASSABLE, max_side)
+    except ValueError as error:
+        raise UserError(f"{path}: {error}") from None
+    for key, found in (("height", len(rows)), ("width", len(rows[0]))):
+        if header.get(key) != str(found):
+            raise UserError(
+                f"{path} has a {key} of {found}, but its header says {header.get(key)}. "
+                "Copy the whole file again."
+            )
+    return np.isin([list(row) for row in rows], list(_PASSABLE))
+
+
+def _values(file: MapFile, brightness: NDArray[Any]) -> NDArray[np.int8]:
+    """The cell for each brightness from 0 to 1."""
     if file.mode == "raw":
-        cells = np.rint(255 * colour)
+        cells = np.rint(255 * brightness)
         cells[cells > OCCUPIED] = UNKNOWN
     else:
-        if alpha is not None and file.mode == "trinary":  # there alpha counts as a fourth colour
-            colour = (3 * colour + alpha) / 4
-        occupancy = colour if file.negate else 1 - colour
-        cells = np.full(colour.shape, UNKNOWN, np.float64)
+        occupancy = brightness if file.negate else 1 - brightness
+        cells = np.full(len(brightness), UNKNOWN, np.float64)
         if file.mode == "scale" and file.occupied_thresh > file.free_thresh:
             span = file.occupied_thresh - file.free_thresh
             cells = np.rint(OCCUPIED * (occupancy - file.free_thresh) / span)
         cells[occupancy < file.free_thresh] = FREE
         cells[occupancy > file.occupied_thresh] = OCCUPIED
-        if alpha is not None and file.mode == "scale":
-            cells[alpha < 1] = UNKNOWN
-    x_m, y_m, yaw_rad = file.origin
-    return OccupancyMap(cells[::-1].astype(np.int8), file.resolution, complex(x_m, y_m), yaw_rad)
+    return np.asarray(cells, np.int8)
 
 
-def _read_image(path: Path, named_in: Path) -> tuple[NDArray[Any], NDArray[Any] | None]:
-    """(rows, columns) of brightness, and of opacity if it has any, each from 0 to 1."""
-    from PIL import Image
-
+def _read_image(path: Path, named_in: Path) -> tuple[NDArray[Any], int, NDArray[Any] | None]:
+    """(rows, columns) of shades, the shade of white, and any opacities from 0 to 255."""
     if not path.is_file():
         raise UserError(
             f"{named_in}: its image {path} is missing. Correct `image`, or copy it there."
         )
+    from PIL import Image
+
     content = io.BytesIO(read_bytes(path, MAX_IMAGE_BYTES))
     try:
         image = Image.open(content, formats=("PPM", "PNG", "BMP", "JPEG"))
         if image.width * image.height > MAX_CELLS:
             raise Image.DecompressionBombError
         if image.mode.startswith("I"):
-            return np.asarray(image) / 65535, None
+            return np.asarray(image), 65535, None
         pixels = np.asarray(image.convert("RGBA"))
     except Image.DecompressionBombError:
         raise UserError(f"{path} has over {MAX_CELLS:,} cells. Crop it or coarsen it.") from None
     except (OSError, ValueError, SyntaxError):
         raise UserError(f"{path} is damaged, or no PGM, PNG, BMP or JPEG. Save it again.") from None
-    alpha = pixels[..., 3] / 255 if image.has_transparency_data else None
-    return pixels[..., :3].mean(axis=2) / 255, alpha
+    alpha = pixels[..., 3] if image.has_transparency_data else None
+    return pixels[..., :3].sum(axis=2, dtype=np.uint16), 3 * 255, alpha

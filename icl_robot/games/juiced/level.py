@@ -5,8 +5,8 @@ from typing import Any
 from pydantic import Field, field_validator
 
 from icl_robot.games.juiced.entities import ORDERS, SYMBOLS
-from icl_robot.games.text_map import Place, checked_rows, fault, places
 from icl_robot.settings.base import Settings, VersionOne
+from icl_robot.settings.text_map import Place, checked_rows, fault, places
 
 MAX_LEVEL_SIDE = 20
 _CABINETS = {"1": "AE", "2": "OF"}

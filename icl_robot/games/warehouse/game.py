@@ -13,11 +13,11 @@ from icl_robot.games.base import Bools, Ints
 from icl_robot.games.grid import DIRECTIONS, GridGame
 from icl_robot.games.picture import Picture, Thing
 from icl_robot.games.role import ObservationField, Role
-from icl_robot.games.text_map import places
 from icl_robot.games.warehouse.layout import MAX_DOCKS, Layout, distances
 from icl_robot.games.warehouse.site_maps import SiteMap, layout_of
 from icl_robot.settings.base import Settings, folder_of, parse
 from icl_robot.settings.shipped import find
+from icl_robot.settings.text_map import places
 from icl_robot.settings.yaml_file import read_yaml
 
 ACTIONS = (*DIRECTIONS, "stay")

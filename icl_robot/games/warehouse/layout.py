@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import field_validator
 
 from icl_robot.games.grid import DIRECTIONS
-from icl_robot.games.text_map import Place, checked_rows, fault, places
 from icl_robot.settings.base import Settings, VersionOne
+from icl_robot.settings.text_map import Place, checked_rows, fault, places
 
 MAX_DOCKS, MAX_SIDE = 20, 256
 

@@ -2,22 +2,17 @@
 
 import cmath
 import math
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from icl_robot.errors import UserError
-from icl_robot.games.text_map import Place, checked_rows
 from icl_robot.games.warehouse.layout import MAX_DOCKS, MAX_SIDE, Layout, distances
-from icl_robot.sensing.occupancy_map import FREE, read_map
+from icl_robot.sensing.occupancy_map import FREE, read_map, read_moving_ai
 from icl_robot.settings.base import Settings, UserPath, parse
-from icl_robot.settings.files import read_bytes
+from icl_robot.settings.text_map import Place
 from icl_robot.settings.world import Point
-
-_PASSABLE, _IMPASSABLE = ".GS", "@OTW"
-"""MovingAI's symbols (Sturtevant 2012)."""
 
 
 class SiteMap(Settings):
@@ -53,7 +48,9 @@ class SiteMap(Settings):
 
 def layout_of(site: SiteMap) -> Layout:
     """Floor that no dock can be reached from, such as the inside of a rack, becomes shelves."""
-    free, docks = _from_nav2(site) if site.is_nav2 else (_from_moving_ai(site.file), site.docks)
+    free, docks = (
+        _from_nav2(site) if site.is_nav2 else (read_moving_ai(site.file, MAX_SIDE), site.docks)
+    )
     names = [f"{site.file}: the dock at {list(given)}" for given in site.docks or site.docks_m]
     for name, (row, column) in zip(names, docks, strict=True):
         if not (0 <= row < free.shape[0] and 0 <= column < free.shape[1]):
@@ -70,26 +67,6 @@ def layout_of(site: SiteMap) -> Layout:
     for places, symbol in ((reached, "."), (docks, "D")):
         symbols[tuple(zip(*places, strict=True))] = symbol
     return parse(Layout, {"map": "\n".join(map("".join, symbols))}, site.file)
-
-
-def _from_moving_ai(path: Path) -> NDArray[np.bool_]:
-    text = read_bytes(path, 10_000_000).decode("utf-8-sig", "replace")
-    lines = [line.strip() for line in text.splitlines()]
-    if "map" not in lines:
-        raise UserError(f"{path} is no MovingAI map: it has no line that says `map`.")
-    header = dict(words for line in lines[: lines.index("map")] if len(words := line.split()) == 2)
-    try:
-        cells = "\n".join(lines[lines.index("map") + 1 :])
-        rows = checked_rows(cells, _PASSABLE + _IMPASSABLE, MAX_SIDE)
-    except ValueError as error:
-        raise UserError(f"{path}: {error}") from None
-    for key, found in (("height", len(rows)), ("width", len(rows[0]))):
-        if header.get(key) != str(found):
-            raise UserError(
-                f"{path} has a {key} of {found}, but its header says {header.get(key)}. "
-                "Copy the whole file again."
-            )
-    return np.isin([list(row) for row in rows], list(_PASSABLE))
 
 
 def _from_nav2(site: SiteMap) -> tuple[NDArray[np.bool_], tuple[Place, ...]]:
