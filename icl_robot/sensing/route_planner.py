@@ -94,8 +94,8 @@ class Planner:
         if math.isfinite(self.costs[cell := int(self.cells_at(point))]):
             return cell
         cells = self.cells_around(np.array([point]), within_m).ravel()
-        cells = cells[np.isfinite(self.costs[cells])]
-        return int(cells[np.abs(self.points_of(cells) - point).argmin()]) if len(cells) else None
+        away_m = np.where(self.costs[cells] < np.inf, np.abs(self.points_of(cells) - point), np.inf)
+        return int(cells[away_m.argmin()]) if away_m.min() <= within_m + self.cell_m else None
 
     def cells_at(self, points: Any) -> Any:
         """Indices into `costs`. A point off the map gets a cell of the rim, which is a wall."""
