@@ -7,6 +7,7 @@ colour on the way. Dense layers, shared between guesses and actions, learn what 
 """
 
 from itertools import combinations
+from math import comb
 
 import torch
 from pydantic import Field
@@ -26,7 +27,7 @@ LONGEST_ROUTE = 5
 """In coins. One agent seldom reaches more."""
 FAR = 40
 """Beyond any route. Six legs of this length still fit in a byte."""
-CHUNK = 256
+CHUNK = 128
 """Observations planned at once in training, so that the tables stay in the processor's cache."""
 ACTION_FEATURES, GUESS_FEATURES = 64, 96
 
@@ -85,8 +86,10 @@ class _Lengths(nn.Module):
 
 class Network(CoinNetwork):
     neighbours: Tensor
-    sizes: Tensor
-    unions: Tensor
+    counts: Tensor
+    disjoint: Tensor
+    by_size: Tensor
+    by_union_size: Tensor
     steps: Tensor
 
     def __init__(self, game: Game, agent: int, options: Options):
@@ -103,10 +106,17 @@ class Network(CoinNetwork):
         stopped = torch.from_numpy(game.walls)[neighbours]
         size = torch.tensor([subset.bit_count() for subset in range(2**coins)])
         subset, count = torch.arange(2**coins), torch.arange(coins + 1)
+        of_size = (size == count[:, None]).float()
+        # [k, subset]: the weight of the routes that avoid a subset, in the count of those that
+        # leave exactly `coins - k` coins.
+        left = range(coins, -1, -1)
+        signed = torch.tensor([[(-1) ** (s + k) * comb(s, k) for s in size.tolist()] for k in left])
         buffers = {
             "neighbours": neighbours.where(~stopped, neighbours[:, -1:]),
-            "sizes": size == count[:, None],
-            "unions": size[subset[:, None] | subset] == count[:, None, None],
+            "counts": count,
+            "disjoint": subset[:, None] & subset == 0,
+            "by_size": torch.kron(of_size, of_size),
+            "by_union_size": torch.kron(signed, signed),
             "steps": torch.tensor([(0, 0), *(DIRECTIONS.get(each, (0, 0)) for each in ACTIONS)]),
         }
         for name, values in buffers.items():
@@ -163,11 +173,11 @@ class Network(CoinNetwork):
         between = (between + pair_gone).clamp(max=FAR).flatten(0, 1)
         lengths = self.lengths(between.to(length_type), _paired(to_coins).to(length_type))
         moves = torch.cat([(left - 1).clamp(min=0).expand(5, -1), partner_left]).repeat(1, 2)
-        within = (lengths <= moves.to(length_type)).to(working_type(seen))
+        within = (lengths <= moves.to(length_type)).float()
         mine, theirs = (
             self.by_colour(seen, each, order) for each in ("gathered", "partner_gathered")
         )
-        ways = self._ways(within, _paired((mine + theirs).permute(1, 2, 0)).long())
+        ways = self._route_counts(within, _paired((mine + theirs).permute(1, 2, 0)).long())
 
         # Has the partner been walking straight at the coins of a colour?
         walked = self.steps[self.field(seen, "partner_moves").long() + 1].sum(1).T
@@ -194,27 +204,28 @@ class Network(CoinNetwork):
         rows = torch.cat([of_actions.flatten(1), of_guess], 1)
         return torch.unflatten(rows, 0, (2, -1)).transpose(0, 1)
 
-    def _ways(self, within: Tensor, held: Tensor) -> Tensor:
+    def _route_counts(self, within: Tensor, held: Tensor) -> Tensor:
         """How many routes reach each pair of totals, squashed into [0, 1).
 
         within is (subsets, 6, n): which subsets of the coins I can gather after each action, and
         which my partner can. held is (2, n). Returns (n, 11, totals): mine alone after each action,
         ours together after each action, and my partner's alone.
+
+        Pairs of routes are counted by inclusion and exclusion: the pairs that both avoid a set of
+        coins are a product of two counts. float32 holds every sum exactly.
         """
-        counts, side = self.sizes.shape
-        sets = within.flatten(0, 1).T.unflatten(1, (side, side, 6))  # [n, guessed, own, start]
-        sets = sets.permute(0, 3, 1, 2).contiguous()
-        alone = sets.flatten(2) @ torch.kron(self.sizes, self.sizes).T
-        # theirs[(j, i), (a, b)]: the partner's routes that, with my subsets a and b, make j and i.
-        own = (sets[:, :5] @ self.unions.flatten(0, 1).T).unflatten(3, (counts, side))
-        guessed = (self.unions.flatten(0, 1) @ sets[:, 5]).unflatten(1, (counts, side)).flatten(2)
-        together = own.permute(0, 1, 3, 2, 4).flatten(3).flatten(1, 2) @ guessed.transpose(1, 2)
-        together = together.unflatten(1, (5, counts)).transpose(2, 3).flatten(2)
-        ways = torch.cat([alone[:, :5], together, alone[:, 5:]], 1)
-        to_come = (torch.arange(counts, device=held.device) - held[:, :, None]).clamp(min=0)
+        counts, side = len(self.counts), len(self.disjoint)
+        with torch.autocast(within.device.type, enabled=False):
+            avoiding = self.disjoint @ torch.unflatten(within.flatten(1), 0, (side, side))
+            avoiding = (self.disjoint @ avoiding.flatten(1)).view(side * side, 6, -1)
+            pairs = (avoiding[:, :5] * avoiding[:, 5:]).flatten(1)
+            together = (self.by_union_size @ pairs).view(counts * counts, 5, -1)
+            alone = (self.by_size @ within.flatten(1)).view(counts * counts, 6, -1)
+        routes = torch.cat([alone[:, :5], together, alone[:, 5:]], 1)
+        routes = (routes / (routes + 0.5)).to(working_type(within)).permute(2, 1, 0)
+        to_come = (self.counts.long() - held[:, :, None]).clamp(min=0)
         place = (to_come[1][:, :, None] * counts + to_come[0][:, None]).flatten(1)
-        ways = torch.gather(ways, 2, place[:, None].expand(-1, 11, -1))
-        return torch.div(ways, ways + 0.5)
+        return torch.gather(routes, 2, place[:, None].expand(-1, 11, -1))
 
 
 def _guessed(by_colour: Tensor) -> Tensor:
