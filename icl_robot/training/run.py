@@ -20,6 +20,7 @@ from icl_robot.training.metrics import Row as Row
 from icl_robot.training.migration import upgraded
 from icl_robot.training.run_folder import RunFolder
 from icl_robot.training.validation import validate
+from icl_robot.training.worker_pool import tune_process
 
 CHECKPOINT_EVERY_S = 15.0
 MAX_METRICS_ROWS = 2000
@@ -29,7 +30,7 @@ _DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO)
 def make_learner(config: TrainingConfig, device: str = "cpu") -> BaseLearner:
     if device == "cuda" and not torch.cuda.is_available():
         raise UserError("--device cuda: this torch finds no GPU. Use --device cpu.")
-    torch.set_num_threads(1)  # more cores are more workers, which scale better than threads
+    tune_process()
     config = upgraded(config) if config.format_version == 1 else config
     rule = look_up("rule", config.rule)
     with closing(make_game(config.game)) as game:

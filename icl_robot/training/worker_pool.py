@@ -1,6 +1,7 @@
 """Runs one object in each of several processes, this one included."""
 
 import contextlib
+import ctypes
 import signal
 import sys
 from collections.abc import Callable
@@ -12,6 +13,19 @@ import torch.multiprocessing
 
 from icl_robot.errors import RunError, UserError
 from icl_robot.training.learner import TrainingError
+
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def tune_process() -> None:
+    """Set this process up for training."""
+    torch.set_num_threads(1)  # more cores are more workers, which scale better than threads
+    if sys.platform == "linux":
+        # glibc would hand each update's tensors back to the kernel, and fault them in again.
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
 
 
 class WorkerPool:
@@ -71,7 +85,7 @@ def _serve(connection: Connection) -> None:
     # The first process hears these too, and closes the pipe once it has made a checkpoint.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
-    torch.set_num_threads(1)
+    tune_process()
     sys.stdout = sys.stderr  # whatever a game prints is no part of the command's result
     with contextlib.suppress(EOFError, ConnectionError):
         try:

@@ -167,16 +167,20 @@ def test_on_a_large_board_offsets_learns_and_exports_without_its_dense_input(tmp
     assert policy.card.score.mean_reward > RunFolder(tmp_path / "run").rows()[0]["reward"] + 2
 
 
-def test_the_papers_network_is_a_dense_layer_and_torchs_own_lstm():
+def test_the_papers_network_is_a_dense_layer_and_torchs_own_lstm_in_value_and_gradient():
     (network,) = learner(network="paper").model.networks
     lstm, features = torch.nn.LSTM(64, 64), torch.rand(4, 9, network.dense.in_features)
+    features.requires_grad_()
     with torch.no_grad():
         admit, keep, emit, candidate = network.gates.weight.chunk(4)
         weights = torch.cat([admit, keep, candidate / 2, emit])
         lstm.weight_ih_l0[:], lstm.weight_hh_l0[:] = weights.chunk(2, dim=1)
         lstm.bias_ih_l0[:] = lstm.bias_hh_l0[:] = 0
-        expected = network.heads.split(lstm(network.dense(features).relu())[0])
-        torch.testing.assert_close(network(features, torch.zeros(9, 128))[:2], expected)
+    theirs = network.heads.split(lstm(network.dense(features).relu())[0])
+    ours = network(features, torch.zeros(9, 128))[:2]
+    torch.testing.assert_close(ours, theirs)
+    gradients = (torch.autograd.grad(each[0].square().sum(), features) for each in (ours, theirs))
+    torch.testing.assert_close(*gradients)
 
 
 @pytest.mark.parametrize("name", ["paper", "tog"])

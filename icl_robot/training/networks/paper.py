@@ -49,6 +49,42 @@ class _SumOfRows(torch.autograd.Function):
         return embedding_bag(bags[0], gradient.contiguous(), bags[1], mode="sum"), None
 
 
+class _LstmCell(torch.autograd.Function):
+    """The gates' (4 width, n) sums, which it overwrites, and the cell -> the hidden state and cell.
+
+    tanh(x) is 2 sigmoid(2x) - 1, which is quicker on a CPU. The candidate's weights hold the 2 of
+    2x, and the cell is kept doubled. The backward pass is written out because autograd's would
+    join the four gates' gradients in new memory, at a fifth of the time of training.
+    """
+
+    @staticmethod
+    def forward(context: Any, sums: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
+        gates = sums.detach().sigmoid_()
+        admit, keep, emit, candidate = gates.chunk(4)
+        kept = keep * cell
+        cell = torch.addcmul(kept, admit, candidate.sub_(0.5), value=4)
+        squashed = cell.sigmoid().mul_(2).sub_(1)
+        context.parts = gates, kept, squashed
+        return emit * squashed, cell
+
+    @staticmethod
+    def backward(context: Any, of_hidden: Tensor, of_cell: Tensor) -> tuple[Tensor, Tensor]:
+        """Each gate's memory takes that gate's gradient, so this can run only once."""
+        (gates, kept, squashed), context.parts = context.parts, None
+        admit, keep, emit, centred = gates.chunk(4)
+        through = of_hidden * emit
+        of_sum = through * squashed
+        of_cell = torch.add(of_cell, through.addcmul_(of_sum, squashed, value=-1), alpha=0.5)
+        torch.addcmul(of_sum, of_sum, emit, value=-1, out=emit)
+        of_earlier_cell = of_cell * keep
+        torch.addcmul(kept, kept, keep, value=-1, out=keep).mul_(of_cell)
+        through = torch.mul(of_cell, admit, out=through)
+        of_sum = torch.mul(through, centred, out=of_sum).mul_(4)
+        torch.addcmul(of_sum, of_sum, admit, value=-1, out=admit)
+        torch.addcmul(through, of_sum, centred, value=-1, out=centred)
+        return gates, of_earlier_cell
+
+
 class Network(CoinNetwork):
     colours = 1
     """How many agents' colours are among the inputs, last and mine first."""
@@ -121,20 +157,16 @@ class Network(CoinNetwork):
     def recur(self, sums: list[Tensor], state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The rest of the network, from the dense layer's (width, n) sums at each time.
 
-        The LSTM is spelled out because torch's own, and its tanh, take three times as long on a
-        CPU. tanh(x) is 2 sigmoid(2x) - 1, and for the candidate the weights hold the 2 of 2x.
-        The cell is kept doubled for the same reason. With units first, each gate is one block.
+        The LSTM is spelled out because torch's own takes three times as long on a CPU. With units
+        first, each gate is one block of memory.
         """
         hidden, cell = state.T.to(sums[0].dtype).chunk(2)
         of_inputs, of_hidden = self.gates.weight.chunk(2, 1)
         outputs = []
         for inputs in sums:
             gates = torch.addmm(self.gates.bias[:, None], of_inputs, inputs.relu())
-            gates = gates.addmm_(of_hidden.to(gates.dtype), hidden).sigmoid_()
-            admit, keep, emit, candidate = gates.chunk(4)
-            cell = torch.addcmul(keep * cell, admit, candidate - 0.5, value=4)
-            squashed = cell.sigmoid()
-            hidden = emit * (squashed + squashed - 1)
+            gates = gates.addmm_(of_hidden.to(gates.dtype), hidden)
+            hidden, cell = _LstmCell.apply(gates, cell)  # type: ignore[no-untyped-call]
             outputs.append(by_unit(self.heads, hidden).T)
         every = torch.stack(outputs).float()
         return every[..., :-1], every[..., -1], torch.cat([hidden, cell]).T
