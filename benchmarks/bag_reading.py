@@ -15,9 +15,9 @@ from seeker import seeker
 from timing import timed
 
 from icl_robot.recording.bag.metadata import Topic
-from icl_robot.recording.bag.reader import Bag
 from icl_robot.recording.bag.writer import BagWriter
-from icl_robot.recording.trips.bag import TripBag, has_floor
+from icl_robot.recording.grid.bag import Bag
+from icl_robot.recording.sensor.bag import TripBag, has_floor
 
 CASES = {
     # The simulation, how many episodes of it are recorded, and how many are read.

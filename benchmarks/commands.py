@@ -28,7 +28,7 @@ def show(*words):
 def decisions():
     for name in ("coin_icl", "coin_best", "juice_robot", "warehouse"):
         controller = icl_robot.Controller(name)
-        game = make_game(controller.policy.card.game)
+        game = make_game(controller.policy.metadata.game)
         game.seeded_reset(0, 0)
         seen = game.observe(game.roles.index(controller.policy.role))[0]
         seconds = (

@@ -51,11 +51,11 @@ def rewards(players, episodes):
 
 
 def drift():
-    card = Policy.load("coin_icl").card
+    metadata = Policy.load("coin_icl").metadata
     normal, strange = rewards(["coin_icl"], 20_000), rewards(["coin_icl", "random"], 5000)
     alarms, delays = 0, []
     for _ in SEEDS:
-        detector = Drift(card.table, card.estimator.sigma_floor)
+        detector = Drift(metadata.table, metadata.estimator.sigma_floor)
         for _ in range(1000):
             before = detector.warning
             detector.add(next(normal))

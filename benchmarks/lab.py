@@ -20,12 +20,12 @@ from geometry_msgs.msg import TwistStamped
 from std_msgs.msg import String
 
 from icl_robot.ros import messages, motion
-from icl_robot.ros.console.visitor import visit
+from icl_robot.ros.console.client_node import visit
 from icl_robot.ros.launching import processes
 from icl_robot.ros.launching.node_plan import NodePlan, parameters
 from icl_robot.ros.messages import STREAM
 from icl_robot.runtime.protocol import Result
-from icl_robot.runtime.robots.protocol import ZERO, Report
+from icl_robot.runtime.watchdog.protocol import ZERO, Report
 from icl_robot.settings.scenario import Scenario
 from icl_robot.settings.world import MockBaseSettings
 from icl_robot.settings.yaml_file import load
@@ -72,10 +72,16 @@ class Host:
         """(time, whether it moves, linear speed) of each velocity that the base is sent."""
         self.report = None
         script = f"{OWN_MEMORY}; echo; exec sleep infinity"
-        holder = lab.start(["unshare", "--net", "--mount", "sh", "-ec", script], piped=True)
-        holder.stdout.readline()
-        self.enter = ["nsenter", f"--target={holder.pid}", "--net", "--mount", f"--wd={Path.cwd()}"]
-        shell(f"ip link add {self.port} type veth peer name eth0 netns {holder.pid}")
+        reservation = lab.start(["unshare", "--net", "--mount", "sh", "-ec", script], piped=True)
+        reservation.stdout.readline()
+        self.enter = [
+            "nsenter",
+            f"--target={reservation.pid}",
+            "--net",
+            "--mount",
+            f"--wd={Path.cwd()}",
+        ]
+        shell(f"ip link add {self.port} type veth peer name eth0 netns {reservation.pid}")
         shell(f"ip link set {self.port} master lan up")
         address = f"ip address add 10.0.0.{index + 2}/24 dev eth0"
         shell(f"{address}; ip link set lo up; ip link set eth0 up", self.enter)
@@ -91,7 +97,9 @@ class Host:
 
     def listen(self, node):
         self.report = None
-        motion.Inlet(node, f"/{self.robot.name}/{motion.REPORT}", Report.unpack, self._on_report)
+        motion.ArraySubscription(
+            node, f"/{self.robot.name}/{motion.REPORT}", Report.unpack, self._on_report
+        )
 
     def carry_to_start(self):
         if self.base:
@@ -143,10 +151,10 @@ class Lab(ExitStack):
     def listen(self):
         """With a new node, which unlike ours under test need not survive a partition."""
         self._visit.close()
-        self.visitor = self._visit.enter_context(visit("lab", "/"))
-        self.visitor.node.create_subscription(String, "floor/results", self._on_result, STREAM)
+        self.client = self._visit.enter_context(visit("lab", "/"))
+        self.client.node.create_subscription(String, "floor/results", self._on_result, STREAM)
         for host in self.hosts:
-            host.listen(self.visitor.node)
+            host.listen(self.client.node)
 
     def launcher(self, part, *name):
         if self.ros2:
@@ -166,12 +174,12 @@ class Lab(ExitStack):
         return self.running[-1]
 
     def wait(self, condition, what):
-        if not self.visitor.wait(condition, PATIENCE_S):
+        if not self.client.wait(condition, PATIENCE_S):
             log, reports = (self.folder / "log").read_text(), [host.report for host in self.hosts]
             raise SystemExit(f"{log[-6000:]}\n{reports}\nWaited in vain until {what}.")
 
     def watch(self, seconds):
-        self.visitor.wait(lambda: False, seconds)
+        self.client.wait(lambda: False, seconds)
 
     def operate(self, *words, remedy=None):
         """Run `icl-robot` until it succeeds, as a person would, who tries `remedy` in the end."""
@@ -210,9 +218,9 @@ def tap(name):
         velocity = motion.to_velocity(message)
         print(json.dumps([time.monotonic(), velocity != ZERO, velocity.linear_m_s]), flush=True)
 
-    with visit("tap", f"/{name}") as visitor:
-        visitor.node.create_subscription(TwistStamped, "cmd_vel", on_twist, 100)
-        visitor.wait(lambda: False, float("inf"))
+    with visit("tap", f"/{name}") as client:
+        client.node.create_subscription(TwistStamped, "cmd_vel", on_twist, 100)
+        client.wait(lambda: False, float("inf"))
 
 
 if __name__ == "__main__":

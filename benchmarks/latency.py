@@ -68,7 +68,7 @@ def measure(children):
     from std_msgs.msg import Float64MultiArray
 
     from icl_robot.games.coin.game import CoinGame, CoinOptions
-    from icl_robot.ros.messages import Outlet
+    from icl_robot.ros.messages import ArrayPublisher
     from icl_robot.ros.spinning import make_executor
     from icl_robot.runtime.protocol import Observation, Status
 
@@ -79,7 +79,7 @@ def measure(children):
     def on_action(message):
         answers[int(message.data[3])] = time.perf_counter(), int(message.data[6])
 
-    outlets = {name: Outlet(node, f"/{name}/observation") for name in children}
+    array_publishers = {name: ArrayPublisher(node, f"/{name}/observation") for name in children}
     for name in children:
         node.create_subscription(Float64MultiArray, f"/{name}/action", on_action, 10)
     game, numbers = CoinGame(CoinOptions()), iter(range(1, 10**9))
@@ -90,7 +90,7 @@ def measure(children):
         observation = Observation(*header, game.observe(0)[0])
         while number not in answers:  # again only until the two have found each other
             sent = time.perf_counter()
-            outlets[name].send(observation)
+            array_publishers[name].send(observation)
             while number not in answers and time.perf_counter() < sent + 1:
                 executor.spin_once(timeout_sec=1)
         received, action = answers.pop(number)

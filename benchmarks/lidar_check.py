@@ -12,10 +12,10 @@ from array import array
 
 import numpy as np
 
-from icl_robot.runtime.robots.locator import Reading
-from icl_robot.runtime.robots.plane import Pose
-from icl_robot.runtime.robots.protocol import Order, Velocity, Verb
-from icl_robot.runtime.robots.watchdog import Watchdog
+from icl_robot.runtime.geometry import Pose
+from icl_robot.runtime.watchdog.locator import Reading
+from icl_robot.runtime.watchdog.protocol import Order, OrderType, Velocity
+from icl_robot.runtime.watchdog.watchdog import Watchdog
 from icl_robot.sensing.scan import Scan
 from icl_robot.settings.robots import Base, WatchdogSettings
 
@@ -41,7 +41,7 @@ def measure(size_m, beams, fleet):
         now = 0.5 + tick / 50
         pose = pose.after(dog.velocity.planar, dog.velocity.angular_rad_s, 0.02)
         dog.on_reading(Reading(pose, now), now)
-        dog.on_order(Order(dog.tick(now).token, 0, Verb.ARM), now)
+        dog.on_order(Order(dog.tick(now).token, 0, OrderType.ARM), now)
         dog.on_twist(Velocity(0.22, 0.5), now, now)
         if tick % 5 == 0:
             ranges = array("f", rng.normal(true_m, 0.01))

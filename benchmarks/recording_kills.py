@@ -16,8 +16,8 @@ sys.path.append(str(Path(__file__).parents[1] / "test"))
 from ros_graph import Graph
 from std_msgs.msg import String
 
-from icl_robot.recording.bag.reader import Bag
-from icl_robot.recording.replay.check import Replay
+from icl_robot.recording.grid.bag import Bag
+from icl_robot.recording.grid.replay import Replay
 from icl_robot.ros import messages
 from icl_robot.ros.launching import plan
 from icl_robot.ros.launching.nodes import recorder_node

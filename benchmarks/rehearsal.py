@@ -20,10 +20,10 @@ from ros_graph import Graph
 from std_msgs.msg import Float64MultiArray
 
 from icl_robot.ros import messages, motion
-from icl_robot.ros.launching.bodies import bodies
-from icl_robot.ros.launching.cast import cast
+from icl_robot.ros.launching.motion_nodes import bodies
+from icl_robot.ros.launching.resolved_scenario import resolve
+from icl_robot.runtime.geometry import GridFrame
 from icl_robot.runtime.protocol import Observation
-from icl_robot.runtime.robots.plane import Layout
 from icl_robot.settings.scenario import Request
 
 
@@ -31,9 +31,9 @@ class Referee:
     """For the Coin Game, whose observations tell each robot the cell that the floor believes."""
 
     def __init__(self, graph, request):
-        players = cast(request)
+        players = resolve(request)
         self.game, self.bodies = players.game, bodies(players, request)
-        self.layout = Layout(players.scenario.room, rehearsal=True)
+        self.grid = GridFrame(players.scenario.room, rehearsal=True)
         self.points, self.judged = {}, set()
         self.least_gap_m, self.worst_miss_m, self.wrong_cells = math.inf, 0.0, 0
         for robot, name in enumerate(players.names):
@@ -43,7 +43,7 @@ class Referee:
             subscribe(Float64MultiArray, f"/sim/{name}/observation", on_told, messages.STREAM)
 
     def on_truth(self, robot, message):
-        start = self.layout.pose(self.bodies[robot].start)
+        start = self.grid.pose(self.bodies[robot].start)
         self.points[robot] = start.then(motion.to_reading(message).pose).point
         if len(self.points) == 2:
             radii_m = sum(body.base.radius_m for body in self.bodies)
@@ -56,8 +56,8 @@ class Referee:
         self.judged.add(move)
         cell = divmod(int(told.values[self.game.roles[robot].index("cell")]), self.game.columns)
         point, radius_m = self.points[robot], self.bodies[robot].base.radius_m
-        self.wrong_cells += self.layout.under(point, radius_m).cells() != {cell}
-        self.worst_miss_m = max(self.worst_miss_m, abs(point - self.layout.centre(cell)))
+        self.wrong_cells += self.grid.under(point, radius_m).cells() != {cell}
+        self.worst_miss_m = max(self.worst_miss_m, abs(point - self.grid.centre(cell)))
 
 
 def main():

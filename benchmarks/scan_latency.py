@@ -137,7 +137,7 @@ class Driver:
         from rclpy.qos import qos_profile_sensor_data
         from sensor_msgs.msg import LaserScan
 
-        from icl_robot.runtime.robots.plane import Pose
+        from icl_robot.runtime.geometry import Pose
 
         self.seconds, self.unanswered = [], 0
         self._random, self._pose, self._moved_s = np.random.default_rng(0), Pose(0, 0), time.time()
@@ -151,7 +151,7 @@ class Driver:
 
     def send_odometry(self):
         from icl_robot.ros.motion import fill_odometry
-        from icl_robot.runtime.robots.locator import Reading
+        from icl_robot.runtime.watchdog.locator import Reading
 
         self._move()
         fill_odometry(self._odometry, Reading(self._pose, self._moved_s, "odom"))

@@ -25,9 +25,9 @@ from stop_times import time_to_zero
 from terminal import Terminal
 
 from icl_robot.ros import motion
-from icl_robot.ros.messages import Outlet
-from icl_robot.runtime.robots.protocol import ZERO, Order, Report, Verb
-from icl_robot.runtime.robots.reasons import Reason
+from icl_robot.ros.messages import ArrayPublisher
+from icl_robot.runtime.watchdog.protocol import ZERO, Order, OrderType, Report
+from icl_robot.runtime.watchdog.reasons import Reason
 
 BASE = {"radius_m": 0.11, "speed_m_s": 0.22, "turn_rad_s": 2.0, "scan_pose": [-0.032, 0, 0]}
 WATCHED_S = 1.0
@@ -66,9 +66,9 @@ class Robot:
         self.sent = graph.listen(
             Twist, "/one/cmd_vel", lambda each: (time.monotonic(), motion.to_velocity(each) != ZERO)
         )
-        self._orders = Outlet(node, f"/one/{motion.ORDER}", motion.RECENT)
+        self._orders = ArrayPublisher(node, f"/one/{motion.ORDER}", motion.RECENT)
         self._goals = node.create_publisher(PoseStamped, "/one/goal_pose", 1)
-        motion.Inlet(node, f"/one/{motion.REPORT}", Report.unpack, self._on_report)
+        motion.ArraySubscription(node, f"/one/{motion.REPORT}", Report.unpack, self._on_report)
 
     def _on_report(self, report, _):
         self.report = report
@@ -85,8 +85,10 @@ class Robot:
             if (report := self.report) and report.armed:
                 self._goals.publish(goal)
             elif report:
-                verb = Verb.RESET if report.obstacle is Reason.EMERGENCY else Verb.ARM
-                self._orders.send(Order(report.token, 0, verb))
+                order_type = (
+                    OrderType.RESET if report.arm_blocker is Reason.EMERGENCY else OrderType.ARM
+                )
+                self._orders.send(Order(report.token, 0, order_type))
             self.watch(0.1)
 
     def time(self, strike, undo=lambda: None, watched_s=WATCHED_S, since=None):

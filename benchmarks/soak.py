@@ -22,7 +22,7 @@ from timing import COMMAND
 from icl_robot.ros.launching import claims
 from icl_robot.ros.messages import STREAM
 from icl_robot.ros.spinning import make_executor
-from icl_robot.runtime.protocol import Lesson, Result
+from icl_robot.runtime.protocol import EstimatorUpdate, Result
 
 SCENARIO = {"game": "coin", "episodes": 0, "move_timeout_s": 1, "robots": [{"policy": "coin_icl"}]}
 HUNG_S = 15
@@ -34,15 +34,17 @@ class Ledger:
         node.create_subscription(String, "/sim/floor/results", self.on_result, STREAM)
         for robot in range(2):
             topic = f"/sim/robot_{robot}/estimator"
-            node.create_subscription(DiagnosticArray, topic, partial(self.on_lesson, robot), STREAM)
+            node.create_subscription(
+                DiagnosticArray, topic, partial(self.on_estimator_update, robot), STREAM
+            )
 
     def on_result(self, message):
         self.last = result = Result.model_validate_json(message.data)
         self.paid[result.episode] = result.rewards[0] if result.end == "ended" else None
         self.times.append(time.monotonic())
 
-    def on_lesson(self, robot, message):
-        self.learned[(robot, *Lesson.unpack(message)[1:3])] += 1
+    def on_estimator_update(self, robot, message):
+        self.learned[(robot, *EstimatorUpdate.unpack(message)[1:3])] += 1
 
 
 def soak(minutes, scenario, log):

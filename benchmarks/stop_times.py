@@ -23,7 +23,7 @@ WATCHED_S = 1.0
 def faults(lab):
     """For each name: a function that prepares it, and returns (strike, undo, recover)."""
     host = lab.hosts[0]
-    button = lab.visitor.node.create_publisher(Bool, EMERGENCY_STOP, 10)
+    button = lab.client.node.create_publisher(Bool, EMERGENCY_STOP, 10)
 
     def nothing():
         pass

@@ -27,15 +27,15 @@ from seeker import GOAL, seeker
 from std_msgs.msg import Float64MultiArray, String
 
 from icl_robot.ros import messages, motion
+from icl_robot.ros.console.client_node import visit
 from icl_robot.ros.console.operating import Operator
 from icl_robot.ros.console.swapping import ask
-from icl_robot.ros.console.visitor import visit
 from icl_robot.ros.launching import claims, processes
 from icl_robot.ros.messages import LATCHED, PROMPT, STREAM
-from icl_robot.runtime.protocol import Identity, Lesson, new_run
-from icl_robot.runtime.robots.protocol import ZERO, Command, Report
-from icl_robot.runtime.sensor_agent.protocol import Decision, GoalResult, policy_id
-from icl_robot.runtime.swap_protocol import REQUEST, SwapRequest
+from icl_robot.runtime.protocol import EstimatorUpdate, Identity, new_run
+from icl_robot.runtime.sensor.protocol import Decision, GoalResult, policy_id
+from icl_robot.runtime.swapping.protocol import REQUEST, SwapRequest
+from icl_robot.runtime.watchdog.protocol import ZERO, Command, Report
 
 BASE = {"radius_m": 0.11, "speed_m_s": 0.22, "turn_rad_s": 2.0, "scan_pose": [-0.032, 0, 0]}
 WORLD = {"size_m": [5, 5], "lidar": "rplidar", "starts": [[0, 0, 0]]}
@@ -46,15 +46,17 @@ COMMAND = [sys.executable, "-m", "icl_robot"]
 class Probe:
     """Keeps the robot in goals, and notes all that it says."""
 
-    def __init__(self, visitor):
-        self.visitor, self._node, self._operator = visitor, visitor.node, Operator(visitor)
+    def __init__(self, client):
+        self.client, self._node, self._operator = client, client.node, Operator(client)
         self.decisions = self._packed(Decision, "decision")
         self.shadows = self._packed(Decision, "shadow_decision")
         self.commands = self._packed(Command, motion.COMMAND, PROMPT)
         self.reports = self._packed(Report, motion.REPORT, PROMPT)
         self.identities = self._text(Identity, "policy", LATCHED)
         self.results = self._text(GoalResult, "goal_result", STREAM, self._on_result)
-        self.lessons = self._listen(DiagnosticArray, "estimator", Lesson.unpack, STREAM)
+        self.estimator_updates = self._listen(
+            DiagnosticArray, "estimator", EstimatorUpdate.unpack, STREAM
+        )
         self._goals, self._next = (
             self._node.create_publisher(PoseStamped, "tb/goal_pose", 1),
             cycle(GOALS),
@@ -62,24 +64,24 @@ class Probe:
         self.requests = self._node.create_publisher(String, f"tb/{REQUEST}", PROMPT)
 
     def set_off(self):
-        self.wait(lambda: self.reports and not self.reports[-1].obstacle, "it can be armed")
+        self.wait(lambda: self.reports and not self.reports[-1].arm_blocker, "it can be armed")
         self._operator.arm(["tb"], False, lambda _: None)
         while self.reports[-1].velocity == ZERO:
             self._send_goal()
-            self.visitor.wait(lambda: self.reports[-1].velocity != ZERO, 3)
+            self.client.wait(lambda: self.reports[-1].velocity != ZERO, 3)
 
     def wait(self, condition, what):
-        if not self.visitor.wait(condition, 60):
+        if not self.client.wait(condition, 60):
             sys.exit(f"Waited in vain until {what}. {self.reports[-1:]}")
 
     def ask(self, path, shadow=False):
         request = SwapRequest(id=new_run(), policy=path and str(path), shadow=shadow)
-        return ask(self.visitor, "tb", request, lambda _: None)
+        return ask(self.client, "tb", request, lambda _: None)
 
     def taught(self):
         """How many episodes each policy has learned from."""
         drivers = {each[:2]: each.policy for each in self.decisions}
-        return Counter(drivers[each[:2]] for each in self.lessons)
+        return Counter(drivers[each[:2]] for each in self.estimator_updates)
 
     def _send_goal(self):
         goal = PoseStamped()
@@ -148,8 +150,8 @@ def swap_often(probe, count, good, bad, contrary):
         probe.wait(lambda known=known: len(probe.decisions) > known + 3, "it decides")
         wrong += probe.decisions[-1].policy != policy_id(history[-1].sha256)
         if turn % 5 == 2:  # so that the policies have estimates to lose
-            known = len(probe.lessons)
-            probe.wait(lambda known=known: len(probe.lessons) > known, "it learns")
+            known = len(probe.estimator_updates)
+            probe.wait(lambda known=known: len(probe.estimator_updates) > known, "it learns")
     for kind, each in seconds.items():
         print(f"{len(each)} {kind}s, with a median of {np.median(each):.2f} s")
     gaps_s = [b.time_s - a.time_s for a, b in pairwise(probe.decisions) if a[:2] == b[:2]]
@@ -186,14 +188,14 @@ def kill_in_swaps(probe, count, good, launcher, folder):
             probe.wait(lambda known=known: len(probe.identities) > known, "it takes over")
             time.sleep(0.05 * chance.random() ** 2)
         else:
-            probe.visitor.wait(lambda: False, chance.uniform(0, usual_s))
+            probe.client.wait(lambda: False, chance.uniform(0, usual_s))
         agent.kill()
         run = probe.commands[-1].process
-        probe.visitor.wait(lambda: False, 0.2)
+        probe.client.wait(lambda: False, 0.2)
         known, reported = len(probe.identities), len(probe.reports)
         probe.wait(lambda run=run: probe.commands[-1].process != run, "it is back")
         probe.wait(lambda known=known: len(probe.identities) > known, "it names its policy")
-        probe.visitor.wait(lambda: False, 1)
+        probe.client.wait(lambda: False, 1)
         back = probe.identities[-1]
         whole = back.sha256 in by_hash and not stored - stored_counts(folder)
         whole &= round(sum(back.table.counts)) >= stored[policy_id(back.sha256)]
@@ -226,11 +228,11 @@ def main(folder):
 
     try:
         start("sim", scenario, "--drivers-only", "--domain", domain)
-        with visit("swaps", "/") as visitor:
-            probe = Probe(visitor)
+        with visit("swaps", "/") as client:
+            probe = Probe(client)
             if given.swaps:
                 robot = start("robot", scenario, "tb", "--record", folder / "bag")
-                probe.wait(lambda: visitor.node.count_subscribers("/tb/decision") > 1, "it records")
+                probe.wait(lambda: client.node.count_subscribers("/tb/decision") > 1, "it records")
                 probe.set_off()
                 swap_often(probe, given.swaps, good, bad, contrary)
                 robot.terminate()

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from icl_robot.runtime.controller import Controller
     from icl_robot.runtime.goals import GoalChooser
     from icl_robot.runtime.protocol import Estimate
-    from icl_robot.runtime.sensor_controller import SensorController
+    from icl_robot.runtime.sensor.controller import SensorController
     from icl_robot.sensing.observation import ObservationBuilder
     from icl_robot.sensing.readings import BadReading, Readings
     from icl_robot.sensing.scan import Mount, Scan
@@ -35,7 +35,7 @@ __all__ = [
 _HOMES = (
     "errors", "settings.base", "estimator", "games.role", "games.base", "games.catalogue",
     "policy.file", "runtime.controller", "sensing.readings", "sensing.observation",
-    "runtime.sensor_controller", "runtime.goals",
+    "runtime.sensor.controller", "runtime.goals",
 )  # fmt: skip
 
 

@@ -57,7 +57,7 @@ def watch(
     human: Player, robot: Policy, episodes: int, conditions: Conditions | None = None
 ) -> Findings:
     """Play on the robot's own level. It must have been trained with a belief."""
-    game, watched = make_built_in_game(robot.card.game, episodes), _Watched(robot)
+    game, watched = make_built_in_game(robot.metadata.game, episodes), _Watched(robot)
     assert isinstance(game, JuicedGame)
     game.seeded_reset(0, 0)
     first = robot.run(game.observe(ROBOT), robot.initial_state(episodes)).extras["belief"]

@@ -12,8 +12,8 @@ from icl_robot.policy.sampling import draw
 from icl_robot.ros import messages
 from icl_robot.ros.launching.plan import simulation
 from icl_robot.ros.nodes.heartbeat import Heartbeat
+from icl_robot.runtime.grid.responder import Responder
 from icl_robot.runtime.protocol import Observation, Result
-from icl_robot.runtime.responder import Responder
 from icl_robot.settings.choice import game_of
 from icl_robot.settings.scenario import Request
 
@@ -24,7 +24,7 @@ class Visitors:
     def __init__(self, graph, game, names, rate_hz):
         self._game, self._people = game, [PEOPLE[name]() for name in names]
         self._responder = Responder(game.roles[0])
-        self._actions = messages.Outlet(graph.node, "/sim/human/action")
+        self._actions = messages.ArrayPublisher(graph.node, "/sim/human/action")
         graph.listen(Float64MultiArray, "/sim/human/observation", self._receive)
         self._period_s, self._moved_s = 1 / rate_hz, 0.0
         self.heartbeat = Heartbeat(graph.node, "/sim/human/heartbeat")

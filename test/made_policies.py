@@ -4,7 +4,7 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from icl_robot.games.coin.game import CoinGame, CoinOptions
-from icl_robot.policy.card import Card
+from icl_robot.policy.metadata import Metadata
 from icl_robot.policy.writing import write_policy
 
 GAME = CoinGame(CoinOptions())
@@ -42,8 +42,8 @@ def recurrent_model():
 
 def recurrent_policy(path, model=None, **changes):
     facts = {"game": GAME.choice, "role": ROLE, "choose": "sample", "key": "outcome"}
-    card = Card(**facts | {"state_size": 5} | changes)
-    return write_policy(model or recurrent_model(), card, GAME.observe(0), path)
+    metadata = Metadata(**facts | {"state_size": 5} | changes)
+    return write_policy(model or recurrent_model(), metadata, GAME.observe(0), path)
 
 
 def believing_policy(path, seed=0, choose="sample"):

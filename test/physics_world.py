@@ -4,10 +4,10 @@ import math
 import random
 from collections import Counter
 
-from icl_robot.runtime.robots.locator import Locator
-from icl_robot.runtime.robots.plane import Pose
-from icl_robot.runtime.robots.protocol import ZERO, Velocity
-from icl_robot.runtime.robots.watchdog import Watchdog
+from icl_robot.runtime.geometry import Pose
+from icl_robot.runtime.watchdog.locator import Locator
+from icl_robot.runtime.watchdog.protocol import ZERO, Velocity
+from icl_robot.runtime.watchdog.watchdog import Watchdog
 from icl_robot.settings.robots import CONTROL_HZ, Base, WatchdogSettings
 from icl_robot.settings.world import PhysicsSettings
 from icl_robot.simulation.people import LEG_OFFSET_M, LEG_RADIUS_M

@@ -11,11 +11,11 @@ from icl_robot.games.catalogue import make_game
 from icl_robot.recording.bag.metadata import Topic
 from icl_robot.recording.bag.topics import ARRAY, STATUSES, TEXT
 from icl_robot.recording.bag.writer import BagWriter
-from icl_robot.runtime.agent import Agent, Shadow
-from icl_robot.runtime.clocked_floor import make_floor
 from icl_robot.runtime.controller import Controller
-from icl_robot.runtime.floor import Letter
-from icl_robot.runtime.protocol import Extra, FloorInfo, Lesson
+from icl_robot.runtime.grid.agent import Agent, Shadow
+from icl_robot.runtime.grid.clocked_floor import make_floor
+from icl_robot.runtime.grid.floor import OutgoingObservation
+from icl_robot.runtime.protocol import EstimatorUpdate, Extra, FloorInfo
 from icl_robot.settings.base import Settings
 from icl_robot.settings.choice import Choice
 from icl_robot.settings.nodes import FloorSettings
@@ -67,7 +67,7 @@ class Run:
             game, FloorSettings(game=self._game, seed=self._seed, **self._rules)
         )
         self._mail = deque()
-        names = [seat.name for seat in self.floor.seats]
+        names = [agent_state.name for agent_state in self.floor.agent_states]
         info = FloorInfo(
             run=self.floor.run, game=game.choice, robots=names, seed=self._seed, episodes=0
         )
@@ -91,7 +91,7 @@ class Run:
 
     def _post(self, outgoing):
         for item in outgoing:
-            if isinstance(item, Letter):
+            if isinstance(item, OutgoingObservation):
                 self._say(item.robot, "observation", item.observation)
                 if self._rng.random() >= self._loss:
                     self._mail.append(item)
@@ -110,8 +110,8 @@ class Run:
             self._say(robot, "shadow_action", followed)
         for name, values in () if reply else agent.controller.episode.extras.items():
             self._say(robot, f"outputs/{name}", Extra(*action[:3], values))
-        for lesson in agent.learn():
-            self._say(robot, "estimator", lesson)
+        for estimator_update in agent.learn():
+            self._say(robot, "estimator", estimator_update)
         if self._rng.random() >= self._loss:
             self._post(self.floor.act(robot, action, self._now_s))
 
@@ -130,7 +130,7 @@ def encode(content):
         return content
     if isinstance(content, Settings):
         kind, message = TEXT, types[TEXT](content.model_dump_json())
-    elif isinstance(content, Lesson | Status):
+    elif isinstance(content, EstimatorUpdate | Status):
         status, pair = (types[f"diagnostic_msgs/msg/{n}"] for n in ("DiagnosticStatus", "KeyValue"))
         if isinstance(content, Status):
             statuses = [status(1, *content, "", [pair(*content)])]

@@ -10,15 +10,15 @@ from rosbags import rosbag2
 from rosbags.typesys import get_types_from_msg
 
 from icl_robot.recording.bag.topics import ODOMETRY, POSE, SCAN
-from icl_robot.recording.trips.trial import reading_of
-from icl_robot.runtime.protocol import Lesson
-from icl_robot.runtime.robots.plane import Pose
-from icl_robot.runtime.robots.protocol import ZERO, Command
-from icl_robot.runtime.robots.reasons import Reason
-from icl_robot.runtime.robots.watchdog import Watchdog
-from icl_robot.runtime.sensor_agent.inputs import Inputs, Sensors
-from icl_robot.runtime.sensor_agent.protocol import AgentInfo, Decision, GoalResult, policy_id
-from icl_robot.runtime.sensor_controller import SensorController
+from icl_robot.recording.sensor.trial import reading_of
+from icl_robot.runtime.geometry import Pose
+from icl_robot.runtime.protocol import EstimatorUpdate
+from icl_robot.runtime.sensor.controller import SensorController
+from icl_robot.runtime.sensor.inputs import Inputs, Sensors
+from icl_robot.runtime.sensor.protocol import AgentInfo, Decision, GoalResult, policy_id
+from icl_robot.runtime.watchdog.protocol import ZERO, Command
+from icl_robot.runtime.watchdog.reasons import Reason
+from icl_robot.runtime.watchdog.watchdog import Watchdog
 from icl_robot.sensing.readings import Odometry
 from icl_robot.sensing.scan import Mount, Scan
 from icl_robot.settings.robots import Base, WatchdogSettings
@@ -153,10 +153,10 @@ def play(policy, goals=(0.5 + 0.2j, -0.3j), name="tb", decisions=20, candidate=N
             facts = {"goal": (goal.point.real, goal.point.imag), "frame": "odom"}
             facts |= {"outcome": "reached", "decisions": decisions, **ending}
             said.append((time_s, "goal_result", GoalResult(run=9, episode=episode, **facts)))
-            lesson = Lesson(
+            estimator_update = EstimatorUpdate(
                 9, episode, 0.8 - episode / 2, robot.controller.learn(0, 0.8 - episode / 2)
             )
-            said.append((time_s, "estimator", lesson))
+            said.append((time_s, "estimator", estimator_update))
     return [(time_s, f"/{name}/{topic}", content) for time_s, topic, content in said]
 
 

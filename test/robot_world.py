@@ -5,13 +5,13 @@ import random
 from itertools import count
 
 from icl_robot.games.catalogue import make_game
-from icl_robot.runtime.floor import Letter
+from icl_robot.runtime.geometry import GridFrame
+from icl_robot.runtime.grid.drive import Drive
+from icl_robot.runtime.grid.floor import OutgoingObservation
+from icl_robot.runtime.grid.robot_floor import RobotFloor
 from icl_robot.runtime.protocol import ACKNOWLEDGE, Action, Status
-from icl_robot.runtime.robots.drive import Drive
-from icl_robot.runtime.robots.floor import RobotFloor
-from icl_robot.runtime.robots.plane import Layout
-from icl_robot.runtime.robots.protocol import ZERO, Order, Verb
-from icl_robot.runtime.robots.watchdog import Watchdog
+from icl_robot.runtime.watchdog.protocol import ZERO, Order, OrderType
+from icl_robot.runtime.watchdog.watchdog import Watchdog
 from icl_robot.settings.robots import CONTROL_HZ, Base, RobotFloorSettings, Room, WatchdogSettings
 from icl_robot.simulation.mock_base import MockBase
 
@@ -27,7 +27,7 @@ class Body:
         self.settings, self.report = settings, None
         self.watchdog, self.drive = Watchdog(settings), Drive(settings)
         self.base = MockBase(settings.base, seed)
-        self.layout = Layout(settings.room, settings.rehearsal)
+        self.layout = GridFrame(settings.room, settings.rehearsal)
 
     @property
     def point(self):
@@ -60,16 +60,18 @@ class World:
     def cut(self, *kinds, robot=0):
         self.delays = lambda kind, to: [] if kind in kinds and to == robot else [0]
 
-    def order(self, verb, robots=None):
+    def order(self, order_type, robots=None):
         for robot, body in enumerate(self.bodies):
             if robots is None or robot in robots:
-                body.watchdog.on_order(Order(body.report.token, body.report.run, verb), self.now)
+                body.watchdog.on_order(
+                    Order(body.report.token, body.report.run, order_type), self.now
+                )
         self.run(0.1)
 
     def start(self):
         self.run(1.5)
-        self.order(Verb.PLACE)
-        self.order(Verb.ARM)
+        self.order(OrderType.PLACE)
+        self.order(OrderType.ARM)
         assert all(body.watchdog.armed for body in self.bodies)
         return self
 
@@ -108,8 +110,8 @@ class World:
 
     def _send(self, kind, robot, content):
         for delay_s in self.delays(kind, robot):
-            letter = self.now + delay_s, next(self._order), kind, robot, content
-            heapq.heappush(self._post, letter)
+            outgoing = self.now + delay_s, next(self._order), kind, robot, content
+            heapq.heappush(self._post, outgoing)
 
     def _deliver(self, kind, robot, content):
         body, now = self.bodies[robot], self.now
@@ -125,7 +127,7 @@ class World:
 
     def _play(self, outgoing):
         for item in outgoing:
-            if not isinstance(item, Letter):
+            if not isinstance(item, OutgoingObservation):
                 self.results.append(item)
             elif (told := item.observation).status is not Status.WAIT:
                 action = ACKNOWLEDGE if told.status.final else self.choose(item.robot)

@@ -2,13 +2,13 @@
 
 from sensor_policies import wrapped
 
-from icl_robot.runtime.robots.locator import Reading
-from icl_robot.runtime.robots.plane import Pose
-from icl_robot.runtime.robots.protocol import ZERO, Order, Verb
-from icl_robot.runtime.robots.watchdog import Watchdog
-from icl_robot.runtime.sensor_agent.agent import SensorAgent, Time
-from icl_robot.runtime.sensor_agent.protocol import GoalResult
-from icl_robot.runtime.sensor_controller import SensorController
+from icl_robot.runtime.geometry import Pose
+from icl_robot.runtime.sensor.agent import SensorAgent, Time
+from icl_robot.runtime.sensor.controller import SensorController
+from icl_robot.runtime.sensor.protocol import GoalResult
+from icl_robot.runtime.watchdog.locator import Reading
+from icl_robot.runtime.watchdog.protocol import ZERO, Order, OrderType
+from icl_robot.runtime.watchdog.watchdog import Watchdog
 from icl_robot.sensing.readings import Odometry
 from icl_robot.sensing.scan import Mount
 from icl_robot.settings.robots import CONTROL_HZ, Base, WatchdogSettings
@@ -46,12 +46,14 @@ class Robot:
     def outcomes(self):
         return [each.outcome for each in self.told(GoalResult)]
 
-    def order(self, verb):
-        self.watchdog.on_order(Order(self.report.token, self.report.run, verb), self.now.steady_s)
+    def order(self, order_type):
+        self.watchdog.on_order(
+            Order(self.report.token, self.report.run, order_type), self.now.steady_s
+        )
 
     def arm(self):
         self.run(2)
-        self.order(Verb.ARM)
+        self.order(OrderType.ARM)
         assert self.watchdog.armed
         return self
 

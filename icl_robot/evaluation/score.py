@@ -12,8 +12,8 @@ from icl_robot.errors import UserError
 from icl_robot.evaluation.lineup import CEILING, Lineup
 from icl_robot.evaluation.play import Batch, Conditions, batches, play
 from icl_robot.games.base import Game, HasBoardFiles, HasCeiling
-from icl_robot.policy.card import Score
-from icl_robot.runtime.tally import Tally
+from icl_robot.policy.metadata import Score
+from icl_robot.runtime.running_score import RunningScore
 
 DEFAULT_EPISODES = 2000
 
@@ -47,8 +47,8 @@ def score(
     boards: Path | None = None,
     trace: BinaryIO | None = None,
 ) -> LineupScore:
-    tally = Tally()
-    by_agent: defaultdict[int, Tally] = defaultdict(Tally)
+    tally = RunningScore()
+    by_agent: defaultdict[int, RunningScore] = defaultdict(RunningScore)
     for game, first in _reset_batches(lineup, episodes, seed, boards):
         starts = game.describe_boards() if trace and isinstance(game, HasBoardFiles) else None
         if isinstance(game, HasCeiling) and lineup.names == [CEILING]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 from icl_robot.evaluation.play import Conditions
-from icl_robot.policy.card import Score
+from icl_robot.policy.metadata import Score
 from icl_robot.settings.files import replacing
 
 AXES = {

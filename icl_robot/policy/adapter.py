@@ -12,9 +12,9 @@ from onnx import TensorProto, compose, helper, numpy_helper
 from icl_robot.errors import UserError
 from icl_robot.games.actions import MASKED_SCORE
 from icl_robot.games.role import Role
-from icl_robot.policy.card import Card
 from icl_robot.policy.file import TOLERANCE, Policy
 from icl_robot.policy.foreign import ForeignModel
+from icl_robot.policy.metadata import Metadata
 from icl_robot.policy.writing import NotFinite, seal, write_policy
 from icl_robot.sensing.description import StateTensor
 
@@ -169,17 +169,17 @@ class Adapter:
         return output
 
     def write(
-        self, card: Card, outputs: dict[str, str], observations: NDArray[Any], path: Path
+        self, metadata: Metadata, outputs: dict[str, str], observations: NDArray[Any], path: Path
     ) -> Policy:
         """Join the graph, try it on the observations, and store it.
 
         Args:
             outputs: The value for `scores`, and for each of the card's extras.
         """
-        self._join(card, outputs)
+        self._join(metadata, outputs)
         proto, source = self.model.proto, self.model.source
         try:
-            draft = seal(proto, card, observations, source)
+            draft = seal(proto, metadata, observations, source)
         except NotFinite as error:
             raise (self._no_index or error) from None
         except UserError:
@@ -187,10 +187,14 @@ class Adapter:
         except Exception as error:  # onnxruntime's errors share no narrower base
             reason = " ".join(str(error).split())
             raise UserError(f"{source} does not run as described: {reason}") from None
-        scores = np.array([each.scores for each in draft.card.test_vectors])
+        scores = np.array([each.scores for each in draft.metadata.test_vectors])
         allowed = np.where(scores > MASKED_SCORE / 2, scores, 0)
-        choices = len(card.role.action_sizes or [1])
-        if card.choose == "sample" and allowed.min() >= 0 and np.allclose(allowed.sum(1), choices):
+        choices = len(metadata.role.action_sizes or [1])
+        if (
+            metadata.choose == "sample"
+            and allowed.min() >= 0
+            and np.allclose(allowed.sum(1), choices)
+        ):
             raise UserError(
                 f"The output {self._used[0]!r} holds probabilities, but `choose: sample` takes "
                 "logits. Export the model without its last softmax."
@@ -198,9 +202,9 @@ class Adapter:
         if not _takes_batches(draft):
             for each in (*proto.graph.input, *proto.graph.output):
                 each.type.tensor_type.shape.dim[0].dim_value = 1
-        return write_policy(proto, card, observations, path)
+        return write_policy(proto, metadata, observations, path)
 
-    def _join(self, card: Card, outputs: dict[str, str]) -> None:
+    def _join(self, metadata: Metadata, outputs: dict[str, str]) -> None:
         for name, value in outputs.items():
             self.add("Identity", value, output=name)
         if parts := [self.rows(*each) for each in self._next_states]:
@@ -219,11 +223,13 @@ class Adapter:
         inputs = tensors({"observation": self.role.size, "state": self.state_size})
         if self.role.goals:
             inputs.append(helper.make_tensor_value_info("goal", TensorProto.INT64, [self._batch]))
-        extras = {name: len(labels) for name, labels in card.extras.items()}
+        extras = {name: len(labels) for name, labels in metadata.extras.items()}
         contents = {
             "node": [*self._nodes[: self._before], *graph.node, *self._nodes[self._before :]],
             "input": inputs,
-            "output": tensors({"scores": card.score_size, "next_state": self.state_size} | extras),
+            "output": tensors(
+                {"scores": metadata.score_size, "next_state": self.state_size} | extras
+            ),
         }
         for part, content in contents.items():
             graph.ClearField(part)
@@ -233,7 +239,7 @@ class Adapter:
 
 def _takes_batches(policy: Policy) -> bool:
     """A traced model often declares an open batch, and inside has its example's batch of one."""
-    vectors = policy.card.test_vectors
+    vectors = policy.metadata.test_vectors
     states = np.array([each.state for each in vectors], np.float32)
     try:
         scores = policy.run(np.array([each.observation for each in vectors]), states).scores

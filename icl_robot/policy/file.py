@@ -16,7 +16,7 @@ from icl_robot.errors import UserError, suggest
 from icl_robot.games.actions import Actions, ActionValue
 from icl_robot.games.base import Game, Ints
 from icl_robot.games.site import check_map
-from icl_robot.policy.card import FORMAT_VERSION, METADATA_KEY, NO_GAME, Card, outcome_keys
+from icl_robot.policy.metadata import FORMAT_VERSION, METADATA_KEY, NO_GAME, Metadata, outcome_keys
 from icl_robot.sensing.description import Description
 from icl_robot.settings.base import parse
 from icl_robot.settings.choice import Choice
@@ -62,10 +62,10 @@ class Policy:
                 "it again, or take the weights in with `icl-robot wrap`."
             )
         self._session = open_session(content, path, providers)
-        self.card = card = self._read_card()
-        self.role = card.role
-        self._outputs = ["scores", *["next_state"][: card.state_size], *card.extras]
-        self._low, self._high = card.role.bounds
+        self.metadata = metadata = self._read_metadata()
+        self.role = metadata.role
+        self._outputs = ["scores", *["next_state"][: metadata.state_size], *metadata.extras]
+        self._low, self._high = metadata.role.bounds
         self._one_at_a_time = self._session.get_inputs()[0].shape[:1] == [1]
         self._run_test_vectors()
 
@@ -78,36 +78,36 @@ class Policy:
     @property
     def description(self) -> Description:
         """What it reads from a robot's sensors, and what its outputs drive."""
-        if self.card.sensors is None:
+        if self.metadata.sensors is None:
             raise UserError(
-                f"{self.path} plays the game {self.card.game.name!r} and reads no sensors. Run it "
-                "in a scenario with that game, or wrap a model with `inputs` and `outputs`."
+                f"{self.path} plays the game {self.metadata.game.name!r} and reads no sensors. "
+                "Run it in a scenario with that game, or wrap a model with `inputs` and `outputs`."
             )
-        return self.card.sensors
+        return self.metadata.sensors
 
     @property
     def game(self) -> Choice:
         """The game that it was made for."""
-        if self.card.game.name == NO_GAME:
+        if self.metadata.game.name == NO_GAME:
             raise UserError(
                 f"{self.path} reads a robot's sensors, and plays no game. Try it in a scenario "
                 "with no `game`, or on a bag with `icl-robot replay BAG --policy FILE`."
             )
-        return self.card.game
+        return self.metadata.game
 
     def initial_state(self, batch: int = 1) -> Floats32:
-        return np.zeros((batch, self.card.state_size), np.float32)
+        return np.zeros((batch, self.metadata.state_size), np.float32)
 
     def run(
         self, observations: NDArray[Any], state: Floats32, goals: ArrayLike = 0, agent: int = 0
     ) -> Outputs:
         """One pass over (batch, size) observations."""
         feed: dict[str, NDArray[Any]] = {"observation": observations.astype(np.float32, copy=False)}
-        if self.card.state_size:
+        if self.metadata.state_size:
             feed["state"] = state
         if self.role.goals:
             feed["goal"] = np.full(len(observations), goals, np.int64)
-        if self.card.agent_count:
+        if self.metadata.agent_count:
             self.check_agent(agent)
             feed["agent"] = np.full(len(observations), agent, np.int64)
         if self._one_at_a_time and len(observations) > 1:
@@ -116,24 +116,24 @@ class Policy:
             scores, *rest = map(np.concatenate, zip(*results, strict=True))
         else:
             scores, *rest = self._session.run(self._outputs, feed)
-        if self.card.state_size:
+        if self.metadata.state_size:
             state = rest.pop(0)
-        return Outputs(scores, state, dict(zip(self.card.extras, rest, strict=True)))
+        return Outputs(scores, state, dict(zip(self.metadata.extras, rest, strict=True)))
 
     def pick(self, scores: Floats32, draws: Any) -> Actions:
         """A batch of actions, from its scores and a draw for each row or one for all."""
-        return self.role.action_space.pick(scores, self.card.choose, draws)
+        return self.role.action_space.pick(scores, self.metadata.choose, draws)
 
     def could_pick(self, scores: Floats32, chance: float, taken: ActionValue) -> bool:
         """Whether scores that pass for these on another processor could have led to `taken`."""
         space, slack = self.role.action_space, TOLERANCE * (1 + np.abs(scores))
         return space.contains(taken) and space.could_pick(
-            scores, slack, self.card.choose, chance, taken
+            scores, slack, self.metadata.choose, chance, taken
         )
 
     def keys(self, final_observations: NDArray[Any], goals: ArrayLike = 0) -> Ints:
         """(batch,): the estimator's key for each finished episode."""
-        return outcome_keys(self.role, self.card.key, final_observations, goals)
+        return outcome_keys(self.role, self.metadata.key, final_observations, goals)
 
     def check_observation(self, values: NDArray[Any]) -> None:
         """Refuse one observation that has the wrong size or a value that cannot be."""
@@ -161,10 +161,11 @@ class Policy:
             )
 
     def check_agent(self, agent: int) -> None:
-        if 0 < self.card.agent_count <= agent:
+        if 0 < self.metadata.agent_count <= agent:
             raise UserError(
-                f"{self.path} tells agents 0 to {self.card.agent_count - 1} apart, so it cannot "
-                f"play as agent {agent}. Train it with more agents, or with `agent_id: false`."
+                f"{self.path} tells agents 0 to {self.metadata.agent_count - 1} apart, so it "
+                f"cannot play as agent {agent}. Train it with more agents, or with "
+                "`agent_id: false`."
             )
 
     def check_fits(self, game: Game, agent: int) -> None:
@@ -187,7 +188,7 @@ class Policy:
             )
         check_map(self.path, made_for, game)
 
-    def _read_card(self) -> Card:
+    def _read_metadata(self) -> Metadata:
         text = self._session.get_modelmeta().custom_metadata_map.get(METADATA_KEY)
         if text is None:
             raise NotAPolicy(
@@ -204,10 +205,10 @@ class Policy:
                 f"{self.path} has policy format {version}, and this icl_robot reads formats "
                 f"1 to {FORMAT_VERSION}. Upgrade icl_robot."
             )
-        return parse(Card, values, f"the metadata of {self.path}")
+        return parse(Metadata, values, f"the metadata of {self.path}")
 
     def _run_test_vectors(self) -> None:
-        for vector in self.card.test_vectors:
+        for vector in self.metadata.test_vectors:
             state = np.array([vector.state], np.float32)
             try:
                 scores = self.run(np.array([vector.observation]), state, vector.goal).scores
@@ -215,7 +216,7 @@ class Policy:
                 raise UserError(
                     f"The graph in {self.path} does not fit its metadata: {error}. Export it again."
                 ) from None
-            if scores.shape != (1, self.card.score_size) or not np.allclose(
+            if scores.shape != (1, self.metadata.score_size) or not np.allclose(
                 scores, vector.scores, rtol=TOLERANCE, atol=TOLERANCE
             ):
                 raise UserError(

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from onnx import helper, inliner, version_converter
 
 from icl_robot.errors import UserError, suggest
-from icl_robot.policy.card import METADATA_KEY
 from icl_robot.policy.file import MAX_BYTES, open_session
+from icl_robot.policy.metadata import METADATA_KEY
 
 LEAST_OPSET = 11
 """The nodes that we add need this. An older model is converted."""

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from icl_robot.errors import UserError
 from icl_robot.games.role import Role
 from icl_robot.policy.adapter import OPEN, Adapter
-from icl_robot.policy.card import MODEL_OUTPUT, NO_GAME, Card
 from icl_robot.policy.file import Policy
 from icl_robot.policy.foreign import ForeignModel, Unfed
+from icl_robot.policy.metadata import MODEL_OUTPUT, NO_GAME, Metadata
 from icl_robot.policy.wrapping import check_scores, one_for_each
 from icl_robot.sensing.description import (
     Choices,
@@ -49,8 +49,8 @@ def wrap_for_sensors(model: ForeignModel, description: Description, out: Path) -
         "method": description.method,
     }
     try:
-        card = parse(Card, facts, "the description")
-        return adapter.write(card, outputs, _examples(description), out)
+        metadata = parse(Metadata, facts, "the description")
+        return adapter.write(metadata, outputs, _examples(description), out)
     except Unfed as unfed:
         constant = f"{unfed.name}: [{{source: constant, value: {[1] * unfed.size}}}]"
         raise unfed.advised(constant, "list its terms under `inputs`") from None

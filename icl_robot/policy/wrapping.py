@@ -14,9 +14,9 @@ from icl_robot.games.actions import Box, Choose
 from icl_robot.games.catalogue import make_game
 from icl_robot.games.role import Role
 from icl_robot.policy.adapter import Adapter
-from icl_robot.policy.card import GOAL_KEY, Card, default_estimator, default_key
 from icl_robot.policy.file import Policy
 from icl_robot.policy.foreign import ForeignModel, Unfed
+from icl_robot.policy.metadata import GOAL_KEY, Metadata, default_estimator, default_key
 from icl_robot.sensing.description import Numbers, StateTensor
 from icl_robot.settings.base import Settings, parse
 from icl_robot.settings.choice import Choice
@@ -76,7 +76,7 @@ def wrap_for_role(model: ForeignModel, wrapping: Wrapping, out: Path) -> Policy:
     facts |= wrapping.model_dump(include={"choose", "method"}) | {"state_size": adapter.state_size}
     try:
         return adapter.write(
-            parse(Card, facts, "the wrapping"), {"scores": scores}, observations, out
+            parse(Metadata, facts, "the wrapping"), {"scores": scores}, observations, out
         )
     except Unfed as unfed:
         fields_of = f"name its fields, as in `other_inputs: {{{unfed.name}: [FIELD]}}`"

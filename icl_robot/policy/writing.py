@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from icl_robot.errors import UserError
 from icl_robot.games.imported import FOLDER_KEY
-from icl_robot.policy.card import METADATA_KEY, Card, TestVector
 from icl_robot.policy.file import MAX_BYTES, Policy
+from icl_robot.policy.metadata import METADATA_KEY, Metadata, TestVector
 from icl_robot.settings.choice import Choice
 from icl_robot.settings.files import write_atomically
 
@@ -22,7 +22,9 @@ class NotFinite(UserError):
     """A model whose scores or state are NaN or infinite."""
 
 
-def seal(model: onnx.ModelProto, card: Card, observations: NDArray[Any], path: Path) -> Policy:
+def seal(
+    model: onnx.ModelProto, metadata: Metadata, observations: NDArray[Any], path: Path
+) -> Policy:
     """The policy made of a graph and its card, in memory.
 
     The few (n, size) `observations` become its test vectors, run one after another so that they
@@ -32,16 +34,16 @@ def seal(model: onnx.ModelProto, card: Card, observations: NDArray[Any], path: P
     model.ir_version = max(IR_VERSION, needed)
     _drop_notes(model.graph)
     # Where a game's module lay is of no use to a robot, and tells of the machine that trained it.
-    game = Choice(**card.game.model_dump(exclude={FOLDER_KEY}))
-    card = card.model_copy(update={"game": game, "test_vectors": ()})
-    policy = _with_card(model, card, path)
+    game = Choice(**metadata.game.model_dump(exclude={FOLDER_KEY}))
+    metadata = metadata.model_copy(update={"game": game, "test_vectors": ()})
+    policy = _with_metadata(model, metadata, path)
     state, vectors = policy.initial_state(), []
     for observation in np.asarray(observations, np.float32):
         outputs = policy.run(observation[None], state)
-        if outputs.scores.shape != (1, card.score_size):
+        if outputs.scores.shape != (1, metadata.score_size):
             raise UserError(
                 f"For one observation the model gives scores of shape {outputs.scores.shape}, "
-                f"but its actions need {card.score_size}. Name the right output."
+                f"but its actions need {metadata.score_size}. Name the right output."
             )
         if not (np.isfinite(outputs.scores).all() and np.isfinite(outputs.state).all()):
             raise NotFinite(
@@ -56,14 +58,14 @@ def seal(model: onnx.ModelProto, card: Card, observations: NDArray[Any], path: P
             )
         )
         state = outputs.state
-    return _with_card(model, card.model_copy(update={"test_vectors": tuple(vectors)}), path)
+    return _with_metadata(model, metadata.model_copy(update={"test_vectors": tuple(vectors)}), path)
 
 
 def write_policy(
-    model: onnx.ModelProto, card: Card, observations: NDArray[Any], path: Path
+    model: onnx.ModelProto, metadata: Metadata, observations: NDArray[Any], path: Path
 ) -> Policy:
     """Seal a policy and store it. Nothing is written unless it loads."""
-    policy = seal(model, card, observations, path)
+    policy = seal(model, metadata, observations, path)
     if len(content := model.SerializeToString()) > MAX_BYTES:
         raise UserError(
             f"The policy would take {len(content):,} bytes. The limit is {MAX_BYTES:,}."
@@ -72,8 +74,8 @@ def write_policy(
     return policy
 
 
-def _with_card(model: onnx.ModelProto, card: Card, path: Path) -> Policy:
-    onnx.helper.set_model_props(model, {METADATA_KEY: card.model_dump_json()})
+def _with_metadata(model: onnx.ModelProto, metadata: Metadata, path: Path) -> Policy:
+    onnx.helper.set_model_props(model, {METADATA_KEY: metadata.model_dump_json()})
     return Policy(model.SerializeToString(), path)
 
 

@@ -11,7 +11,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from std_msgs.msg import Float64MultiArray, String
 
 from icl_robot.ros.cdr import write_array
-from icl_robot.runtime.protocol import Lesson, Numbers
+from icl_robot.runtime.protocol import EstimatorUpdate, Numbers
 from icl_robot.settings.base import Settings, parse_json
 
 STREAM = QoSProfile(depth=1000)
@@ -28,7 +28,7 @@ class Packable(Protocol):
     def pack(self) -> tuple[Numbers, int]: ...
 
 
-class Outlet:
+class ArrayPublisher:
     """Publishes protocol messages, each as a Float64MultiArray."""
 
     def __init__(self, node: Any, topic: str, qos: QoSProfile = STREAM):
@@ -68,5 +68,5 @@ def diagnostics(time: Any, statuses: list[DiagnosticStatus]) -> DiagnosticArray:
     return message
 
 
-def from_lesson(time: Any, lesson: Lesson) -> DiagnosticArray:
-    return diagnostics(time, [status(name, figures) for name, figures in lesson.pack()])
+def from_estimator_update(time: Any, estimator_update: EstimatorUpdate) -> DiagnosticArray:
+    return diagnostics(time, [status(name, figures) for name, figures in estimator_update.pack()])

@@ -12,10 +12,10 @@ from std_msgs.msg import Float64MultiArray
 
 from icl_robot.errors import UserError
 from icl_robot.ros import cdr
+from icl_robot.runtime.geometry import Pose
 from icl_robot.runtime.protocol import NEVER, Numbers
-from icl_robot.runtime.robots.locator import Reading
-from icl_robot.runtime.robots.plane import Pose
-from icl_robot.runtime.robots.protocol import ZERO, Velocity
+from icl_robot.runtime.watchdog.locator import Reading
+from icl_robot.runtime.watchdog.protocol import ZERO, Velocity
 from icl_robot.settings.robots import Base
 
 REPORT, ORDER, COMMAND, GRANT = "watchdog/report", "watchdog/order", "drive/command", "grant"
@@ -87,7 +87,7 @@ def fill_odometry(message: Any, reading: Reading) -> None:
     pose.orientation.z, pose.orientation.w = math.sin(heading_rad / 2), math.cos(heading_rad / 2)
 
 
-class Wheels:
+class VelocityPublisher:
     """The base's velocity topic. Reliable, which suits any subscriber, and with no queue."""
 
     def __init__(self, node: Any, base: Base):
@@ -116,7 +116,7 @@ class Wheels:
             time.sleep(0.02)
 
 
-class Inlet:
+class ArraySubscription:
     """Subscribes to protocol messages. One that is garbled goes to `drop` instead of `take`."""
 
     def __init__(

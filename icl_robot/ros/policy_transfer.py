@@ -16,8 +16,8 @@ from std_msgs.msg import MultiArrayDimension, String, UInt8MultiArray
 from icl_robot.errors import UserError
 from icl_robot.policy.file import MAX_BYTES
 from icl_robot.ros import messages
+from icl_robot.ros.base_node import BaseNode
 from icl_robot.ros.messages import NEWEST
-from icl_robot.ros.shell import Shell
 from icl_robot.runtime.protocol import NEVER, Identity
 from icl_robot.settings.base import Settings
 from icl_robot.settings.files import read_bytes
@@ -37,7 +37,7 @@ class Request(Settings):
 class PolicyServer:
     """Serves the bytes that the agent loaded, whatever has become of their file since."""
 
-    def __init__(self, node: Shell):
+    def __init__(self, node: BaseNode):
         self.files: dict[str, bytes] = {}
         """By SHA-256."""
         self._pieces = node.create_publisher(UInt8MultiArray, PIECE, NEWEST)

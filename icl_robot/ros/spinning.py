@@ -11,8 +11,8 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
 from icl_robot.errors import UserError
+from icl_robot.ros.base_node import BaseNode
 from icl_robot.ros.launching.claims import users_domain
-from icl_robot.ros.shell import Shell
 from icl_robot.signals import Launcher
 
 
@@ -26,7 +26,7 @@ def make_executor(context: Any = None) -> Any:
 
 
 def spin(
-    make_node: Callable[[], Shell],
+    make_node: Callable[[], BaseNode],
     arguments: list[str],
     stops: list[int],
     leaving: contextlib.ExitStack,

@@ -11,7 +11,7 @@ from rclpy.time import Time
 
 from icl_robot.errors import UserError
 from icl_robot.ros.polling import polled_node
-from icl_robot.runtime.robots.plane import Pose
+from icl_robot.runtime.geometry import Pose
 from icl_robot.sensing.scan import Mount
 from icl_robot.settings.robots import Base
 

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from icl_robot.errors import UserError
 from icl_robot.estimator import Estimator, EstimatorSettings, Table
 from icl_robot.games.actions import Actions
-from icl_robot.policy.card import GOAL_KEY
 from icl_robot.policy.file import Floats32, Policy
+from icl_robot.policy.metadata import GOAL_KEY
 from icl_robot.policy.sampling import draw
 from icl_robot.runtime.drift import Drift, OwnDrift
 from icl_robot.runtime.goals import GoalRule, choose_goal
@@ -59,19 +59,19 @@ class Controller:
 
     def forget(self, table: Table | None = None) -> None:
         """Start learning afresh, from `table` or else from training's."""
-        card = self.policy.card
+        metadata = self.policy.metadata
         if table is None:
             # Which goals pay depends on the site and the fleet, of which training knew nothing.
             # So do a trip's rewards, which are not even in training's units.
-            local = card.key == GOAL_KEY or card.sensors
-            table = Table() if local else card.table.capped(COUNT_CAP)
-        if card.sensors:
+            local = metadata.key == GOAL_KEY or metadata.sensors
+            table = Table() if local else metadata.table.capped(COUNT_CAP)
+        if metadata.sensors:
             self.estimator = Estimator(TRIP_ESTIMATOR, table)
             self.drift: Drift = OwnDrift(table, TRIP_ESTIMATOR.sigma_floor)
         else:
-            self.estimator = Estimator(card.estimator, table)
-            self.drift = Drift(card.table, card.estimator.sigma_floor)
-        self._goal_count = len(card.role.goals)
+            self.estimator = Estimator(metadata.estimator, table)
+            self.drift = Drift(metadata.table, metadata.estimator.sigma_floor)
+        self._goal_count = len(metadata.role.goals)
 
     def reset(self, number: int | None = None) -> Episode:
         """Start the episode `number`, by default the next one."""
@@ -94,7 +94,7 @@ class Controller:
             episode.goal = self.choose_goal(values)
         scores, state, extras = policy.run(values[None], episode.state, episode.goal, self.robot)
         policy.check_scores(scores)
-        sampled = policy.card.choose == "sample"
+        sampled = policy.metadata.choose == "sample"
         chance = draw(self.seed, self.robot, max(episode.number, 0), episode.step) if sampled else 0
         episode.state, episode.step = state, episode.step + 1
         episode.extras = {name: rows[0] for name, rows in extras.items()}
@@ -122,7 +122,7 @@ class Controller:
             seed=self.seed,
             robot=self.robot,
             table=self.estimator.table(),
-            outputs=self.policy.card.extras,
+            outputs=self.policy.metadata.extras,
             goal_rule=2,
         )
 

@@ -5,7 +5,7 @@ from collections import deque
 from statistics import fmean
 
 from icl_robot.estimator import Estimator, Table
-from icl_robot.runtime.comparison import pooled
+from icl_robot.runtime.swapping.comparison import pooled
 
 SLACK = 0.75
 """In deviations: a shift of twice this is found soonest, and a smaller one than this never."""

@@ -17,7 +17,7 @@ from pydantic import Field
 from icl_robot.errors import UserError
 from icl_robot.estimator import MAX_REWARD, Table
 from icl_robot.games.actions import ActionValue
-from icl_robot.policy.card import Score
+from icl_robot.policy.metadata import Score
 from icl_robot.settings.base import Settings
 from icl_robot.settings.choice import Choice
 
@@ -157,7 +157,7 @@ class Estimate(NamedTuple):
     internal_reward: float
 
 
-class Lesson(NamedTuple):
+class EstimatorUpdate(NamedTuple):
     """What a robot made of an episode's reward."""
 
     run: int
@@ -174,7 +174,7 @@ class Lesson(NamedTuple):
         return [("estimate", first | self.estimate._asdict()), *rows]
 
     @classmethod
-    def unpack(cls, message: Any) -> "Lesson":
+    def unpack(cls, message: Any) -> "EstimatorUpdate":
         """From a DiagnosticArray, as rclpy or a bag reader gives it."""
         try:
             rows = [{each.key: each.value for each in status.values} for status in message.status]

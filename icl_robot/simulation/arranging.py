@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from icl_robot.errors import UserError
-from icl_robot.runtime.robots.plane import Layout, Pose
+from icl_robot.runtime.geometry import GridFrame, Pose
 from icl_robot.sensing.occupancy_map import FREE
 from icl_robot.settings.robots import Room
 from icl_robot.settings.world import Placement, SimulatedRobot, World
@@ -22,7 +22,7 @@ SEARCHED = 60
 
 def with_grid_walls(world: World, room: Room, walls: NDArray[np.bool_]) -> World:
     """A box on each wall cell, and walls along the grid's edge unless the world has its own."""
-    corner, heading_rad = Layout(room, True).centre((0, 0)), math.radians(room.heading_deg)
+    corner, heading_rad = GridFrame(room, True).centre((0, 0)), math.radians(room.heading_deg)
 
     def block(row: int, column: int, rows: int, columns: int) -> tuple[Pose, tuple[float, float]]:
         centre = complex(column + (columns - 1) / 2, -row - (rows - 1) / 2)

@@ -4,10 +4,10 @@ import cmath
 import random
 from collections import deque
 
-from icl_robot.runtime.robots.drive import ramp
-from icl_robot.runtime.robots.locator import Reading
-from icl_robot.runtime.robots.plane import Pose
-from icl_robot.runtime.robots.protocol import ZERO, Velocity
+from icl_robot.runtime.geometry import Pose
+from icl_robot.runtime.grid.drive import ramp
+from icl_robot.runtime.watchdog.locator import Reading
+from icl_robot.runtime.watchdog.protocol import ZERO, Velocity
 from icl_robot.sensing.scan import Mount, Points, Ranges, Scan
 from icl_robot.settings.robots import Base
 from icl_robot.settings.world import World

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from icl_robot.errors import UserError
-from icl_robot.runtime.robots.plane import Pose
+from icl_robot.runtime.geometry import Pose
 from icl_robot.sensing.scan import Mount
 from icl_robot.settings.robots import Base
 from icl_robot.simulation.obstacles import BURGER_RADIUS_M, Obstacles, scan_height_m

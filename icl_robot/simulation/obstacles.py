@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from icl_robot.errors import UserError
-from icl_robot.runtime.robots.plane import Pose
+from icl_robot.runtime.geometry import Pose
 from icl_robot.sensing.occupancy_map import OCCUPIED, OccupancyMap, read_map
 from icl_robot.sensing.scan import Points, Ranges
 from icl_robot.settings.robots import Base

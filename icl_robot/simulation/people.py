@@ -4,7 +4,7 @@ import cmath
 import math
 from collections.abc import Sequence
 
-from icl_robot.runtime.robots.plane import Pose
+from icl_robot.runtime.geometry import Pose
 from icl_robot.settings.world import Person
 from icl_robot.simulation.obstacles import Obstacles
 

@@ -9,7 +9,7 @@ import mujoco
 import numpy as np
 
 from icl_robot.errors import RunError
-from icl_robot.runtime.robots.plane import Pose
+from icl_robot.runtime.geometry import Pose
 from icl_robot.sensing.scan import Points, Ranges
 from icl_robot.settings.world import PhysicsSettings, SimulatedRobot, World
 from icl_robot.simulation.driver import TICK_S, Driver, Messages

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from icl_robot.runtime.sensor_agent.protocol import Outcome
+from icl_robot.runtime.sensor.protocol import Outcome
 from icl_robot.settings.base import Settings
 from icl_robot.settings.world import Placement
 

@@ -5,8 +5,8 @@ import random
 from collections import deque
 from typing import Generic, TypeVar
 
-from icl_robot.runtime.robots.locator import Reading
-from icl_robot.runtime.robots.plane import Pose
+from icl_robot.runtime.geometry import Pose
+from icl_robot.runtime.watchdog.locator import Reading
 
 T = TypeVar("T")
 

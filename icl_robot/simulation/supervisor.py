@@ -3,10 +3,10 @@
 import math
 from collections import Counter, defaultdict, deque
 
-from icl_robot.runtime.robots.plane import Pose
-from icl_robot.runtime.robots.protocol import Report
-from icl_robot.runtime.robots.reasons import Reason
-from icl_robot.runtime.sensor_agent.protocol import GoalResult
+from icl_robot.runtime.geometry import Pose
+from icl_robot.runtime.sensor.protocol import GoalResult
+from icl_robot.runtime.watchdog.protocol import Report
+from icl_robot.runtime.watchdog.reasons import Reason
 from icl_robot.settings.world import Placement, Point, SimulatedRobot, SupervisorSettings
 from icl_robot.simulation.obstacles import to_pose
 from icl_robot.simulation.results import Contact, RobotSummary, Summary, Trip
@@ -51,11 +51,11 @@ class Watched:
 
     def on_report(self, report: Report, now: float) -> None:
         last, self.report = self.report, report
-        if not last or last.obstacle != report.obstacle:
+        if not last or last.arm_blocker != report.arm_blocker:
             self.kept_since_s = now
         if last and last.hold:
             self._held_s[last.hold.name] += now - self._reported_s
-        if last and last.armed and (last.process, last.era) != (report.process, report.era):
+        if last and last.armed and (last.process, last.epoch) != (report.process, report.epoch):
             self._stops[report.cause.name] += report.cause is not Reason.EXITED
         self._reported_s = now
         if report.located and self._trail and now - self._trail[-1][0] < self.base.delay_s:
@@ -127,10 +127,10 @@ class Supervisor:
         patience_s = PATIENCE_S if self._settings.episodes else math.inf
         for robot in self.robots:
             report = robot.report
-            if not report or report.obstacle in (Reason.NONE, Reason.EMERGENCY, Reason.WAITING):
+            if not report or report.arm_blocker in (Reason.NONE, Reason.EMERGENCY, Reason.WAITING):
                 continue
             if now - robot.kept_since_s > (
-                FOR_GOOD_S if report.obstacle in FOR_GOOD else patience_s
+                FOR_GOOD_S if report.arm_blocker in FOR_GOOD else patience_s
             ):
                 self._needs_person = (
                     f"The simulation ended, since a real {robot.name} would now need a person. "

@@ -20,10 +20,10 @@ from icl_robot.games.base import Game
 from icl_robot.games.catalogue import make_game
 from icl_robot.games.imported import FOLDER_KEY
 from icl_robot.games.players import Player, Turn
-from icl_robot.policy.card import Card
 from icl_robot.policy.file import TOLERANCE, Policy
+from icl_robot.policy.metadata import Metadata
 from icl_robot.policy.writing import seal, write_policy
-from icl_robot.runtime.tally import Tally
+from icl_robot.runtime.running_score import RunningScore
 from icl_robot.training.learner import BaseLearner, Deployable, TrainingError
 from icl_robot.training.validation import TorchPlayer, validate, ways_to_choose
 
@@ -44,16 +44,16 @@ def export(learner: BaseLearner, paths: dict[str, Path]) -> dict[str, Policy]:
     if others:
         choose = validate(learner, min(config.score_episodes, CHOOSING_EPISODES))[1]
     for each in deployables:
-        each.card = each.card.model_copy(update={"choose": choose})
+        each.metadata = each.metadata.model_copy(update={"choose": choose})
     models = [_graph(each) for each in deployables]
     drafts = [
-        seal(model, each.card, np.zeros((0, each.card.role.size)), Path(each.stem))
+        seal(model, each.metadata, np.zeros((0, each.metadata.role.size)), Path(each.stem))
         for each, model in zip(deployables, models, strict=True)
     ]
     owner = {agent: index for index, each in enumerate(deployables) for agent in each.agents}
     checked = [_Checked(drafts[owner[agent]], deployables[owner[agent]]) for agent in sorted(owner)]
     plain: list[Player] = [PolicyPlayer(player.policy) for player in checked]
-    tally, tables = Tally(), [Estimator() for _ in deployables]
+    tally, tables = RunningScore(), [Estimator() for _ in deployables]
     for game, first in batches(partial(make_game, config.game), config.score_episodes):
         game.seeded_reset(SCORE_SEED, first)
         goals = play(game, plain if first else checked, SCORE_SEED, first).goals
@@ -71,8 +71,8 @@ def export(learner: BaseLearner, paths: dict[str, Path]) -> dict[str, Policy]:
             training = config.model_dump(mode="json", exclude=left_out) | {"steps": learner.steps}
             facts = {"table": table.table(), "score": tally.score(), "training": training}
             seen = np.array(checked[each.agents[0]].samples)
-            card = each.card.model_copy(update=facts)
-            policies[each.stem] = write_policy(model, card, seen, paths[each.stem])
+            metadata = each.metadata.model_copy(update=facts)
+            policies[each.stem] = write_policy(model, metadata, seen, paths[each.stem])
     return policies
 
 
@@ -81,7 +81,7 @@ class _Checked(PolicyPlayer):
 
     def __init__(self, policy: Policy, deployable: Deployable):
         super().__init__(policy)
-        self.follower = TorchPlayer(deployable, policy.card.choose)
+        self.follower = TorchPlayer(deployable, policy.metadata.choose)
         self.samples: list[NDArray[Any]] = []
 
     def begin(self, game: Game, agent: int) -> None:
@@ -103,9 +103,13 @@ class _Checked(PolicyPlayer):
 class _Signature(nn.Module):
     """Leaves out the state, the goal and the agent where a policy has none."""
 
-    def __init__(self, module: nn.Module, card: Card):
+    def __init__(self, module: nn.Module, metadata: Metadata):
         super().__init__()
-        self.module, self.recurrent, self.score_size = module, card.state_size > 0, card.score_size
+        self.module, self.recurrent, self.score_size = (
+            module,
+            metadata.state_size > 0,
+            metadata.score_size,
+        )
 
     def forward(self, inputs: dict[str, Tensor]) -> tuple[Tensor, ...]:
         observation = inputs["observation"]
@@ -118,22 +122,22 @@ class _Signature(nn.Module):
 
 
 def _graph(deployable: Deployable) -> onnx.ModelProto:
-    card, batch = deployable.card, 7
-    inputs = {"observation": torch.zeros(batch, card.role.size)}
-    if card.state_size:
-        inputs["state"] = torch.zeros(batch, card.state_size)
-    if card.role.goals:
+    metadata, batch = deployable.metadata, 7
+    inputs = {"observation": torch.zeros(batch, metadata.role.size)}
+    if metadata.state_size:
+        inputs["state"] = torch.zeros(batch, metadata.state_size)
+    if metadata.role.goals:
         inputs["goal"] = torch.zeros(batch, dtype=torch.int64)
-    if card.agent_count:
+    if metadata.agent_count:
         inputs["agent"] = torch.zeros(batch, dtype=torch.int64)
     with _quiet():
         program = torch.onnx.export(
-            _Signature(deployable.module.cpu(), card).eval(),
+            _Signature(deployable.module.cpu(), metadata).eval(),
             kwargs={"inputs": inputs},
             dynamo=True,
             opset_version=OPSET,
             input_names=list(inputs),
-            output_names=["scores", *["next_state"][: card.state_size], *card.extras],
+            output_names=["scores", *["next_state"][: metadata.state_size], *metadata.extras],
             dynamic_shapes={"inputs": {name: {0: "batch"} for name in inputs}},
             verbose=False,
         )

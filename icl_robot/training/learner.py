@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from icl_robot.errors import RunError, UserError
-from icl_robot.policy.card import Card
+from icl_robot.policy.metadata import Metadata
 from icl_robot.settings.training import TrainingConfig
 
 
@@ -27,7 +27,7 @@ class Deployable:
 
     If the card has an `agent_count`, the agent's index is a fourth input.
     """
-    card: Card
+    metadata: Metadata
     """Export adds the table, the score and the test vectors."""
 
 

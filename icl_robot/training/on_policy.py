@@ -13,7 +13,7 @@ from torch.optim.adam import adam
 from icl_robot.estimator import Floats, Table
 from icl_robot.games.base import Game
 from icl_robot.games.catalogue import make_game
-from icl_robot.policy.card import Card
+from icl_robot.policy.metadata import Metadata
 from icl_robot.settings.training import TrainingConfig
 from icl_robot.training.catalogue import look_up
 from icl_robot.training.distributions import masked
@@ -235,7 +235,7 @@ class OnPolicyLearner(BaseLearner):
                 stem=f"policy_{agents[0]}" if agents[0] else "policy",
                 agents=agents,
                 module=_Deployed(network),
-                card=Card(
+                metadata=Metadata(
                     game=self._game,
                     role=network.role,
                     choose="argmax" if config.choose == "argmax" else "sample",

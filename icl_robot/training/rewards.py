@@ -9,7 +9,7 @@ from pydantic import Field
 from icl_robot.errors import UserError, suggest
 from icl_robot.estimator import Estimator, Floats, Table, reward_class
 from icl_robot.games.base import Game, Ints
-from icl_robot.policy.card import GOAL_KEY, default_estimator, default_key, outcome_keys
+from icl_robot.policy.metadata import GOAL_KEY, default_estimator, default_key, outcome_keys
 from icl_robot.settings.base import Settings, parse
 from icl_robot.settings.choice import Choice
 

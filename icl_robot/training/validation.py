@@ -11,7 +11,7 @@ from icl_robot.games.actions import Actions, Choose
 from icl_robot.games.base import Game
 from icl_robot.games.catalogue import make_game
 from icl_robot.games.players import Player, Turn
-from icl_robot.runtime.tally import Tally
+from icl_robot.runtime.running_score import RunningScore
 from icl_robot.training.learner import BaseLearner, Deployable
 
 SEED = 2**32 - 2
@@ -20,25 +20,25 @@ SEED = 2**32 - 2
 
 class TorchPlayer(Player):
     def __init__(self, deployable: Deployable, choose: Choose):
-        self.module, self.card, self.choose = deployable.module, deployable.card, choose
+        self.module, self.metadata, self.choose = deployable.module, deployable.metadata, choose
         self.device = next(self.module.parameters()).device
 
     def begin(self, game: Game, agent: int) -> None:
         super().begin(game, agent)
-        self.state = torch.zeros(game.boards, self.card.state_size, device=self.device)
+        self.state = torch.zeros(game.boards, self.metadata.state_size, device=self.device)
 
     @torch.no_grad()
     def scores(self, turn: Turn) -> NDArray[np.float32]:
         tensor = partial(torch.tensor, device=self.device)
         inputs = [tensor(turn.observations).float(), self.state[turn.boards], tensor(turn.goals)]
-        if self.card.agent_count:
+        if self.metadata.agent_count:
             inputs.append(torch.full_like(inputs[-1], self.agent))
         scores, self.state[turn.boards], *_ = self.module(*inputs)
         values: NDArray[np.float32] = scores.cpu().numpy()
-        return values[:, : self.card.role.action_space.score_size(self.choose)]
+        return values[:, : self.metadata.role.action_space.score_size(self.choose)]
 
     def act(self, turn: Turn) -> Actions:
-        return self.card.role.action_space.pick(self.scores(turn), self.choose, turn.draws)
+        return self.metadata.role.action_space.pick(self.scores(turn), self.choose, turn.draws)
 
 
 def ways_to_choose(learner: BaseLearner) -> list[Choose]:
@@ -49,7 +49,7 @@ def ways_to_choose(learner: BaseLearner) -> list[Choose]:
 def validate(learner: BaseLearner, episodes: int) -> tuple[float, Choose]:
     """The mean reward under the best way to choose that the config allows, and that way."""
     policies = {agent: each for each in learner.deployables() for agent in each.agents}
-    tallies = {choose: Tally() for choose in ways_to_choose(learner)}
+    tallies = {choose: RunningScore() for choose in ways_to_choose(learner)}
     for game, first in batches(partial(make_game, learner.config.game), episodes):
         for choose, tally in tallies.items():
             game.seeded_reset(SEED, first)

@@ -14,7 +14,6 @@ import torch.multiprocessing
 from icl_robot.errors import RunError, UserError
 from icl_robot.training.learner import TrainingError
 
-
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 

@@ -8,7 +8,7 @@ import pytest
 from icl_robot.cli.view.footer import Footer
 from icl_robot.cli.view.live_view import LiveView, Scene
 from icl_robot.games.catalogue import make_game
-from icl_robot.runtime.floor import Floor
+from icl_robot.runtime.grid.floor import Floor
 from icl_robot.runtime.protocol import Result
 from icl_robot.settings.choice import Choice
 from icl_robot.settings.nodes import FloorSettings, MonitorSettings
@@ -26,7 +26,9 @@ def shown(terminal):
         floor.tick(0)
         (last,) = (each for each in floor.tick(10) if isinstance(each, Result))
         game.assign_goals(np.random.default_rng(0))
-        settings = MonitorSettings(game=choice, robots=[seat.name for seat in floor.seats])
+        settings = MonitorSettings(
+            game=choice, robots=[agent_state.name for agent_state in floor.agent_states]
+        )
         with open(terminal.theirs, "w", encoding="utf-8", closefd=False) as file:
             view = LiveView(settings, Footer(file))
             drawing = Thread(target=view.draw, args=[Scene(5, game.picture(), last, **scene)])

@@ -124,7 +124,7 @@ def test_cross_play_scores_every_pair(evaluate):
 @pytest.mark.parametrize("players", [("warehouse", "random"), ("random", "random", "warehouse")])
 def test_every_pair_of_a_cross_play_plays_the_first_policys_game(evaluate, tmp_path, players):
     config = tmp_path / "its_game.yaml"
-    config.write_text(Policy.load("warehouse").card.model_dump_json(include={"game"}))
+    config.write_text(Policy.load("warehouse").metadata.model_dump_json(include={"game"}))
     pairs = evaluate(*players, "--cross-play", "--episodes", 50)["cross_play"]
     alone = evaluate("random", "--config", config, "--episodes", 50)
     found = {each["mean_reward"] for each in pairs if each["players"] == ["random"] * 2}

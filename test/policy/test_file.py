@@ -17,15 +17,15 @@ from icl_robot.settings.shipped import find_policy, share
 
 @pytest.mark.parametrize("path", sorted((share() / "models").glob("*.onnx")), ids=lambda p: p.stem)
 def test_each_shipped_policy_is_small_labelled_and_passes_its_own_test(path):
-    card = Policy.load(path).card
+    metadata = Policy.load(path).metadata
     assert path.stat().st_size < 2_000_000
-    assert card.test_vectors
-    assert card.method
-    assert card.score.episodes
+    assert metadata.test_vectors
+    assert metadata.method
+    assert metadata.score.episodes
     assert b"site-packages" not in path.read_bytes()
 
 
-def with_card(path, **changes):
+def with_metadata(path, **changes):
     model = onnx.load(path)
     model.metadata_props[0].value = json.dumps(json.loads(model.metadata_props[0].value) | changes)
     return model.SerializeToString()
@@ -43,9 +43,9 @@ def with_other_weights(path):
         (lambda path: path.read_bytes()[:900], "not a whole ONNX model"),
         (lambda path: b"", "not a whole ONNX model"),
         (lambda path: b"version https://git-lfs", "not a whole ONNX model"),
-        (lambda path: with_card(path, format_version=3), "Upgrade icl_robot"),
-        (lambda path: with_card(path, state_size=0), "does not fit its metadata"),
-        (lambda path: with_card(path, key="grid"), "holds 64 numbers"),
+        (lambda path: with_metadata(path, format_version=3), "Upgrade icl_robot"),
+        (lambda path: with_metadata(path, state_size=0), "does not fit its metadata"),
+        (lambda path: with_metadata(path, key="grid"), "holds 64 numbers"),
         (with_other_weights, "fails its own test"),
     ],
 )
@@ -119,7 +119,7 @@ def test_scores_that_are_not_numbers_make_no_move(cli, tmp_path):
     weights = model.graph.initializer[0]
     weights.raw_data = np.full(list(weights.dims), np.nan, np.float32).tobytes()
     onnx.save(model, path := tmp_path / "nan.onnx")
-    path.write_bytes(with_card(path, test_vectors=[]))
+    path.write_bytes(with_metadata(path, test_vectors=[]))
     assert "NaN or infinite, so no move" in cli("evaluate", path).stderr
     with pytest.raises(UserError, match="NaN or infinite, so no move"):
         Controller(path).act(GAME.observe(0))

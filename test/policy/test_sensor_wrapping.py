@@ -236,7 +236,7 @@ def test_inspect_drafts_a_description_that_wraps_once_it_is_completed(cli, tmp_p
     assert "TODO" in cli(*command).stderr
     (tmp_path / "d.yaml").write_text(text.replace("[TODO", "[-9").replace("TODO", "2"))
     assert cli(*command).exit_code == 0
-    assert Policy.load(tmp_path / "policy.onnx").card.state_size == 3
+    assert Policy.load(tmp_path / "policy.onnx").metadata.state_size == 3
     again = "wrap", tmp_path / "policy.onnx", tmp_path / "d.yaml", "--out", tmp_path / "again"
     assert "a policy file already" in cli(*again).stderr
     assert "source: goal_bearing" in cli("inspect", tmp_path / "policy.onnx").stdout

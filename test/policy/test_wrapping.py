@@ -223,7 +223,7 @@ def test_a_batch_gives_what_its_rows_give_alone(cli, tmp_path, body, batch):
 
 
 def test_a_model_trained_on_our_warehouse_environment_is_given_its_goal(cli, tmp_path):
-    shipped = icl_robot.Policy.load("warehouse").card
+    shipped = icl_robot.Policy.load("warehouse").metadata
     size = shipped.role.size + 1
     body = f"last = Constant<value_ints = [{size - 1}]>() y = Gather<axis = 1>(x, last)"
     store(tmp_path, f"(float[n, {size}] x) => (float[n, 1] y)", body)
@@ -231,7 +231,7 @@ def test_a_model_trained_on_our_warehouse_environment_is_given_its_goal(cli, tmp
     policy = icl_robot.Policy.load(tmp_path / "policy.onnx")
     scores = policy.run(np.zeros((2, size - 1)), policy.initial_state(2), [3, 1]).scores
     assert scores.argmax(axis=1).tolist() == [3, 1]
-    assert (policy.card.key, policy.card.estimator) == (shipped.key, shipped.estimator)
+    assert (policy.metadata.key, policy.metadata.estimator) == (shipped.key, shipped.estimator)
 
 
 def test_weights_beside_the_model_are_taken_in_and_its_notes_left_out(cli, tmp_path):

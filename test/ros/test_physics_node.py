@@ -48,18 +48,20 @@ def test_it_stands_in_for_the_drivers_of_a_robot_that_any_node_drives(graph, tmp
 
     from icl_robot.ros import motion
     from icl_robot.ros.messages import LATCHED
-    from icl_robot.runtime.robots.protocol import Report
-    from icl_robot.runtime.robots.reasons import Reason
+    from icl_robot.runtime.watchdog.protocol import Report
+    from icl_robot.runtime.watchdog.reasons import Reason
 
     base = {"stamped": True, "scan_pose": [0, 0, 180], "pose": "amcl", "scan_topic": "laser"}
     world = {"boxes": [{"at_m": [0.6, 0], "size_m": [0.2, 1]}], "starts": [[0, 0, 0]]}
     path, reports = scenario(tmp_path, base, robots=[{"name": "tb"}], world=world), []
     truth = graph.listen(Odometry, "/tb/physics/truth", motion.to_reading, motion.RECENT)
     fixes = graph.listen(PoseWithCovarianceStamped, "/tb/amcl_pose", qos=LATCHED)
-    motion.Inlet(graph.node, f"/tb/{motion.REPORT}", Report.unpack, lambda r, _: reports.append(r))
+    motion.ArraySubscription(
+        graph.node, f"/tb/{motion.REPORT}", Report.unpack, lambda r, _: reports.append(r)
+    )
     graph.command("sim", path, "--drivers-only", "--domain", graph.domain)
     graph.command("robot", path, "tb")
-    graph.wait(lambda: truth and fixes and reports and not reports[-1].obstacle)
+    graph.wait(lambda: truth and fixes and reports and not reports[-1].arm_blocker)
     assert (fixes[0].header.frame_id, fixes[0].pose.covariance[7]) == ("map", 0.25)
     assert not reports[-1].armed
     assert graph.exit_status(graph.command("arm")) == 0

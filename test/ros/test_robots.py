@@ -61,7 +61,7 @@ class Robot:
         from geometry_msgs.msg import Twist
 
         from icl_robot.ros import motion
-        from icl_robot.runtime.robots.protocol import ZERO, Report
+        from icl_robot.runtime.watchdog.protocol import ZERO, Report
 
         self.graph, self.report = graph, None
         self.base, self.launcher = mock_base(graph, name), graph.command("robot", path, name)
@@ -69,7 +69,9 @@ class Robot:
             Twist, f"/{name}/cmd_vel", lambda m: motion.to_velocity(m) != ZERO
         )
         topic = f"/{name}/{motion.REPORT}"
-        motion.Inlet(graph.node, topic, Report.unpack, lambda new, _: setattr(self, "report", new))
+        motion.ArraySubscription(
+            graph.node, topic, Report.unpack, lambda new, _: setattr(self, "report", new)
+        )
 
     def wait_until_it_moves(self):
         self.moves.clear()
@@ -97,7 +99,7 @@ def test_a_robot_moves_only_when_armed_and_each_fault_stops_it(graph, tmp_path):
         status, said = operate(graph, "arm", *words)
         assert status == 0, said
 
-    graph.wait(lambda: all(r.report and r.report.obstacle.name == "UNPLACED" for r in robots))
+    graph.wait(lambda: all(r.report and r.report.arm_blocker.name == "UNPLACED" for r in robots))
     assert set(one.moves) == {False}
     status, said = operate(graph, "arm")
     assert (status, "Stand it on its start cell" in said) == (1, True)
@@ -106,10 +108,10 @@ def test_a_robot_moves_only_when_armed_and_each_fault_stops_it(graph, tmp_path):
     one.wait_until_it_moves()
     drive = one.launcher.node("drive")
     drive.suspend()
-    graph.wait(lambda: one.report.obstacle.name == "DRIVE_SILENT")
+    graph.wait(lambda: one.report.arm_blocker.name == "DRIVE_SILENT")
     one.wait_for_zeros()
     drive.resume()
-    graph.wait(lambda: not one.report.obstacle)
+    graph.wait(lambda: not one.report.arm_blocker)
     # Near the end of a move, its last velocity takes it to the edge before the timeout.
     assert one.report.cause.name in ("DRIVE_SILENT", "STRAYED")
     assert (one.report.armed, any(one.moves[-10:])) == (False, False)
@@ -125,9 +127,9 @@ def test_a_robot_moves_only_when_armed_and_each_fault_stops_it(graph, tmp_path):
     process = one.report.process
     one.launcher.node("watchdog").kill()
     graph.wait(lambda: one.report.process != process)
-    assert (one.report.armed, one.report.obstacle.name) == (False, "EMERGENCY")
+    assert (one.report.armed, one.report.arm_blocker.name) == (False, "EMERGENCY")
     assert operate(graph, "reset", "one", "two")[0] == 0
-    graph.wait(lambda: one.report.obstacle.name == "UNPLACED")
+    graph.wait(lambda: one.report.arm_blocker.name == "UNPLACED")
     assert floor.poll() is None
 
 
@@ -135,7 +137,7 @@ def test_the_drive_and_the_watchdog_each_send_zero_when_the_other_cannot(graph, 
     path = scenario(tmp_path)
     graph.command("floor", path)
     one, two = robots = [Robot(graph, path, name) for name in ("one", "two")]
-    graph.wait(lambda: all(r.report and r.report.obstacle.name == "UNPLACED" for r in robots))
+    graph.wait(lambda: all(r.report and r.report.arm_blocker.name == "UNPLACED" for r in robots))
     assert operate(graph, "arm", "--at-start")[0] == 0
     graph.wait(lambda: all(robot.moves[-3:] == [True] * 3 for robot in robots))
     one.launcher.node("watchdog").suspend()
@@ -151,7 +153,7 @@ def test_ctrl_z_in_the_floors_terminal_stops_the_robots(graph, tmp_path, termina
     floor = graph.command("floor", path, **terminal.options(graph.environment))
     robots = [Robot(graph, path, name) for name in ("one", "two")]
     graph.node.create_timer(0.05, terminal.text)  # a terminal that nobody reads blocks its writers
-    graph.wait(lambda: all(r.report and r.report.obstacle.name == "UNPLACED" for r in robots))
+    graph.wait(lambda: all(r.report and r.report.arm_blocker.name == "UNPLACED" for r in robots))
     assert operate(graph, "arm", "--at-start")[0] == 0
     robots[0].wait_until_it_moves()
     terminal.type("\x1a")
@@ -161,7 +163,7 @@ def test_ctrl_z_in_the_floors_terminal_stops_the_robots(graph, tmp_path, termina
 
 def test_the_drive_and_the_watchdog_share_no_lock_that_a_frozen_one_could_hold(graph, tmp_path):
     one = Robot(graph, scenario(tmp_path), "one")
-    graph.wait(lambda: one.report and one.report.obstacle.name == "UNPLACED")
+    graph.wait(lambda: one.report and one.report.arm_blocker.name == "UNPLACED")
     graph.wait(lambda: graph.node.count_publishers("/one/drive/command"))
 
     def listens_in_shared_memory(process):
@@ -185,7 +187,7 @@ def test_stop_is_confirmed_and_ctrl_z_ends_the_watchdog_with_a_zero(graph, tmp_p
     process = one.report.process
     one.launcher.node("watchdog").send_signal(signal.SIGTSTP)
     graph.wait(lambda: one.report.process != process)
-    assert (one.report.obstacle.name, any(one.moves)) == ("EMERGENCY", False)
+    assert (one.report.arm_blocker.name, any(one.moves)) == ("EMERGENCY", False)
 
 
 def test_a_rehearsal_moves_on_simulated_time_and_says_that_it_waits_for_it(graph, tmp_path):

@@ -17,14 +17,14 @@ from icl_robot.evaluation.play import play
 from icl_robot.policy.file import Policy
 from icl_robot.runtime.controller import COUNT_CAP, Controller
 from icl_robot.runtime.drift import Drift, OwnDrift
-from icl_robot.runtime.memory import Memory
+from icl_robot.runtime.estimator_store import EstimatorStore
 
 TABLE = Table(keys=[3], counts=[2], means=[0.5], variances=[0.25])
 
 
 def test_a_robot_starts_from_trainings_table_with_the_counts_capped():
     controller = Controller("coin_icl")
-    trained, own = controller.policy.card.table, controller.estimator.table()
+    trained, own = controller.policy.metadata.table, controller.estimator.table()
     assert own.means == trained.means
     assert max(own.counts) == COUNT_CAP < max(trained.counts)
 
@@ -46,8 +46,8 @@ def rewards(*players, episodes):
 
 
 def test_drift_is_quiet_in_normal_play_warns_of_a_random_partner_and_ends_after_it():
-    card = Policy.load("coin_icl").card
-    normal, drift = rewards("coin_icl", episodes=1500), Drift(card.table, 1.0)
+    metadata = Policy.load("coin_icl").metadata
+    normal, drift = rewards("coin_icl", episodes=1500), Drift(metadata.table, 1.0)
     for block, strange in zip(
         np.split(normal, 10), np.split(rewards("coin_icl", "random", episodes=200), 10), strict=True
     ):
@@ -56,7 +56,7 @@ def test_drift_is_quiet_in_normal_play_warns_of_a_random_partner_and_ends_after_
             assert index < 25 or drift.warning is None
         for reward in strange:
             drift.add(reward)
-        assert f"{card.score.mean_reward:.2f}" in drift.warning
+        assert f"{metadata.score.mean_reward:.2f}" in drift.warning
 
 
 def test_a_robot_with_no_table_from_training_is_compared_with_its_own_first_trips():
@@ -75,7 +75,7 @@ def test_a_robot_with_no_table_from_training_is_compared_with_its_own_first_trip
 
 
 def memory(folder, robot="/lab/one", policy="a" * 64, warnings=None):
-    return Memory(folder, robot, policy, [].append if warnings is None else warnings.append)
+    return EstimatorStore(folder, robot, policy, [].append if warnings is None else warnings.append)
 
 
 def test_the_table_survives_a_restart_and_each_robot_has_its_own(tmp_path):
@@ -149,11 +149,11 @@ WRITERS = """
 import os, sys, time
 from pathlib import Path
 from icl_robot.estimator import Table
-from icl_robot.runtime.memory import Memory
+from icl_robot.runtime.estimator_store import EstimatorStore
 tables = [Table(keys=range(n), counts=[1] * n, means=[0] * n, variances=[0] * n) for n in (9, 3000)]
 for _ in sys.stdin:
     if os.fork() == 0:
-        memory = Memory(Path(sys.argv[1]), "/lab/one", "a" * 64, print)
+        memory = EstimatorStore(Path(sys.argv[1]), "/lab/one", "a" * 64, print)
         print(os.getpid(), flush=True)
         for turn in range(10**5):
             memory.store(tables[turn % 2])

@@ -4,7 +4,7 @@ import physics_world as scenes
 import pytest
 from physics_world import FULL_SPEED, SQUARE, Guarded
 
-from icl_robot.runtime.robots.protocol import Velocity
+from icl_robot.runtime.watchdog.protocol import Velocity
 from icl_robot.simulation.lidar import DIALECTS
 
 ROOM = SQUARE | {"size_m": (4, 4), "lidar": "lds01"}

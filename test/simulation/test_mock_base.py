@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from icl_robot.runtime.robots.plane import Pose
-from icl_robot.runtime.robots.protocol import Velocity
+from icl_robot.runtime.geometry import Pose
+from icl_robot.runtime.watchdog.protocol import Velocity
 from icl_robot.sensing.scan import Mount, clean, directions, is_valid
 from icl_robot.settings.robots import Base
 from icl_robot.settings.world import World

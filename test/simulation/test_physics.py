@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from icl_robot.errors import UserError
-from icl_robot.runtime.robots.plane import Pose
-from icl_robot.runtime.robots.protocol import ZERO, Velocity
+from icl_robot.runtime.geometry import Pose
+from icl_robot.runtime.watchdog.protocol import ZERO, Velocity
 from icl_robot.sensing.scan import clean, directions
 from icl_robot.settings.world import PhysicsSettings
 from icl_robot.simulation import people

@@ -2,10 +2,10 @@ import math
 
 import pytest
 
-from icl_robot.runtime.robots.plane import Pose
-from icl_robot.runtime.robots.reasons import Reason
-from icl_robot.runtime.robots.watchdog import Watchdog
-from icl_robot.runtime.sensor_agent.protocol import GoalResult
+from icl_robot.runtime.geometry import Pose
+from icl_robot.runtime.sensor.protocol import GoalResult
+from icl_robot.runtime.watchdog.reasons import Reason
+from icl_robot.runtime.watchdog.watchdog import Watchdog
 from icl_robot.settings.robots import WatchdogSettings
 from icl_robot.settings.world import SupervisorSettings
 from icl_robot.simulation.supervisor import Supervisor
@@ -14,7 +14,7 @@ BASE = {"radius_m": 0.11}
 ARMED = (
     Watchdog(WatchdogSettings(base=BASE))
     .tick(0)
-    ._replace(armed=True, located=True, obstacle=Reason.NONE)
+    ._replace(armed=True, located=True, arm_blocker=Reason.NONE)
 )
 REACHED = GoalResult(run=1, episode=0, outcome="reached")
 
@@ -79,7 +79,7 @@ def test_no_two_robots_share_a_goal_and_no_more_are_handed_out_than_asked_for():
 )
 def test_a_run_that_would_need_a_person_ends(reason, episodes, ends_after_s):
     supervisor = watching(1, episodes)
-    stopped = ARMED._replace(armed=False, era=9, cause=reason, obstacle=reason)
+    stopped = ARMED._replace(armed=False, epoch=9, cause=reason, arm_blocker=reason)
     supervisor.robots[0].on_report(stopped, 0)
     assert next((now for now in range(99) if supervisor.needs_person(now)), None) == ends_after_s
     assert supervisor.summary().robots["r0"].stops == {reason.name: 1}

@@ -52,7 +52,7 @@ def test_the_optimum_is_learned(task, settings, least, most):
 )
 def test_the_exported_file_plays_the_optimum(task, settings, least, tmp_path):
     policy = export(trained(task, **settings), {"policy": tmp_path / "policy.onnx"})["policy"]
-    assert policy.card.score.mean_reward >= least
+    assert policy.metadata.score.mean_reward >= least
     if task == "Masked":  # the graph obeys the mask, and not only our floor
         observation = np.zeros(policy.role.size)
         observation[policy.role.span("action_mask")][0] = 1
@@ -100,7 +100,7 @@ def test_a_network_of_the_users_is_found_beside_the_config_and_trained(tmp_path)
     network = {"name": "my_layers:make", "import_from": str(tmp_path), "args": {"units": 16}}
     learner = trained("BitBesideALargeConstant", network=network)
     policy = export(learner, {"policy": tmp_path / "policy.onnx"})["policy"]
-    assert policy.card.score.mean_reward == 1
+    assert policy.metadata.score.mean_reward == 1
     assert str(tmp_path).encode() not in policy.path.read_bytes()
     with pytest.raises(UserError, match="unexpected keyword argument 'size'"):
         trained("Differ", network=network | {"args": {"size": 16}})

@@ -60,8 +60,8 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(tmp_path):
 def test_the_ablation_has_no_belief_no_state_and_is_never_told_the_order():
     learner = make_learner(config({"belief": False}))
     assert "belief_loss" not in learner.advance()
-    card = learner.deployables()[0].card
-    assert (card.state_size, card.extras) == (0, {})
+    metadata = learner.deployables()[0].metadata
+    assert (metadata.state_size, metadata.extras) == (0, {})
     situations = learner.state_dict()["robot_dqn"]["replay"]["columns"][0]
     assert (situations[:500, THETA] == 0.5).all()
 
@@ -184,7 +184,7 @@ def test_figure_3_is_drawn_from_runs_of_both_methods(cli, tmp_path, monkeypatch)
     assert list(result["rewards"]) == ["Q-PICo", "Without the PIN"]
     assert [row["episodes"] for row in result["belief_phases"][0]] == [0, 32, 64, 96]
     assert (tmp_path / "figure3-standin.png").read_bytes().startswith(b"\x89PNG")
-    robot = Policy.load(tmp_path / "juice_standin-0/policy.onnx").card
+    robot = Policy.load(tmp_path / "juice_standin-0/policy.onnx").metadata
     assert robot.extras == {"belief": ("apple", "orange")}
     assert robot.game.options["level"]["map"].startswith(".a.o.")
-    assert not Policy.load(tmp_path / "juice_standin_ablation-0/policy.onnx").card.extras
+    assert not Policy.load(tmp_path / "juice_standin_ablation-0/policy.onnx").metadata.extras

@@ -157,8 +157,8 @@ def test_a_run_of_format_1_exports_the_same_policy_and_its_command_resumes(cli, 
     if name == "coin":
         assert cli("export", run, "--out", tmp_path / "new.onnx").exit_code == 0
         new = Policy.load(tmp_path / "new.onnx")
-        assert (old.card.format_version, new.card.format_version) == (1, 2)
-        assert (new.card.score, new.card.table) == (old.card.score, old.card.table)
+        assert (old.metadata.format_version, new.metadata.format_version) == (1, 2)
+        assert (new.metadata.score, new.metadata.table) == (old.metadata.score, old.metadata.table)
     assert cli("evaluate", old.path, "--config", config, "--episodes", 2).exit_code == 0
     for steps in (1000, 1500):
         settings = RunFolder(run).continuing(load_config(config, steps=steps))

@@ -115,7 +115,7 @@ def test_the_commands_train_export_and_refuse_to_overwrite(cli, tmp_path):
     assert {"steps_per_second", "episodes", "mean_reward", "ci95"} < set(result)
     assert cli("export", run, "--out", out).exit_code == 0
     assert out.read_bytes() == (run / "policy.onnx").read_bytes()
-    assert Policy.load(out).card.state_size == 128
+    assert Policy.load(out).metadata.state_size == 128
     assert cli("export", run, "--out", out).exit_code == 2
     (run / "checkpoint.pt").write_bytes((run / "checkpoint.pt").read_bytes()[:999])
     assert "damaged" in cli("export", run, "--out", out, "--force").stderr
@@ -164,7 +164,7 @@ def test_on_a_large_board_offsets_learns_and_exports_without_its_dense_input(tmp
     assert isinstance(trained.model.networks[0].spread, torch.nn.Module)
     train(trained, tmp_path / "run")
     policy = export(trained, {"policy": tmp_path / "policy.onnx"})["policy"]
-    assert policy.card.score.mean_reward > RunFolder(tmp_path / "run").rows()[0]["reward"] + 2
+    assert policy.metadata.score.mean_reward > RunFolder(tmp_path / "run").rows()[0]["reward"] + 2
 
 
 def test_the_papers_network_is_a_dense_layer_and_torchs_own_lstm_in_value_and_gradient():

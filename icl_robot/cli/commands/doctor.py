@@ -76,14 +76,14 @@ def _check_live(
 ) -> dict[str, Any]:
     """Our running nodes, and the figures of each policy's inputs and each lidar's mount."""
     from icl_robot.errors import UserError
-    from icl_robot.ros.console.checkup import Checkup
+    from icl_robot.ros.console.client_node import visit
+    from icl_robot.ros.console.graph_checks import GraphCheck
     from icl_robot.ros.console.input_checks import InputCheck, MountCheck, robot_node
-    from icl_robot.ros.console.visitor import visit
 
-    with visit("doctor", namespace, until_exit=True) as visitor, ExitStack() as listening:
+    with visit("doctor", namespace, until_exit=True) as client, ExitStack() as listening:
         checks: dict[str, list[Any]] = {"mounts": [], "inputs": []}
         for home, body in bodies.items():
-            node = listening.enter_context(robot_node(visitor, home))
+            node = listening.enter_context(robot_node(client, home))
             if body.base.lidar:
                 checks["mounts"].append(
                     listening.enter_context(closing(MountCheck(node, body.base)))
@@ -95,7 +95,7 @@ def _check_live(
                     )
             except UserError as error:
                 findings += [str(error)] * (str(error) not in findings)
-        checkup = Checkup(visitor, bodies)
+        checkup = GraphCheck(client, bodies)
         findings += checkup.findings()
         findings += [text for kind in checks.values() for each in kind for text in each.findings()]
         figures = {
@@ -109,8 +109,8 @@ def _read(
 ) -> tuple[list["Robot"], dict[str, "WatchdogSettings"], dict[str, "SensorAgentSettings"]]:
     """The robots, and by namespace their watchdogs and the agents that read sensors."""
     from icl_robot.errors import UserError
-    from icl_robot.ros.launching.bodies import bodies
-    from icl_robot.ros.launching.cast import cast
+    from icl_robot.ros.launching.motion_nodes import bodies
+    from icl_robot.ros.launching.resolved_scenario import resolve
     from icl_robot.settings.base import parse
     from icl_robot.settings.scenario import Request, Robot
     from icl_robot.settings.sensor_agent import SensorAgentSettings
@@ -122,7 +122,7 @@ def _read(
             raise UserError(f"--robot needs a scenario, and {target} is a policy. Leave it out.")
         return [parse(Robot, {"policy": target}, "the command line")], {}, {}
     request = Request(scenario=target, part="robot", namespace=namespace)
-    players = cast(request)
+    players = resolve(request)
     agents = [players.index(name)] if name else range(len(players.robots))
     every = bodies(players, request) if players.scenario.has_bodies else []
     homes = {players.home(agent, namespace): every[agent] for agent in agents if every}

@@ -30,4 +30,4 @@ def command(run: Path, out: Path, agent: int | None, last: bool) -> None:
         raise UserError(f"--agent is {agent}, but this run has the agents {sorted(stems)}.")
     stem = "policy" if agent is None else stems[agent]
     policy = export(learner, {stem: out})[stem]
-    click.echo(f"{policy.card.score}.\nWrote {out}, the {policy.role.name}'s policy.")
+    click.echo(f"{policy.metadata.score}.\nWrote {out}, the {policy.role.name}'s policy.")

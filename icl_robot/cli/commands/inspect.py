@@ -24,10 +24,10 @@ def command(policy: str, as_json: bool) -> None:
     except NotAPolicy:
         _show_model(find_policy(policy), as_json)
         return
-    card, role = loaded.card, loaded.role
+    metadata, role = loaded.metadata, loaded.role
     file = {"path": str(loaded.path), "sha256": loaded.sha256, "layout_id": role.layout_id}
     if as_json:
-        print_json(file | card.model_dump(mode="json", exclude={"test_vectors"}))
+        print_json(file | metadata.model_dump(mode="json", exclude={"test_vectors"}))
         return
     fields = []
     for field in role.fields:
@@ -36,29 +36,33 @@ def command(policy: str, as_json: bool) -> None:
         limits = f" from {field.low:g} to {field.high:g}" if bounded else ""
         fields.append(f"{_plain(field.name):23} {place}{limits}")
     facts = file | {
-        "format": card.format_version,
-        "method": card.method,
-        "score": str(card.score or "none recorded"),
-        "self-test": f"passed {len(card.test_vectors)} test vectors",
-        "game": None if card.sensors else card.game.model_dump(mode="json"),
+        "format": metadata.format_version,
+        "method": metadata.method,
+        "score": str(metadata.score or "none recorded"),
+        "self-test": f"passed {len(metadata.test_vectors)} test vectors",
+        "game": None if metadata.sensors else metadata.game.model_dump(mode="json"),
         "role": role.name,
         "actions": str(role.action_space),
-        "chooses by": "" if role.action_bounds and card.choose == "argmax" else card.choose,
+        "chooses by": "" if role.action_bounds and metadata.choose == "argmax" else metadata.choose,
         "goals": list(role.goals),
-        "recurrent state": card.state_size,
-        "further outputs": {name: list(labels) for name, labels in card.extras.items()},
-        "estimator": {"key": card.key, "rows": len(card.table.keys), **dict(card.estimator)},
-        "training": card.training,
+        "recurrent state": metadata.state_size,
+        "further outputs": {name: list(labels) for name, labels in metadata.extras.items()},
+        "estimator": {
+            "key": metadata.key,
+            "rows": len(metadata.table.keys),
+            **dict(metadata.estimator),
+        },
+        "training": metadata.training,
     }
     for name, value in facts.items():
         if value:
             click.echo(f"{name:17}{_plain(value)}")
     click.echo("\n  ".join(["observation", *fields]))
-    if card.sensors:
+    if metadata.sensors:
         import yaml
 
-        described = card.sensors.model_dump(mode="json", exclude_defaults=True)
-        described = card.sensors.model_dump(include={"rate_hz", "goal_tolerance_m"}) | described
+        described = metadata.sensors.model_dump(mode="json", exclude_defaults=True)
+        described = metadata.sensors.model_dump(include={"rate_hz", "goal_tolerance_m"}) | described
         text = yaml.safe_dump(described, default_flow_style=None, sort_keys=False)
         click.echo("\n  ".join(["description", *text.splitlines()]))
 

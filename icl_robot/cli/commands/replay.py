@@ -90,10 +90,10 @@ def command(
     also runs over a bag that we did not record.
     """
     from icl_robot.policy.file import Policy
-    from icl_robot.recording.trips.bag import has_floor
+    from icl_robot.recording.sensor.bag import has_floor
 
     given = [Policy.load(name) for name in policy]
-    of_game = has_floor(bag) and not any(each.card.sensors for each in given)
+    of_game = has_floor(bag) and not any(each.metadata.sensors for each in given)
     used = [name for name, value in of_sensors.items() if value not in (None, ())]
     if used and of_game:
         option = f"--{used[0].replace('_', '-')}"
@@ -117,9 +117,9 @@ def command(
 
 
 def _of_game(bag: Path, given: list[Any]) -> tuple[dict[str, Any], str]:
-    from icl_robot.recording.bag.reader import Bag
+    from icl_robot.recording.grid.bag import Bag
+    from icl_robot.recording.grid.replay import Replay
     from icl_robot.recording.replay import verdict
-    from icl_robot.recording.replay.check import Replay
 
     replay = Replay(Bag(bag), given)
     return verdict.as_json(replay), verdict.in_words(replay)
@@ -128,10 +128,10 @@ def _of_game(bag: Path, given: list[Any]) -> tuple[dict[str, Any], str]:
 def _of_trips(
     bag: Path, given: list[Any], table: Path | None, remap: Any, **options: Any
 ) -> tuple[dict[str, Any], str]:
-    from icl_robot.recording.trips.bag import TripBag
-    from icl_robot.recording.trips.commands import Table
-    from icl_robot.recording.trips.replay import TripReplay
-    from icl_robot.recording.trips.trial import Options
+    from icl_robot.recording.sensor.bag import TripBag
+    from icl_robot.recording.sensor.commands import Table
+    from icl_robot.recording.sensor.replay import TripReplay
+    from icl_robot.recording.sensor.trial import Options
     from icl_robot.settings.files import replacing
 
     with ExitStack() as held:
@@ -147,13 +147,13 @@ def _of_trips(
 def _show(
     bag: Path, run: int, numbers: tuple[int, ...], play: bool, path: Path | None, as_json: bool
 ) -> None:
-    from icl_robot.recording.bag.reader import Bag
-    from icl_robot.recording.replay.film import find_episodes, frames
+    from icl_robot.recording.grid.bag import Bag
+    from icl_robot.recording.grid.film import find_episodes, frames
     from icl_robot.settings.files import write_atomically
 
     film = [frame for episode in find_episodes(Bag(bag), run, numbers) for frame in frames(episode)]
     if path:
-        from icl_robot.recording.replay.gif import gif
+        from icl_robot.recording.grid.gif import gif
 
         write_atomically(path, gif(film))
         if as_json:

@@ -24,7 +24,7 @@ def command(bag: Path, out: Path | None, table: Path | None, as_json: bool) -> N
     from icl_robot.recording.bag.storage import Storage
     from icl_robot.recording.bag.topics import printable
     from icl_robot.recording.report.page import is_ours
-    from icl_robot.recording.trips.bag import has_floor
+    from icl_robot.recording.sensor.bag import has_floor
 
     if out is None:
         found = Storage(bag).path
@@ -43,7 +43,7 @@ def command(bag: Path, out: Path | None, table: Path | None, as_json: bool) -> N
 
 
 def _of_game(path: Path, out: Path, table: Path | None) -> Outcome:
-    from icl_robot.recording.bag.reader import Bag
+    from icl_robot.recording.grid.bag import Bag
     from icl_robot.recording.report.writing import write_report
 
     summary = write_report(bag := Bag(path), out, table)
@@ -72,9 +72,9 @@ def _of_game(path: Path, out: Path, table: Path | None) -> Outcome:
 
 
 def _of_trips(path: Path, out: Path, table: Path | None) -> Outcome:
-    from icl_robot.recording.trips import report
-    from icl_robot.recording.trips.bag import TripBag
-    from icl_robot.recording.trips.replay import goals_in_words
+    from icl_robot.recording.sensor import report
+    from icl_robot.recording.sensor.bag import TripBag
+    from icl_robot.recording.sensor.replay import goals_in_words
 
     summary = report.write_report(bag := TripBag(path), out, table)
     headline = f"{bag.path}: {bag.duration_s:,.1f} s{goals_in_words(summary.outcomes)}."

@@ -85,7 +85,7 @@ def _train(settings: "TrainingConfig", title: str, out: Path, device: str) -> Re
         result["best_steps"] = learner.steps
         lines.append(f"The best evaluation was at step {learner.steps:,}, and that policy is kept.")
     paths = {each.stem: out / f"{each.stem}.onnx" for each in learner.deployables()}
-    score = export(learner, paths)["policy"].card.score
+    score = export(learner, paths)["policy"].metadata.score
     assert score
     result |= score.model_dump() | {"policies": [str(path) for path in paths.values()]}
     return result, [*lines, f"{score}.", *(f"Wrote {path}" for path in paths.values())]

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import IO
 
 from icl_robot.errors import UserError
-from icl_robot.runtime.person import FINISH
+from icl_robot.runtime.grid.person import FINISH
 
 KEYS_HELP = "Arrows or WASD move, space interacts, . stays, Enter stays to the end, q quits."
 _NAMES = {

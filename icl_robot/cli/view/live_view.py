@@ -12,7 +12,7 @@ from rich.text import Text
 from icl_robot.cli.view import drawing
 from icl_robot.cli.view.footer import Footer
 from icl_robot.games.picture import Picture
-from icl_robot.runtime.protocol import Lesson, Result
+from icl_robot.runtime.protocol import EstimatorUpdate, Result
 from icl_robot.settings.nodes import MonitorSettings
 
 
@@ -23,7 +23,7 @@ class Scene:
     episodes: int = 0
     picture: Picture = field(default_factory=Picture)
     last: Result | None = None
-    lessons: dict[str, Lesson] = field(default_factory=dict)
+    estimator_updates: dict[str, EstimatorUpdate] = field(default_factory=dict)
     """Each robot's newest."""
     outputs: dict[tuple[str, str], list[float]] = field(default_factory=dict)
     problems: str = ""
@@ -48,7 +48,9 @@ class LiveView:
 
     def draw(self, scene: Scene) -> None:
         if scene != self._drawn or self._footer.room() != self._room:
-            self._drawn = replace(scene, lessons=dict(scene.lessons), outputs=dict(scene.outputs))
+            self._drawn = replace(
+                scene, estimator_updates=dict(scene.estimator_updates), outputs=dict(scene.outputs)
+            )
             self._footer.show(self._fit(scene))
 
     def close(self, scene: Scene) -> None:
@@ -87,8 +89,8 @@ class LiveView:
         if self._detail is Detail.STATUS_ONLY:
             pairs = zip(painted, captions, strict=True)
             return 0, Columns([Text.assemble(a, " ", b) for a, b in pairs], column_first=True)
-        lessons = [scene.lessons.get(name) for name in names]
-        goals = any(lesson.goals for lesson in scene.lessons.values())
+        estimator_updates = [scene.estimator_updates.get(name) for name in names]
+        goals = any(estimator_update.goals for estimator_update in scene.estimator_updates.values())
         cells: dict[str, Sequence[str | Text]] = {"robot": painted, "now": captions}
         cells["last reward"] = [f"{each:.4g}" for each in last.rewards] if last else []
         if self._detail is Detail.ALL:
@@ -97,11 +99,13 @@ class LiveView:
                 ("sigma", "sigma"),
                 ("internal", "internal_reward"),
             ):
-                cells[heading] = [f"{getattr(x.estimate, name):.2f}" if x else "" for x in lessons]
+                cells[heading] = [
+                    f"{getattr(x.estimate, name):.2f}" if x else "" for x in estimator_updates
+                ]
         if goals and self._detail < Detail.NO_GOALS:
             cells["mu by goal, from 0"] = [
                 " ".join(f"{g.mu:.1f}" if g.count else " - " for g in x.goals) if x else ""
-                for x in lessons
+                for x in estimator_updates
             ]
         table = Table(box=None, header_style="bright_black", pad_edge=False)
         for heading in cells:

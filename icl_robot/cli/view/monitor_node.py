@@ -14,18 +14,18 @@ from icl_robot.cli.view.scoreboard import Scoreboard
 from icl_robot.games.catalogue import make_game
 from icl_robot.games.picture import Picture
 from icl_robot.ros import messages
-from icl_robot.ros.messages import LATCHED, STREAM, Outlet
+from icl_robot.ros.base_node import BaseNode
+from icl_robot.ros.messages import LATCHED, STREAM, ArrayPublisher
 from icl_robot.ros.nodes.follower import Follower
 from icl_robot.ros.nodes.heartbeat import Heartbeat
 from icl_robot.ros.parameters import Parameters
-from icl_robot.ros.shell import Shell
-from icl_robot.runtime.person import Person
-from icl_robot.runtime.protocol import Extra, FloorInfo, Lesson, Observation, Result
+from icl_robot.runtime.grid.person import Person
+from icl_robot.runtime.protocol import EstimatorUpdate, Extra, FloorInfo, Observation, Result
 from icl_robot.settings.base import parse_json
 from icl_robot.settings.nodes import MonitorSettings
 
 
-class Node(Shell):
+class Node(BaseNode):
     def __init__(self) -> None:
         super().__init__("monitor")
         settings = Parameters(self, MonitorSettings).settings
@@ -41,8 +41,11 @@ class Node(Shell):
         needed = [self.listen(String, "floor/results", self._on_result, STREAM)]
         for name in settings.robots:
             if name != settings.keyboard:
-                topic, on_lesson = f"{name}/estimator", partial(self._on_lesson, name)
-                needed.append(self.listen(DiagnosticArray, topic, on_lesson, STREAM))
+                topic, on_estimator_update = (
+                    f"{name}/estimator",
+                    partial(self._on_estimator_update, name),
+                )
+                needed.append(self.listen(DiagnosticArray, topic, on_estimator_update, STREAM))
         if board.live:
             self.listen(String, "floor/picture", self._on_picture, 1)
             self.listen(DiagnosticArray, "/diagnostics", self._on_diagnostics, 100)
@@ -51,12 +54,12 @@ class Node(Shell):
                     on_extra = partial(self._on_extra, name, output)
                     topic = f"{name}/outputs/{output}"
                     self.listen(Float64MultiArray, topic, on_extra, 10)
-        if pressed and (seat := settings.keyboard):
+        if pressed and (agent_state := settings.keyboard):
             self._pressed = pressed
-            self._person = Person(make_game(settings.game), settings.robots.index(seat))
-            self._actions = Outlet(self, f"{seat}/action")
-            self.listen(Float64MultiArray, f"{seat}/observation", self._on_turn, STREAM)
-            self._exits.callback(Heartbeat(self, f"{seat}/heartbeat").stop)
+            self._person = Person(make_game(settings.game), settings.robots.index(agent_state))
+            self._actions = ArrayPublisher(self, f"{agent_state}/action")
+            self.listen(Float64MultiArray, f"{agent_state}/observation", self._on_turn, STREAM)
+            self._exits.callback(Heartbeat(self, f"{agent_state}/heartbeat").stop)
             self.every(0.02, self._on_keys)
         self._follower = Follower(self, needed)
         self.every(0.05, self._show)
@@ -74,8 +77,8 @@ class Node(Shell):
         self._board.add_result(messages.from_text(Result, message), time.monotonic())
         self._report_progress()
 
-    def _on_lesson(self, name: str, message: DiagnosticArray) -> None:
-        self._board.add_lesson(name, Lesson.unpack(message))
+    def _on_estimator_update(self, name: str, message: DiagnosticArray) -> None:
+        self._board.add_estimator_update(name, EstimatorUpdate.unpack(message))
         self._report_progress()
 
     def _on_picture(self, message: String) -> None:

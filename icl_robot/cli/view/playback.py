@@ -9,7 +9,7 @@ from rich.text import Text
 
 from icl_robot.cli.output import console
 from icl_robot.cli.view import drawing
-from icl_robot.recording.replay.film import Frame
+from icl_robot.recording.grid.film import Frame
 
 
 def play(film: Sequence[Frame]) -> None:

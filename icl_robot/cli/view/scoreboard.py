@@ -7,8 +7,8 @@ from typing import IO
 from icl_robot.cli.output import console, print_json
 from icl_robot.cli.view.footer import Footer
 from icl_robot.cli.view.live_view import LiveView, Scene
-from icl_robot.policy.card import Score
-from icl_robot.runtime.protocol import Lesson, Result
+from icl_robot.policy.metadata import Score
+from icl_robot.runtime.protocol import EstimatorUpdate, Result
 from icl_robot.settings.nodes import MonitorSettings
 
 LESSON_WAIT_S = 1.0
@@ -23,7 +23,7 @@ class Scoreboard:
         self.simulation: object = None
         """What a physics simulation last said of its contacts and true poses."""
         self._learners = [name for name in settings.robots if name != settings.keyboard]
-        self._lessons: dict[str, deque[Lesson]] = {
+        self._estimator_updates: dict[str, deque[EstimatorUpdate]] = {
             name: deque(maxlen=64) for name in self._learners
         }
         self._waiting: deque[tuple[Result, float]] = deque()
@@ -59,28 +59,28 @@ class Scoreboard:
         self._results += 1
         self.scene.outputs.clear()  # a belief is about its own episode
 
-    def add_lesson(self, name: str, lesson: Lesson) -> None:
-        self._lessons[name].append(lesson)
-        self.scene.lessons[name] = lesson
+    def add_estimator_update(self, name: str, estimator_update: EstimatorUpdate) -> None:
+        self._estimator_updates[name].append(estimator_update)
+        self.scene.estimator_updates[name] = estimator_update
 
     def flush(self, now: float) -> int | None:
         """Print the episodes that are complete. Returns how many there are, if any is new."""
         seen = None
         while self._waiting:
             result, since_s = self._waiting[0]
-            lessons = {
-                name: lesson
-                for name, recent in self._lessons.items()
-                for lesson in recent
-                if lesson[:2] == (result.run, result.episode)
+            estimator_updates = {
+                name: estimator_update
+                for name, recent in self._estimator_updates.items()
+                for estimator_update in recent
+                if estimator_update[:2] == (result.run, result.episode)
             }
-            incomplete = result.end == "ended" and len(lessons) < len(self._learners)
+            incomplete = result.end == "ended" and len(estimator_updates) < len(self._learners)
             if incomplete and now - since_s < LESSON_WAIT_S:
                 break
             self._waiting.popleft()
             self.scene.last, seen = result, result.episode + 1
             if not self.live and not self.settings.json_summary:
-                print(_line(result, lessons), flush=True)
+                print(_line(result, estimator_updates), flush=True)
         return seen
 
     def draw(self) -> None:
@@ -88,13 +88,13 @@ class Scoreboard:
             self._view.draw(self.scene)
 
 
-def _line(result: Result, lessons: dict[str, Lesson]) -> str:
+def _line(result: Result, estimator_updates: dict[str, EstimatorUpdate]) -> str:
     reward = f"reward {result.mean_reward:.4g}"
     parts = [f"episode {result.episode}: {reward}"]
     if result.end != "ended":
         parts[0] += f" ({result.end.replace('_', ' ')}, not counted) {result.reason}".rstrip()
-    for name, lesson in lessons.items():
-        _, _, mu, sigma, internal = lesson.estimate
-        goal = f" goal {lesson.estimate.key}" if lesson.goals else ""
+    for name, estimator_update in estimator_updates.items():
+        _, _, mu, sigma, internal = estimator_update.estimate
+        goal = f" goal {estimator_update.estimate.key}" if estimator_update.goals else ""
         parts.append(f"{name}{goal} mu {mu:.2f} sigma {sigma:.2f} internal {internal:.2f}")
     return " | ".join(parts)

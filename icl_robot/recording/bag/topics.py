@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from icl_robot.runtime.sensor_agent.protocol import (
+from icl_robot.runtime.sensor.protocol import (
     DECISION,
     GOAL_ECHO,
     INFO,

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from icl_robot.estimator import MAX_REWARD, Estimator, Table
-from icl_robot.policy.card import GOAL_KEY
+from icl_robot.policy.metadata import GOAL_KEY
 from icl_robot.recording.replay.findings import Finding, Findings
 from icl_robot.runtime.controller import Controller
 from icl_robot.runtime.goals import choose_goal
-from icl_robot.runtime.protocol import Estimate, Lesson, Observation
+from icl_robot.runtime.protocol import Estimate, EstimatorUpdate, Observation
 
 _UNSEEN = "the robot had learned from episodes that the bag lacks."
 
@@ -55,60 +55,72 @@ class Learning:
         self._odd_goal = None
 
     def learn(
-        self, final: Observation | None, goal: int, lesson: Lesson | None, where: Finding
+        self,
+        final: Observation | None,
+        goal: int,
+        estimator_update: EstimatorUpdate | None,
+        where: Finding,
     ) -> None:
-        if lesson and lesson.goals and self._controller.policy.card.key == GOAL_KEY:
-            goal = lesson.estimate.key  # so that a wrong goal in the actions stays one difference
+        if (
+            estimator_update
+            and estimator_update.goals
+            and self._controller.policy.metadata.key == GOAL_KEY
+        ):
+            goal = (
+                estimator_update.estimate.key
+            )  # so that a wrong goal in the actions stays one difference
         agreed = False
         if final:
             ours = self._controller.update(final.reward, final.values, goal)
             self._note_pay(goal, final.reward)
         else:
             self.lose_track()
-        if final and lesson:
-            agreed = self._compare(ours, final.reward, lesson, where)
+        if final and estimator_update:
+            agreed = self._compare(ours, final.reward, estimator_update, where)
         else:
             text = "the bag lacks the " + ("robot's estimate." if final else "final observation.")
             self._findings.add("estimates", "unverifiable", where._replace(text=text))
         self.judge_goal()
-        if lesson:
+        if estimator_update:
             self._in_step = True
             if not agreed:
-                self._adopt(lesson, goal)
+                self._adopt(estimator_update, goal)
 
-    def learn_by_key(self, lesson: Lesson, where: Finding) -> None:
+    def learn_by_key(self, estimator_update: EstimatorUpdate, where: Finding) -> None:
         """For a robot with no floor, whose lesson is the only record of the key and the reward."""
-        ours = self._controller.learn(lesson.estimate.key, lesson.reward)
-        if not self._compare(ours, lesson.reward, lesson, where):
-            self._adopt(lesson, 0)
+        ours = self._controller.learn(estimator_update.estimate.key, estimator_update.reward)
+        if not self._compare(ours, estimator_update.reward, estimator_update, where):
+            self._adopt(estimator_update, 0)
 
-    def _compare(self, estimate: Estimate, reward: float, lesson: Lesson, where: Finding) -> bool:
-        ours, theirs = [estimate], [lesson.estimate, *lesson.goals]
-        if lesson.goals:
-            ours += self._controller.estimates([row.key for row in lesson.goals])
+    def _compare(
+        self, estimate: Estimate, reward: float, estimator_update: EstimatorUpdate, where: Finding
+    ) -> bool:
+        ours, theirs = [estimate], [estimator_update.estimate, *estimator_update.goals]
+        if estimator_update.goals:
+            ours += self._controller.estimates([row.key for row in estimator_update.goals])
         unequal = [pair for pair in zip(ours, theirs, strict=True) if not _close(*pair)]
-        if not unequal and lesson.reward == reward:
+        if not unequal and estimator_update.reward == reward:
             self._findings.counts["estimates"]["confirmed"] += 1
             return True
         if sum(row.count for row in theirs) > sum(row.count for row in ours) + 1e-6:
             self.lose_track()
         if self._exact:
-            replayed, recorded = unequal[0] if unequal else (estimate, lesson.estimate)
+            replayed, recorded = unequal[0] if unequal else (estimate, estimator_update.estimate)
             text = (
-                f"the bag has {_tell(recorded)} after a reward of {lesson.reward:g}, and the "
-                f"estimator gives {_tell(replayed)} after {reward:g}."
+                f"the bag has {_tell(recorded)} after a reward of {estimator_update.reward:g}, "
+                f"and the estimator gives {_tell(replayed)} after {reward:g}."
             )
             self._findings.add("estimates", "different", where._replace(text=text))
         else:
             self._findings.add("estimates", "unverifiable", where._replace(text=_UNSEEN))
         return False
 
-    def _adopt(self, lesson: Lesson, goal: int) -> None:
+    def _adopt(self, estimator_update: EstimatorUpdate, goal: int) -> None:
         self._exact = False
         table = self._controller.estimator.table()
         columns = zip(table.counts, table.means, table.variances, strict=True)
         rows = dict(zip(table.keys, columns, strict=True))
-        for row in (lesson.estimate, *lesson.goals):
+        for row in (estimator_update.estimate, *estimator_update.goals):
             ours = self._controller.estimates([row.key])[0]
             if row.count > 0 and all(abs(x) < MAX_REWARD for x in row) and not _close(ours, row):
                 rows[row.key] = row.count, row.mu, row.sigma**2
@@ -116,7 +128,7 @@ class Learning:
         counts, means, variances = ([rows[key][column] for key in keys] for column in range(3))
         table = Table(keys=keys, counts=counts, means=means, variances=variances)
         self._controller.forget(table)
-        self._note_pay(goal, lesson.reward)
+        self._note_pay(goal, estimator_update.reward)
 
     def _note_pay(self, goal: int, reward: float) -> None:
         self._unpaid_at = goal if reward <= self._controller.estimator.settings.baseline else None

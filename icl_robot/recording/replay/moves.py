@@ -55,7 +55,7 @@ class Moves:
         self._count = 0
 
     def add(self, player: Player, move: Move) -> None:
-        turn = move.action.step if player.policy.card.state_size else 0
+        turn = move.action.step if player.policy.metadata.state_size else 0
         self._waiting[turn, player].append(move)
         self._count += 1
         if self._count >= WAITING:

@@ -2,7 +2,7 @@
 
 from typing import Any, get_args
 
-from icl_robot.recording.replay.check import Replay
+from icl_robot.recording.grid.replay import Replay
 from icl_robot.recording.replay.findings import Findings, Verdict
 from icl_robot.recording.replay.policies import tell
 

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
 from icl_robot.recording.bag.topics import printable
-from icl_robot.recording.report.summary import Output, Robot, Summary
+from icl_robot.recording.grid.summary import Output, RobotFigures, Summary
 
 BLUE, ORANGE, GREY, RED = "#1f6feb", "#d9770d", "#59636e", "#cf222e"
 MAX_LINES = 10
@@ -66,7 +66,7 @@ def rewards(summary: Summary) -> str:
     return data_url(figure)
 
 
-def estimator(robot: Robot, fleet: Collection[Robot], summary: Summary) -> str:
+def estimator(robot: RobotFigures, fleet: Collection[RobotFigures], summary: Summary) -> str:
     """On scales that the whole fleet shares."""
     # Fitting the margins to the labels would double the time that each robot's chart takes.
     margins = {"left": 0.065, "right": 0.96, "bottom": 0.2, "top": 0.88, "wspace": 0.24}
@@ -113,7 +113,7 @@ def output(shown: Output, labels: tuple[str, ...]) -> str:
     return data_url(figure)
 
 
-def latency(robots: Mapping[str, Robot]) -> str:
+def latency(robots: Mapping[str, RobotFigures]) -> str:
     figure, (axes,) = _panels(1, 9.6, 2.6)
     lines = [axes.step(*each.latency.cumulative(), where="post")[0] for each in robots.values()]
     axes.set(xscale="log", xlabel="milliseconds", ylabel="answered within", ylim=(0, 1.02))

@@ -7,8 +7,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from icl_robot import __version__
+from icl_robot.recording.grid.summary import Summary
 from icl_robot.recording.report import charts
-from icl_robot.recording.report.summary import Summary
 from icl_robot.recording.report.table import Row, utc
 
 GENERATOR = '<meta name="generator" content="icl_robot '

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from datetime import datetime, timezone
 from typing import IO, Any
 
-from icl_robot.recording.bag.episode import Episode
+from icl_robot.recording.grid.episode import Episode
 
 FORMAT_VERSION = 1
 Row = dict[str, Any]
@@ -24,8 +24,8 @@ def row_of(episode: Episode) -> Row:
     for name, share in sorted(episode.shares.items()):
         reward = share.final.reward if share.final else rewards.get(name) if episode.floor else None
         figures: dict[str, float | None] = {"reward": reward, "moves": len(share.actions)}
-        if share.lesson:
-            figures |= share.lesson.estimate._asdict()
+        if share.estimator_update:
+            figures |= share.estimator_update.estimate._asdict()
         robots[name] = {k: v for k, v in figures.items() if v is not None and math.isfinite(v)}
     return {
         "run": episode.run,

@@ -5,9 +5,9 @@ from pathlib import Path
 from tempfile import TemporaryFile, gettempdir
 
 from icl_robot.errors import UserError
-from icl_robot.recording.bag.reader import Bag
+from icl_robot.recording.grid.bag import Bag
+from icl_robot.recording.grid.summary import Summary
 from icl_robot.recording.report.page import page
-from icl_robot.recording.report.summary import Summary
 from icl_robot.recording.report.table import Row, Table, row_of
 from icl_robot.settings.files import replacing, write_atomically
 

@@ -14,16 +14,16 @@ from std_msgs.msg import Float64
 
 from icl_robot.errors import UserError
 from icl_robot.policy.file import Policy
-from icl_robot.ros.console.visitor import Visitor
+from icl_robot.ros.console.client_node import ClientNode
 from icl_robot.ros.definitions import type_name
 from icl_robot.ros.motion import RECENT
 from icl_robot.ros.nodes.sensor_subscriptions import SensorSubscriptions, goal_topic_problem
 from icl_robot.ros.transforms import MountFinder
+from icl_robot.runtime.geometry import wrap
 from icl_robot.runtime.protocol import NEVER
-from icl_robot.runtime.robots.plane import wrap
-from icl_robot.runtime.sensor_agent.agent import SensorAgent, Time
-from icl_robot.runtime.sensor_agent.inputs import Input
-from icl_robot.runtime.sensor_controller import SensorController
+from icl_robot.runtime.sensor.agent import SensorAgent, Time
+from icl_robot.runtime.sensor.controller import SensorController
+from icl_robot.runtime.sensor.inputs import Input
 from icl_robot.sensing.scan import Mount
 from icl_robot.settings.robots import Base
 from icl_robot.settings.sensor_agent import SensorAgentSettings
@@ -33,9 +33,9 @@ SAME_MOUNT_M, SAME_MOUNT_DEG = 0.02, 2.0
 
 
 @contextmanager
-def robot_node(visitor: Visitor, home: str) -> Iterator[Any]:
+def robot_node(client: ClientNode, home: str) -> Iterator[Any]:
     """A node in a robot's namespace. Checks on it listen for as long as the visitor waits."""
-    own = visitor.node
+    own = client.node
     node = rclpy.create_node(
         own.get_name(), namespace=home, context=own.context, start_parameter_services=False
     )

@@ -10,15 +10,15 @@ from std_msgs.msg import Bool, String
 
 from icl_robot.errors import RunError, UserError, suggest
 from icl_robot.ros import messages, motion
-from icl_robot.ros.console.visitor import DISCOVERY_S, Visitor, visit
+from icl_robot.ros.console.client_node import DISCOVERY_S, ClientNode, visit
 from icl_robot.ros.launching.claims import users_domain
 from icl_robot.ros.launching.node_plan import absolute
-from icl_robot.ros.messages import LATCHED, Outlet
-from icl_robot.ros.motion import RECENT, Inlet
+from icl_robot.ros.messages import LATCHED, ArrayPublisher
+from icl_robot.ros.motion import RECENT, ArraySubscription
 from icl_robot.runtime.protocol import FloorInfo
-from icl_robot.runtime.robots.errand import Errand
-from icl_robot.runtime.robots.protocol import Report, Verb
-from icl_robot.runtime.robots.reasons import Reason
+from icl_robot.runtime.watchdog.pending_order import PendingOrder
+from icl_robot.runtime.watchdog.protocol import OrderType, Report
+from icl_robot.runtime.watchdog.reasons import Reason
 from icl_robot.settings.nodes import is_ros_name
 
 PATIENCE_S = 8.0
@@ -29,12 +29,12 @@ Tell = Callable[[str], None]
 class Operator:
     """Each command tells of every robot, and raises RunError unless all have confirmed."""
 
-    def __init__(self, visitor: Visitor):
-        self._visitor, self._node = visitor, visitor.node
+    def __init__(self, client: ClientNode):
+        self._client, self._node = client, client.node
         self.reports: dict[str, Report] = {}
         self.heard_s: dict[str, float] = {}
-        self._outlets: dict[str, Outlet] = {}
-        self._errands: dict[str, Errand] = {}
+        self._array_publishers: dict[str, ArrayPublisher] = {}
+        self._pending_orders: dict[str, PendingOrder] = {}
 
     def arm(self, names: Sequence[str], at_start: bool, tell: Tell) -> None:
         floors: list[String] = []
@@ -47,7 +47,7 @@ class Operator:
             free = {name for name, report in self.reports.items() if not report.room}
             return bool(free) and (set(names) <= free if names else time.monotonic() > until_s)
 
-        self._visitor.wait(lambda: floors or found_without_floor(), PATIENCE_S)
+        self._client.wait(lambda: floors or found_without_floor(), PATIENCE_S)
         free = [name for name, report in self.reports.items() if not report.room]
         if not floors and len(free) < len(self.reports) and not (names and set(names) <= {*free}):
             raise RunError(f"No floor answers {self._where()}. Start `icl-robot floor` first.")
@@ -56,15 +56,18 @@ class Operator:
         else:
             chosen = names or self.found()
         if at_start:
-            verb, on_grid = Verb.PLACE_BY_NAME if names else Verb.PLACE, sorted({*chosen} - {*free})
-            self._order(verb, on_grid, "is taken to stand on its start cell", tell)
-        self._order(Verb.ARM, chosen, "is armed", tell)
+            order_type, on_grid = (
+                OrderType.PLACE_BY_NAME if names else OrderType.PLACE,
+                sorted({*chosen} - {*free}),
+            )
+            self._order(order_type, on_grid, "is taken to stand on its start cell", tell)
+        self._order(OrderType.ARM, chosen, "is armed", tell)
 
     def reset(self, names: Sequence[str], tell: Tell) -> None:
         if not names:
-            self._visitor.wait(lambda: False, DISCOVERY_S)
+            self._client.wait(lambda: False, DISCOVERY_S)
         outcome = "is free of its emergency stop, and disarmed"
-        self._order(Verb.RESET, names or self.found(), outcome, tell)
+        self._order(OrderType.RESET, names or self.found(), outcome, tell)
 
     def stop(self, names: Sequence[str], tell: Tell) -> None:
         """With no names, it goes on sending for as long as another robot might be discovered."""
@@ -78,39 +81,41 @@ class Operator:
         def all_stopped() -> bool:
             meant = set(names or self.discover())
             for name in sorted(meant - stopped):
-                if name in self.reports and self.reports[name].obstacle is Reason.EMERGENCY:
+                if name in self.reports and self.reports[name].arm_blocker is Reason.EMERGENCY:
                     stopped.add(name)
                     tell(f"{name} has stopped.")
             return bool(meant) and meant == stopped
 
         until_s = time.monotonic() + (0 if names else DISCOVERY_S)
-        if not self._visitor.wait(lambda: all_stopped() and time.monotonic() > until_s, PATIENCE_S):
+        if not self._client.wait(lambda: all_stopped() and time.monotonic() > until_s, PATIENCE_S):
             unsure = [name for name in names or self.found() if name not in stopped]
             raise RunError(
                 f"{', '.join(unsure)} did not confirm the stop. Switch it off by hand."
                 + self._others(unsure)
             )
 
-    def _order(self, verb: Verb, names: Sequence[str], outcome: str, tell: Tell) -> None:
-        self._errands = errands = {name: Errand(verb) for name in names}
+    def _order(self, order_type: OrderType, names: Sequence[str], outcome: str, tell: Tell) -> None:
+        self._pending_orders = pending_orders = {name: PendingOrder(order_type) for name in names}
         for name in names:
             self.listen(name)
 
         def settled() -> bool:
             """Robots that wait for one that has refused would wait in vain."""
-            refused = verb is Verb.ARM and any(each.obeyed is False for each in errands.values())
-            pending = [each.report for each in errands.values() if each.obeyed is None]
-            return all(refused and report and report.obstacle for report in pending)
+            refused = order_type is OrderType.ARM and any(
+                each.obeyed is False for each in pending_orders.values()
+            )
+            pending = [each.report for each in pending_orders.values() if each.obeyed is None]
+            return all(refused and report and report.arm_blocker for report in pending)
 
-        self._visitor.wait(settled, PATIENCE_S)
-        self._errands, failures = {}, []
-        for name, errand in errands.items():
-            if errand.obeyed:
+        self._client.wait(settled, PATIENCE_S)
+        self._pending_orders, failures = {}, []
+        for name, pending in pending_orders.items():
+            if pending.obeyed:
                 tell(f"{name} {outcome}.")
             else:
-                failures.append(f"{name}: {errand.excuse}")
+                failures.append(f"{name}: {pending.excuse}")
         if failures:
-            doing = verb.name.partition("_")[0].lower()
+            doing = order_type.name.partition("_")[0].lower()
             text = "\n".join([f"Could not {doing} every robot.", *failures])
             raise RunError(text + self._others(names))
 
@@ -130,7 +135,7 @@ class Operator:
         """The robots whose reports anyone publishes or, as the floor does, waits for."""
         for name in self.in_graph(motion.REPORT):
             self.listen(name)
-        return list(self._outlets)
+        return list(self._array_publishers)
 
     def in_graph(self, ending: str) -> Iterator[str]:
         """The robots in this namespace that have a topic of this name."""
@@ -152,20 +157,22 @@ class Operator:
         return f"in {self._node.get_namespace()} with ROS_DOMAIN_ID {users_domain()}"
 
     def listen(self, name: str) -> None:
-        if name not in self._outlets:
+        if name not in self._array_publishers:
             if not is_ros_name(name):
                 raise UserError(f"{name!r} is no robot's name. Give one as in the scenario.")
-            self._outlets[name] = Outlet(self._node, f"{name}/{motion.ORDER}", RECENT)
+            self._array_publishers[name] = ArrayPublisher(
+                self._node, f"{name}/{motion.ORDER}", RECENT
+            )
             on_report = partial(self._on_report, name)
-            Inlet(self._node, f"{name}/{motion.REPORT}", Report.unpack, on_report)
+            ArraySubscription(self._node, f"{name}/{motion.REPORT}", Report.unpack, on_report)
 
     def _on_report(self, name: str, report: Report, now: float) -> None:
         self.reports[name], self.heard_s[name] = report, now
-        if name in self._errands and (order := self._errands[name].on_report(report)):
-            self._outlets[name].send(order)
+        if name in self._pending_orders and (order := self._pending_orders[name].on_report(report)):
+            self._array_publishers[name].send(order)
 
 
 @contextmanager
 def operator(namespace: str | None) -> Iterator[Operator]:
-    with visit("operator", absolute(namespace), until_exit=True) as visitor:
-        yield Operator(visitor)
+    with visit("operator", absolute(namespace), until_exit=True) as client:
+        yield Operator(client)

@@ -13,12 +13,12 @@ from sensor_msgs.msg import BatteryState
 from std_msgs.msg import Bool
 
 from icl_robot.ros import motion
+from icl_robot.ros.console.client_node import DISCOVERY_S, ClientNode, visit
 from icl_robot.ros.console.operating import Operator
-from icl_robot.ros.console.visitor import DISCOVERY_S, Visitor, visit
 from icl_robot.ros.launching.node_plan import absolute
 from icl_robot.ros.messages import NEWEST
 from icl_robot.runtime.protocol import NEVER
-from icl_robot.runtime.robots.reasons import Reason
+from icl_robot.runtime.watchdog.reasons import Reason
 
 AGENT, WATCHDOG, BATTERY = "agent/state", "watchdog/state", "battery_state"
 FRESH_S = {motion.REPORT: 1.0, WATCHDOG: 1.0, AGENT: 2.5, BATTERY: 30.0}
@@ -31,8 +31,8 @@ BROADCAST_S = 1.0
 class Fleet:
     """The named robots, or else every one that has been seen since this was made."""
 
-    def __init__(self, visitor: Visitor, names: Sequence[str]):
-        self._visitor, self._node, self._operator = visitor, visitor.node, Operator(visitor)
+    def __init__(self, client: ClientNode, names: Sequence[str]):
+        self._client, self._node, self._operator = client, client.node, Operator(client)
         self._named, self._began_s = bool(names), time.monotonic()
         self._heard: dict[str, dict[str, tuple[Any, float]]] = {}
         self._parts: dict[str, set[str]] = {}
@@ -46,7 +46,7 @@ class Fleet:
         self._node.create_timer(0.05, self._repeat_stop)
 
     def wait(self, condition: Callable[[], object], patience_s: float) -> None:
-        self._visitor.wait(condition, patience_s)
+        self._client.wait(condition, patience_s)
 
     def await_answers(self) -> None:
         """Until every robot has answered and no other can still turn up, or ANSWER_S is over."""
@@ -76,7 +76,7 @@ class Fleet:
         agent, summary = _groups(self._newest(name, AGENT))
         state: dict[str, Any] = {"state": "unknown", "reason": None}
         if report:
-            reason = report.hold if report.armed else report.obstacle or report.cause
+            reason = report.hold if report.armed else report.arm_blocker or report.cause
             why = (reason.text if reason else "") if report.armed else report.advice
             state = {"state": report.state, "reason": reason.name if reason else None, "why": why}
             state |= {"teleop": report.teleop}
@@ -139,7 +139,7 @@ class Fleet:
 
     def _repeat_stop(self) -> None:
         for name in list(self._unconfirmed):
-            if (report := self._report(name)) and report.obstacle is Reason.EMERGENCY:
+            if (report := self._report(name)) and report.arm_blocker is Reason.EMERGENCY:
                 self._unconfirmed.remove(name)
         everyone = [""] * (time.monotonic() - self._pressed_s < BROADCAST_S)
         for name in (*everyone, *self._unconfirmed):
@@ -169,5 +169,5 @@ def _finite(value: float) -> float | None:
 
 @contextmanager
 def fleet(namespace: str | None, names: Sequence[str]) -> Iterator[Fleet]:
-    with visit("status", absolute(namespace), until_exit=True) as visitor:
-        yield Fleet(visitor, names)
+    with visit("status", absolute(namespace), until_exit=True) as client:
+        yield Fleet(client, names)

@@ -8,12 +8,12 @@ from std_msgs.msg import String
 
 from icl_robot.errors import RunError, UserError, suggest
 from icl_robot.ros import messages
-from icl_robot.ros.console.visitor import Visitor, visit
+from icl_robot.ros.console.client_node import ClientNode, visit
 from icl_robot.ros.launching.claims import users_domain
 from icl_robot.ros.launching.node_plan import absolute
 from icl_robot.ros.messages import PROMPT
 from icl_robot.runtime.protocol import new_run
-from icl_robot.runtime.swap_protocol import REPLY, REQUEST, SwapReply, SwapRequest
+from icl_robot.runtime.swapping.protocol import REPLY, REQUEST, SwapReply, SwapRequest
 from icl_robot.settings.nodes import is_ros_name
 
 PATIENCE_S = 8.0
@@ -26,10 +26,8 @@ def swap(
     """With no policy it rolls back. Raises RunError unless the robot has confirmed."""
     if not is_ros_name(name):
         raise UserError(f"{name!r} is no robot's name. Give the name first, and then any policy.")
-    with visit("swap", absolute(namespace), until_exit=True) as visitor:
-        reply = ask(
-            visitor, name, SwapRequest(id=new_run() + 1, policy=policy, shadow=shadow), tell
-        )
+    with visit("swap", absolute(namespace), until_exit=True) as client:
+        reply = ask(client, name, SwapRequest(id=new_run() + 1, policy=policy, shadow=shadow), tell)
     if reply.state == "refused":
         raise RunError(f"{name} refused, and goes on as before. {reply.text}")
     if reply.state == "unstored":
@@ -38,10 +36,10 @@ def swap(
 
 
 def ask(
-    visitor: Visitor, name: str, request: SwapRequest, tell: Callable[[str], None]
+    client: ClientNode, name: str, request: SwapRequest, tell: Callable[[str], None]
 ) -> SwapReply:
     """The robot's final reply. `tell` hears of any stage that lasts."""
-    node, replies = visitor.node, list[SwapReply]()
+    node, replies = client.node, list[SwapReply]()
 
     def on_reply(message: String) -> None:
         if (reply := messages.from_text(SwapReply, message)).id == request.id:
@@ -54,7 +52,7 @@ def ask(
     try:
         while (now := time.monotonic()) - heard_s < PATIENCE_S:
             requests.publish(messages.to_text(request))
-            visitor.wait(lambda: replies and replies[-1].state != "working", REPEAT_S)
+            client.wait(lambda: replies and replies[-1].state != "working", REPEAT_S)
             if not replies:
                 continue
             reply, heard_s = replies[-1], now

@@ -27,13 +27,13 @@ _DISCOVERY_SETTINGS = (
 
 
 def _bind(family: int, address: str | tuple[str, int]) -> socket.socket | None:
-    holder = socket.socket(family, socket.SOCK_DGRAM)
+    reservation = socket.socket(family, socket.SOCK_DGRAM)
     try:
-        holder.bind(address)
+        reservation.bind(address)
     except OSError:
-        holder.close()
+        reservation.close()
         return None
-    return holder
+    return reservation
 
 
 def users_domain() -> int:

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from icl_robot.errors import UserError, missing_module
-from icl_robot.ros.launching.cast import Cast
 from icl_robot.ros.launching.node_plan import NodePlan, parameters
+from icl_robot.ros.launching.resolved_scenario import ResolvedScenario
 from icl_robot.settings.base import parse
 from icl_robot.settings.nodes import AgentSettings, FloorRules, FloorSettings, MonitorSettings
 from icl_robot.settings.recorder import RecorderSettings
@@ -18,7 +18,7 @@ _USUAL_TOPICS = {
 }
 
 
-def agent_node(players: Cast, agent: int, namespace: str, remember: bool) -> NodePlan:
+def agent_node(players: ResolvedScenario, agent: int, namespace: str, remember: bool) -> NodePlan:
     robot = players.robots[agent]
     settings = AgentSettings(
         policy=robot.policy,
@@ -33,7 +33,7 @@ def agent_node(players: Cast, agent: int, namespace: str, remember: bool) -> Nod
 
 
 def sensor_agent_node(
-    players: Cast, agent: int, namespace: str, body: WatchdogSettings
+    players: ResolvedScenario, agent: int, namespace: str, body: WatchdogSettings
 ) -> NodePlan:
     robot, world = players.robots[agent], players.scenario.world
     shared = {name: getattr(body, name) for name in BodySettings.model_fields}
@@ -54,7 +54,11 @@ def sensor_agent_node(
 
 
 def floor_node(
-    players: Cast, request: Request, namespace: str, people: list[str], followers: list[NodePlan]
+    players: ResolvedScenario,
+    request: Request,
+    namespace: str,
+    people: list[str],
+    followers: list[NodePlan],
 ) -> NodePlan:
     rules = {name: getattr(players.scenario, name) for name in FloorRules.model_fields}
     given = rules | {"robots": players.names, "scenario": request.scenario, "people": people}
@@ -68,9 +72,11 @@ def floor_node(
     return NodePlan(executable, "floor", namespace, parameters(settings), ends_run=True)
 
 
-def monitor_node(players: Cast, request: Request, namespace: str) -> NodePlan:
+def monitor_node(players: ResolvedScenario, request: Request, namespace: str) -> NodePlan:
     policies = zip(players.names, players.policies, strict=True)
-    outputs = {name: each.card.extras for name, each in policies if each and each.card.extras}
+    outputs = {
+        name: each.metadata.extras for name, each in policies if each and each.metadata.extras
+    }
     settings = MonitorSettings(
         game=players.scenario.game,
         robots=players.names,
@@ -83,13 +89,13 @@ def monitor_node(players: Cast, request: Request, namespace: str) -> NodePlan:
 
 
 def recorder_nodes(
-    players: Cast, request: Request, namespace: str, names: list[str], follow: bool
+    players: ResolvedScenario, request: Request, namespace: str, names: list[str], follow: bool
 ) -> list[NodePlan]:
     """A recorder of the named robots, if the request asks for one."""
     if request.record is None:
         return []
     outputs = {
-        name: list(policy.card.extras)
+        name: list(policy.metadata.extras)
         for name, policy in zip(players.names, players.policies, strict=True)
         if name in names and policy
     }

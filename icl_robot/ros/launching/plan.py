@@ -6,9 +6,8 @@
 from importlib.util import find_spec
 
 from icl_robot.errors import UserError, missing_module
-from icl_robot.ros.launching.bodies import bodies, body_nodes, check_mount_can_be_found
-from icl_robot.ros.launching.cast import Cast, cast
 from icl_robot.ros.launching.claims import claim_floor
+from icl_robot.ros.launching.motion_nodes import bodies, body_nodes, check_mount_can_be_found
 from icl_robot.ros.launching.node_plan import NodePlan, absolute
 from icl_robot.ros.launching.nodes import (
     agent_node,
@@ -17,6 +16,7 @@ from icl_robot.ros.launching.nodes import (
     recorder_nodes,
     sensor_agent_node,
 )
+from icl_robot.ros.launching.resolved_scenario import ResolvedScenario, resolve
 from icl_robot.ros.launching.simulators import mock_base_nodes, physics_node, scene, supervisor_node
 from icl_robot.settings.robots import WatchdogSettings
 from icl_robot.settings.scenario import Request
@@ -32,7 +32,7 @@ def simulation(request: Request) -> list[NodePlan]:
     namespace = absolute("sim" if request.namespace is None else request.namespace)
     if namespace == "/":
         raise UserError("The namespace is empty. A simulation needs one of its own, such as 'sim'.")
-    players = cast(request)
+    players = resolve(request)
     _check_options(players, request, namespace)
     people, nodes = players.names[:1] if request.keyboard else [], []
     embodied = players.scenario.has_bodies or request.physics or request.lidar
@@ -71,7 +71,7 @@ def drivers(request: Request) -> list[NodePlan]:
     if given := [key for key in unused if getattr(request, key)]:
         option = given[0].removesuffix("_summary")
         raise UserError(f"With drivers only, nothing here would use `{option}`. Leave it out.")
-    namespace, players = absolute(request.namespace), cast(request)
+    namespace, players = absolute(request.namespace), resolve(request)
     node = physics_node(scene(players, request, bodies(players, request)), namespace)
     if len(players.names) == 1:
         home = players.home(0, namespace)
@@ -81,7 +81,7 @@ def drivers(request: Request) -> list[NodePlan]:
 
 def floor(request: Request) -> list[NodePlan]:
     """What runs on the workstation when the robots are real. The floor comes first."""
-    namespace, players = absolute(request.namespace), cast(request)
+    namespace, players = absolute(request.namespace), resolve(request)
     if not players.game:
         raise UserError(
             f"{request.scenario} has no game, so it needs no floor. Run `icl-robot robot` on each "
@@ -95,7 +95,7 @@ def floor(request: Request) -> list[NodePlan]:
 
 def robot(request: Request) -> list[NodePlan]:
     """What runs on one real robot."""
-    namespace, players = absolute(request.namespace), cast(request)
+    namespace, players = absolute(request.namespace), resolve(request)
     every_body, agent = bodies(players, request), players.index(request.robot)
     name = players.names[agent]
     nodes = _runnable(_robot_nodes(players, agent, namespace, every_body[agent]))
@@ -117,7 +117,7 @@ def check_floor_is_free(nodes: list[NodePlan], domain: int | None = None) -> Non
 
 
 def _robot_nodes(
-    players: Cast, agent: int, namespace: str, body: WatchdogSettings
+    players: ResolvedScenario, agent: int, namespace: str, body: WatchdogSettings
 ) -> list[NodePlan]:
     """All of one robot's but a game's agent."""
     nodes = body_nodes(body, players.home(agent, namespace))
@@ -126,7 +126,7 @@ def _robot_nodes(
     return nodes
 
 
-def _check_options(players: Cast, request: Request, namespace: str) -> None:
+def _check_options(players: ResolvedScenario, request: Request, namespace: str) -> None:
     if request.keyboard and not players.game:
         raise UserError("`keyboard` plays a game, and there is none. Publish to cmd_vel_teleop.")
     if request.fast and (request.physics or not players.game):

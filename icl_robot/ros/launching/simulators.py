@@ -5,9 +5,9 @@ from importlib.util import find_spec
 
 from icl_robot.errors import UserError, missing_module
 from icl_robot.games.grid import GridGame
-from icl_robot.ros.launching.cast import Cast
 from icl_robot.ros.launching.node_plan import NodePlan, parameters
-from icl_robot.runtime.robots.plane import Layout
+from icl_robot.ros.launching.resolved_scenario import ResolvedScenario
+from icl_robot.runtime.geometry import GridFrame
 from icl_robot.settings.base import parse
 from icl_robot.settings.robots import WatchdogSettings
 from icl_robot.settings.scenario import Request
@@ -23,7 +23,9 @@ from icl_robot.simulation.model import check_can_be_built
 from icl_robot.simulation.obstacles import Obstacles
 
 
-def scene(players: Cast, request: Request, bodies: list[WatchdogSettings]) -> PhysicsSettings:
+def scene(
+    players: ResolvedScenario, request: Request, bodies: list[WatchdogSettings]
+) -> PhysicsSettings:
     """The world with its walls built and its robots placed, checked."""
     scenario, source, room = players.scenario, request.scenario, players.scenario.room
     world = scenario.world or World()
@@ -41,7 +43,7 @@ def scene(players: Cast, request: Request, bodies: list[WatchdogSettings]) -> Ph
         if room and body.start is None:
             raise UserError(f"{source}: {name} has no start. Add start: {{cell: [0, 0]}}.")
         if room and body.start:
-            point, heading_rad = Layout(room, body.rehearsal).pose(body.start)
+            point, heading_rad = GridFrame(room, body.rehearsal).pose(body.start)
             starts.append((point.real, point.imag, math.degrees(heading_rad)))
     radius_m = max(body.base.radius_m for body in bodies)
     starts = choose_starts(world, obstacles, starts, len(bodies), radius_m, source)
@@ -72,7 +74,7 @@ def physics_node(settings: PhysicsSettings, namespace: str) -> NodePlan:
 
 
 def supervisor_node(
-    players: Cast, request: Request, settings: PhysicsSettings, namespace: str
+    players: ResolvedScenario, request: Request, settings: PhysicsSettings, namespace: str
 ) -> NodePlan:
     """With no game it takes the monitor's place, and its name."""
     scenario, grid = players.scenario, players.game is not None
@@ -95,7 +97,7 @@ def supervisor_node(
     return NodePlan("supervisor_node", name, namespace, values, ends_run=True)
 
 
-def _awaited(players: Cast, world: World) -> list[str]:
+def _awaited(players: ResolvedScenario, world: World) -> list[str]:
     """The topics without which a robot would only stand there."""
     topics = []
     for name, robot, policy in zip(players.names, players.robots, players.policies, strict=True):

@@ -9,11 +9,11 @@ from icl_robot.errors import UserError
 from icl_robot.estimator import Table
 from icl_robot.policy.file import Policy
 from icl_robot.ros import cdr, messages
-from icl_robot.ros.messages import LATCHED, PROMPT, Outlet
+from icl_robot.ros.base_node import Health
+from icl_robot.ros.messages import LATCHED, PROMPT, ArrayPublisher
 from icl_robot.ros.nodes.lifecycle import AgentNode, Groups
-from icl_robot.ros.shell import Health
-from icl_robot.runtime.agent import Agent
 from icl_robot.runtime.controller import Controller
+from icl_robot.runtime.grid.agent import Agent
 from icl_robot.runtime.protocol import Extra, FloorInfo, Observation
 from icl_robot.settings.choice import Choice
 from icl_robot.settings.nodes import AgentSettings
@@ -23,11 +23,11 @@ class Node(AgentNode[Agent, AgentSettings]):
     def __init__(self) -> None:
         super().__init__(AgentSettings)
         self._pace: Any = None
-        self._extras: dict[str, Outlet] = {}
+        self._extras: dict[str, ArrayPublisher] = {}
         self._game: Choice | None = None
         self._refusal: str | None = None
-        self._actions = Outlet(self, "action")
-        self._shadow_actions = Outlet(self, "shadow_action")
+        self._actions = ArrayPublisher(self, "action")
+        self._shadow_actions = ArrayPublisher(self, "shadow_action")
         self._observations = self.create_subscription(
             Float64MultiArray, "observation", self._on_observation, PROMPT, raw=True
         )
@@ -42,12 +42,12 @@ class Node(AgentNode[Agent, AgentSettings]):
         return agent
 
     def rewire(self, agent: Agent) -> None:
-        for name in agent.controller.policy.card.extras.keys() - self._extras.keys():
-            self._extras[name] = Outlet(self, f"outputs/{name}")
+        for name in agent.controller.policy.metadata.extras.keys() - self._extras.keys():
+            self._extras[name] = ArrayPublisher(self, f"outputs/{name}")
 
     def tear_down(self) -> None:
-        for outlet in self._extras.values():
-            self.destroy_publisher(outlet.publisher)
+        for array_publisher in self._extras.values():
+            self.destroy_publisher(array_publisher.publisher)
         self._extras = {}
 
     def resume(self, agent: Agent, rate_hz: float) -> None:
@@ -96,7 +96,7 @@ class Node(AgentNode[Agent, AgentSettings]):
             self.publish_identity(agent)
         if reply:
             self._actions.send(reply)
-            self.publish_lessons(agent, agent.learn())
+            self.publish_estimator_updates(agent, agent.learn())
             self.poll_swap()  # the next episode may follow at once
         elif not self._pace:
             self._decide()

@@ -11,8 +11,8 @@ from rclpy.qos import DurabilityPolicy, ReliabilityPolicy
 
 from icl_robot.errors import UserError
 from icl_robot.recording.bag import topics
-from icl_robot.ros.nodes.taps import DEPTH, Taps
-from icl_robot.runtime.sensor_agent.protocol import INFO, AgentInfo
+from icl_robot.ros.nodes.raw_subscriptions import DEPTH, RawSubscriptions
+from icl_robot.runtime.sensor.protocol import INFO, AgentInfo
 from icl_robot.settings.recorder import RecorderSettings
 
 OVERDUE_S = 10.0
@@ -28,12 +28,16 @@ class Wanted(NamedTuple):
 
 
 class AwaitedTopics:
-    def __init__(self, node: Any, taps: Taps, settings: RecorderSettings):
-        self._node, self._taps, self._started_s = node, taps, time.monotonic()
+    def __init__(self, node: Any, raw_subscriptions: RawSubscriptions, settings: RecorderSettings):
+        self._node, self._raw_subscriptions, self._started_s = (
+            node,
+            raw_subscriptions,
+            time.monotonic(),
+        )
         self._failures: list[str] = []
         wanted = {f"/{name}": Wanted() for name in topics.TF}
         for robot in settings.robots:
-            taps.add(f"{robot}/{INFO}", topics.TEXT, latched=True)
+            raw_subscriptions.add(f"{robot}/{INFO}", topics.TEXT, latched=True)
             known = topics.OF_BASE | dict.fromkeys(topics.TF)
             wanted |= {f"{robot}/{name}": Wanted(kind) for name, kind in known.items()}
             for name in settings.topics:
@@ -43,7 +47,7 @@ class AwaitedTopics:
     def add_agent(self, home: str, info: AgentInfo) -> None:
         """An agent that follows its sensors has said what it reads. `home` ends in a slash."""
         for name, kind in topics.OF_SENSOR_AGENT.items():
-            self._taps.add(home + name, kind)
+            self._raw_subscriptions.add(home + name, kind)
         for each in info.inputs + info.shadow_inputs:
             self._wanted.setdefault(each.topic, Wanted(each.message_type or None))
         self.check()
@@ -51,7 +55,7 @@ class AwaitedTopics:
     def add_outputs(self, home: str, names: Iterable[str]) -> None:
         """Of a policy that the robot was swapped to."""
         for name in names:
-            self._taps.add(f"{home}outputs/{name}", topics.ARRAY)
+            self._raw_subscriptions.add(f"{home}outputs/{name}", topics.ARRAY)
 
     @property
     def starting(self) -> bool:
@@ -69,7 +73,7 @@ class AwaitedTopics:
             reliable = all(qos.reliability == ReliabilityPolicy.RELIABLE for qos in offers)
             latched = all(qos.durability == DurabilityPolicy.TRANSIENT_LOCAL for qos in offers)
             try:
-                self._taps.add(
+                self._raw_subscriptions.add(
                     name,
                     fitting[0].topic_type,
                     latched,

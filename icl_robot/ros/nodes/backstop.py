@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable
 
 from icl_robot.ros import motion
-from icl_robot.ros.motion import Inlet, Wheels
-from icl_robot.ros.shell import Shell
-from icl_robot.runtime.robots.protocol import ZERO, Report
+from icl_robot.ros.base_node import BaseNode
+from icl_robot.ros.motion import ArraySubscription, VelocityPublisher
+from icl_robot.runtime.watchdog.protocol import ZERO, Report
 from icl_robot.settings.robots import CONTROL_HZ, Base
 
 
@@ -18,10 +18,17 @@ class Backstop:
     """
 
     def __init__(
-        self, node: Shell, base: Base, on_report: Callable[[Report, float], None] = lambda *_: None
+        self,
+        node: BaseNode,
+        base: Base,
+        on_report: Callable[[Report, float], None] = lambda *_: None,
     ):
-        self._node, self._timeout_s, self._wheels = node, base.timeout_s, Wheels(node, base)
-        self._reports = Inlet(node, motion.REPORT, Report.unpack, on_report, node.drop)
+        self._node, self._timeout_s, self._cmd_vel = (
+            node,
+            base.timeout_s,
+            VelocityPublisher(node, base),
+        )
+        self._reports = ArraySubscription(node, motion.REPORT, Report.unpack, on_report, node.drop)
         self._timer = node.every(1 / CONTROL_HZ, self._stand_in)
 
     def problems(self) -> list[str]:
@@ -29,12 +36,12 @@ class Backstop:
         return self._node.silent(self._reports.subscription, self._reports.heard_s, fix)
 
     def close(self) -> None:
-        self._wheels.halt()
+        self._cmd_vel.halt()
 
     def _stand_in(self) -> None:
         left_s = self._reports.heard_s + self._timeout_s - time.monotonic()
         if left_s < 0:
-            self._wheels.send(ZERO)
+            self._cmd_vel.send(ZERO)
         # While reports come, it need not wake before the last one runs out.
         self._timer.timer_period_ns = round(1e9 * max(left_s, 1 / CONTROL_HZ))
         self._timer.reset()

@@ -8,8 +8,8 @@ from geometry_msgs.msg import TransformStamped
 from sensor_msgs.msg import LaserScan
 
 from icl_robot.ros.messages import LATCHED
-from icl_robot.runtime.robots.plane import Pose
-from icl_robot.runtime.robots.protocol import Velocity
+from icl_robot.runtime.geometry import Pose
+from icl_robot.runtime.watchdog.protocol import Velocity
 from icl_robot.sensing.scan import Mount, Scan
 from icl_robot.settings.robots import Base
 from icl_robot.simulation import lidar

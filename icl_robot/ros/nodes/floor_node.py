@@ -10,13 +10,13 @@ from icl_robot.games.base import Game
 from icl_robot.games.catalogue import make_game
 from icl_robot.games.site import site_of
 from icl_robot.ros import messages
+from icl_robot.ros.base_node import SILENCE_S, BaseNode, Health
 from icl_robot.ros.launching.claims import claim_floor
-from icl_robot.ros.messages import LATCHED, NEWEST, PROMPT, STREAM, Outlet
+from icl_robot.ros.messages import LATCHED, NEWEST, PROMPT, STREAM, ArrayPublisher
 from icl_robot.ros.nodes.markers import Markers
 from icl_robot.ros.parameters import Parameters
-from icl_robot.ros.shell import SILENCE_S, Health, Shell
-from icl_robot.runtime.clocked_floor import make_floor
-from icl_robot.runtime.floor import Floor, Letter, Outgoing
+from icl_robot.runtime.grid.clocked_floor import make_floor
+from icl_robot.runtime.grid.floor import Floor, Outgoing, OutgoingObservation
 from icl_robot.runtime.protocol import Action, FloorBeat, FloorInfo
 from icl_robot.settings.nodes import HEARTBEAT_HZ, FloorSettings
 from icl_robot.settings.robots import Room
@@ -24,7 +24,7 @@ from icl_robot.settings.robots import Room
 PICTURE_HZ = 20.0
 
 
-class Node(Shell):
+class Node(BaseNode):
     settings_type: type[FloorSettings] = FloorSettings
 
     def __init__(self) -> None:
@@ -35,22 +35,22 @@ class Node(Shell):
         self.floor = floor = self.make_floor(game)
         self._drawn: tuple[int, int, float] = (-1, -1, 0.0)
         self._observations = []
-        for robot, seat in enumerate(floor.seats):
-            self._observations.append(Outlet(self, f"{seat.name}/observation"))
+        for robot, agent_state in enumerate(floor.agent_states):
+            self._observations.append(ArrayPublisher(self, f"{agent_state.name}/observation"))
             on_action, on_beat = partial(self._on_action, robot), partial(self._on_beat, robot)
-            self.listen(Float64MultiArray, f"{seat.name}/action", on_action, PROMPT)
-            self.create_subscription(Empty, f"{seat.name}/heartbeat", on_beat, NEWEST)
+            self.listen(Float64MultiArray, f"{agent_state.name}/action", on_action, PROMPT)
+            self.create_subscription(Empty, f"{agent_state.name}/heartbeat", on_beat, NEWEST)
         for name in settings.followers:
             self.create_subscription(Int64, f"floor/seen/{name}", partial(self._on_seen, name), 1)
         self._results = self.create_publisher(String, "floor/results", STREAM)
         self._pictures = self.create_publisher(String, "floor/picture", 1)
         self._state = self.readable("floor/state")
-        self._heartbeat = Outlet(self, "floor/heartbeat", NEWEST)
+        self._heartbeat = ArrayPublisher(self, "floor/heartbeat", NEWEST)
         self.create_subscription(Float64MultiArray, "floor/heartbeat", self._on_floor, NEWEST)
         info = FloorInfo(
             run=floor.run,
             game=game.choice,
-            robots=[seat.name for seat in floor.seats],
+            robots=[agent_state.name for agent_state in floor.agent_states],
             seed=settings.seed,
             episodes=settings.episodes,
             scenario=settings.scenario,
@@ -71,7 +71,7 @@ class Node(Shell):
 
     def send(self, outgoing: Outgoing) -> None:
         for item in outgoing:
-            if isinstance(item, Letter):
+            if isinstance(item, OutgoingObservation):
                 self._observations[item.robot].send(item.observation)
             else:
                 self._results.publish(messages.to_text(item))
@@ -91,15 +91,17 @@ class Node(Shell):
 
     def describe(self, robot: int, now: float) -> dict[str, object]:
         """A robot's part of `floor/state`."""
-        floor, seat = self.floor, self.floor.seats[robot]
+        floor, agent_state = self.floor, self.floor.agent_states[robot]
         role, moves = floor.game.roles[robot], [move for who, move in floor.moves if who == robot]
         state: dict[str, object] = {
-            "present": seat.name not in floor.absent(now),
-            "may_move": floor.playing and seat.can_act and not seat.busy,
-            "step": seat.step,
+            "present": agent_state.name not in floor.absent(now),
+            "may_move": floor.playing and agent_state.can_act and not agent_state.busy,
+            "step": agent_state.step,
             "last_move": role.action_space.describe(moves[-1]) if moves else "",
         }
-        return state | {"goal": role.goals[seat.goal] if moves else ""} if role.goals else state
+        return (
+            state | {"goal": role.goals[agent_state.goal] if moves else ""} if role.goals else state
+        )
 
     def close(self) -> None:
         self.floor.game.close()
@@ -171,6 +173,9 @@ class Node(Shell):
             "playing": floor.playing,
             "closed_goals": floor.closed_goals,
         }
-        robots = {seat.name: self.describe(robot, now) for robot, seat in enumerate(floor.seats)}
+        robots = {
+            agent_state.name: self.describe(robot, now)
+            for robot, agent_state in enumerate(floor.agent_states)
+        }
         doing = f"{'Playing' if floor.playing else 'Waiting to start'} episode {floor.episode}."
         self._state.publish({"floor": own, **robots}, " ".join([doing, *self.health().problems]))

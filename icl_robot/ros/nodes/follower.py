@@ -4,11 +4,11 @@ from typing import Any
 
 from std_msgs.msg import Int64
 
-from icl_robot.ros.shell import Shell
+from icl_robot.ros.base_node import BaseNode
 
 
 class Follower:
-    def __init__(self, node: Shell, needed: list[Any]):
+    def __init__(self, node: BaseNode, needed: list[Any]):
         """It is ready once each of the `needed` subscriptions has a publisher."""
         self._node, self._needed, self._episodes = node, needed, 0
         self._publisher = node.create_publisher(Int64, f"floor/seen/{node.get_name()}", 1)

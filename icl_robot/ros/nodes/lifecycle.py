@@ -14,15 +14,15 @@ from icl_robot.errors import UserError
 from icl_robot.estimator import Table
 from icl_robot.policy.file import Policy
 from icl_robot.ros import messages
+from icl_robot.ros.base_node import BaseNode, Health
 from icl_robot.ros.messages import LATCHED, PROMPT, STREAM
 from icl_robot.ros.nodes.heartbeat import Heartbeat
 from icl_robot.ros.parameters import Parameters
 from icl_robot.ros.policy_transfer import PolicyServer
-from icl_robot.ros.shell import Health, Shell
-from icl_robot.runtime.comparison import pooled
-from icl_robot.runtime.deployment import Deployment, Swappable
-from icl_robot.runtime.protocol import NEVER, Lesson
-from icl_robot.runtime.swap_protocol import REPLY, REQUEST, SwapReply, SwapRequest
+from icl_robot.runtime.protocol import NEVER, EstimatorUpdate
+from icl_robot.runtime.swapping.comparison import pooled
+from icl_robot.runtime.swapping.deployment import Deployment, Swappable
+from icl_robot.runtime.swapping.protocol import REPLY, REQUEST, SwapReply, SwapRequest
 from icl_robot.settings.nodes import AgentSettings
 
 SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
@@ -44,14 +44,14 @@ A = TypeVar("A", bound=Decider)
 S = TypeVar("S", bound=AgentSettings)
 
 
-class AgentNode(LifecycleNodeMixin, Shell, Generic[A, S]):
+class AgentNode(LifecycleNodeMixin, BaseNode, Generic[A, S]):
     """Configuring loads the policy and the estimator. Only an active node decides or beats.
 
     A subclass fills in the methods below `autostart`, which it calls at the end of `__init__`.
     """
 
     def __init__(self, kind: type[S]) -> None:
-        Shell.__init__(self, "agent")
+        BaseNode.__init__(self, "agent")
         LifecycleNodeMixin.__init__(self, enable_communication_interface=True)
         self.agent: A | None = None
         self.active = False
@@ -114,11 +114,15 @@ class AgentNode(LifecycleNodeMixin, Shell, Generic[A, S]):
     def publish_identity(self, agent: A) -> None:
         self._identities[0].publish(messages.to_text(agent.controller.identity()))
 
-    def publish_lessons(self, agent: A, lessons: Iterable[Lesson]) -> None:
+    def publish_estimator_updates(
+        self, agent: A, estimator_updates: Iterable[EstimatorUpdate]
+    ) -> None:
         assert self._deployment
-        for lesson in lessons:
-            self._deployment.learned(agent, lesson)
-            self._estimates.publish(messages.from_lesson(self.get_clock().now(), lesson))
+        for estimator_update in estimator_updates:
+            self._deployment.learned(agent, estimator_update)
+            self._estimates.publish(
+                messages.from_estimator_update(self.get_clock().now(), estimator_update)
+            )
 
     def publish_state(self, agent: A) -> None:
         if not (self._state.wanted and self._deployment):

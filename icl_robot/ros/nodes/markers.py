@@ -15,11 +15,11 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from icl_robot.games.picture import Picture, Thing
 from icl_robot.ros import messages
+from icl_robot.ros.base_node import BaseNode
 from icl_robot.ros.messages import LATCHED, NEWEST
-from icl_robot.ros.shell import Shell
-from icl_robot.runtime.floor import Floor
+from icl_robot.runtime.geometry import GridFrame
+from icl_robot.runtime.grid.floor import Floor
 from icl_robot.runtime.protocol import Extra, Identity
-from icl_robot.runtime.robots.plane import Layout
 from icl_robot.settings.nodes import is_ros_name
 from icl_robot.settings.robots import Room
 
@@ -36,9 +36,9 @@ _SHAPES = {
 
 
 class Markers:
-    def __init__(self, node: Shell, floor: Floor, room: Room):
+    def __init__(self, node: BaseNode, floor: Floor, room: Room):
         self._node, self._floor, self._room = node, floor, room
-        self._layout = Layout(self._room, rehearsal=False)
+        self._grid = GridFrame(self._room, rehearsal=False)
         self._map = node.create_publisher(OccupancyGrid, "floor/map", LATCHED)
         self._markers = node.create_publisher(MarkerArray, "floor/markers", 1)
         self._mapped = False
@@ -67,9 +67,9 @@ class Markers:
 
     def _listen(self, wanted: bool) -> None:
         if wanted and not self._subscriptions:
-            for agent, seat in enumerate(self._floor.seats):
+            for agent, agent_state in enumerate(self._floor.agent_states):
                 on_identity = partial(self._on_identity, agent)
-                self._subscribe(String, f"{seat.name}/policy", on_identity, LATCHED)
+                self._subscribe(String, f"{agent_state.name}/policy", on_identity, LATCHED)
         elif self._subscriptions and not wanted:
             for subscription in self._subscriptions.values():
                 self._node.destroy_subscription(subscription)
@@ -82,7 +82,7 @@ class Markers:
     def _on_identity(self, agent: int, message: String) -> None:
         for name, labels in messages.from_text(Identity, message).outputs.items():
             if is_ros_name(name) and len(name) <= 64:
-                topic = f"{self._floor.seats[agent].name}/outputs/{name}"
+                topic = f"{self._floor.agent_states[agent].name}/outputs/{name}"
                 on_output = partial(self._on_output, agent, name, labels)
                 self._subscribe(Float64MultiArray, topic, on_output, NEWEST)
 
@@ -151,7 +151,7 @@ class Markers:
 
     def _pose(self, row: Any, column: Any, height: float) -> Pose:
         point, half_rad = (
-            self._layout.centre((row, column)),
+            self._grid.centre((row, column)),
             math.radians(self._room.heading_deg) / 2,
         )
         return Pose(

@@ -7,19 +7,19 @@ from nav_msgs.msg import Odometry
 from sensor_msgs.msg import LaserScan
 
 from icl_robot.ros import motion
+from icl_robot.ros.base_node import BaseNode, Health
 from icl_robot.ros.motion import RECENT
 from icl_robot.ros.nodes.driver import fill_twist, to_laser_scan
 from icl_robot.ros.parameters import Parameters
-from icl_robot.ros.shell import Health, Shell
 from icl_robot.runtime.protocol import NEVER
-from icl_robot.runtime.robots.locator import Reading
+from icl_robot.runtime.watchdog.locator import Reading
 from icl_robot.settings.robots import CONTROL_HZ
 from icl_robot.settings.world import MockBaseSettings
 from icl_robot.simulation.mock_base import MockBase
 from icl_robot.simulation.obstacles import to_pose
 
 
-class Node(Shell):
+class Node(BaseNode):
     def __init__(self) -> None:
         super().__init__("mock_base")
         settings = Parameters(self, MockBaseSettings).settings

@@ -11,13 +11,13 @@ from std_msgs.msg import String
 from std_srvs.srv import Empty
 
 from icl_robot.ros import messages, motion
+from icl_robot.ros.base_node import BaseNode, Health
 from icl_robot.ros.messages import LATCHED, STREAM
 from icl_robot.ros.motion import RECENT
 from icl_robot.ros.nodes.driver import Frames, fill_header, fill_pose, fill_twist, to_laser_scan
 from icl_robot.ros.parameters import Parameters
-from icl_robot.ros.shell import Health, Shell
-from icl_robot.runtime.robots.locator import Reading
-from icl_robot.runtime.robots.plane import Pose
+from icl_robot.runtime.geometry import Pose
+from icl_robot.runtime.watchdog.locator import Reading
 from icl_robot.settings.world import PhysicsSettings
 from icl_robot.simulation.driver import TICK_S, Driver, Messages
 from icl_robot.simulation.mock_base import LONGEST_STEP_S
@@ -28,7 +28,7 @@ from icl_robot.simulation.results import CONTACTS, TRUTH
 class Topics:
     """One robot's."""
 
-    def __init__(self, node: Shell, name: str, driver: Driver, frame: str):
+    def __init__(self, node: BaseNode, name: str, driver: Driver, frame: str):
         self._driver, self._frame, base = driver, frame, driver.base
 
         def own(topic: str) -> str:
@@ -85,7 +85,7 @@ def _fill(offset_s: float, message: Any, reading: Reading) -> Any:
     return message
 
 
-class Node(Shell):
+class Node(BaseNode):
     def __init__(self) -> None:
         super().__init__("physics")
         settings = Parameters(self, PhysicsSettings).settings

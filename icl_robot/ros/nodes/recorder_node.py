@@ -11,15 +11,15 @@ from icl_robot.errors import RunError, UserError
 from icl_robot.recording.bag import topics
 from icl_robot.recording.bag.writer import BagWriter
 from icl_robot.ros import messages
+from icl_robot.ros.base_node import BaseNode, Health
 from icl_robot.ros.nodes.awaited_topics import AwaitedTopics
 from icl_robot.ros.nodes.follower import Follower
-from icl_robot.ros.nodes.taps import Taps
+from icl_robot.ros.nodes.raw_subscriptions import RawSubscriptions
 from icl_robot.ros.parameters import Parameters
 from icl_robot.ros.policy_transfer import PolicyCollector
-from icl_robot.ros.shell import Health, Shell
-from icl_robot.runtime.followers import LEAD
+from icl_robot.runtime.grid.followers import LEAD
 from icl_robot.runtime.protocol import Identity, Result
-from icl_robot.runtime.sensor_agent.protocol import INFO, AgentInfo
+from icl_robot.runtime.sensor.protocol import INFO, AgentInfo
 from icl_robot.settings.recorder import RecorderSettings
 
 DRAIN_S = LEAD / 400
@@ -32,7 +32,7 @@ PARTING_S = 0.2
 ALL_EPISODES = 2**62
 
 
-class Node(Shell):
+class Node(BaseNode):
     def __init__(self) -> None:
         # The middleware's threads inherit this. They get their fair share of the processor, but
         # do not take it from a robot for each message that it sends.
@@ -47,7 +47,7 @@ class Node(Shell):
         self._has_content = False
         """Whether more has come than the nodes' introductions and diagnostics."""
 
-        self._taps = taps = Taps(self)
+        self._raw_subscriptions = raw_subscriptions = RawSubscriptions(self)
         wanted = topics.OF_FLOOR | {"/diagnostics": topics.STATUSES}
         for robot in settings.robots:
             outputs = {f"outputs/{name}": topics.ARRAY for name in settings.outputs.get(robot, ())}
@@ -56,12 +56,14 @@ class Node(Shell):
                 for end, kind in (topics.OF_ROBOT | topics.OF_SHADOW | outputs).items()
             }
         for name, kind in wanted.items():
-            taps.add(name, kind, latched=kind == topics.TEXT and name.endswith(topics.LATCHED))
-        self._awaited = AwaitedTopics(self, taps, settings)
+            raw_subscriptions.add(
+                name, kind, latched=kind == topics.TEXT and name.endswith(topics.LATCHED)
+            )
+        self._awaited = AwaitedTopics(self, raw_subscriptions, settings)
         if settings.follow:
-            taps.probe("floor/heartbeat", topics.ARRAY)
+            raw_subscriptions.probe("floor/heartbeat", topics.ARRAY)
             for robot in settings.robots:
-                taps.probe(f"{robot}/heartbeat", "std_msgs/msg/Empty")
+                raw_subscriptions.probe(f"{robot}/heartbeat", "std_msgs/msg/Empty")
         # Last, so that a name which ROS refuses leaves no bag behind.
         self._bag = BagWriter(settings.out, {"scenario": settings.scenario}, settings.max_bytes)
         self._policies = PolicyCollector(self, self._bag.keep_policy)
@@ -69,7 +71,7 @@ class Node(Shell):
         self.every(SYNC_S, self._sync)
 
     def health(self) -> Health:
-        problems, lost = [self._failure] if self._failure else [], self._taps.lost
+        problems, lost = [self._failure] if self._failure else [], self._raw_subscriptions.lost
         if not self._failure:
             problems += self._awaited.problems() + self._policies.problems()
         if lost.total() > self._reported_lost:
@@ -92,12 +94,12 @@ class Node(Shell):
                 self.get_logger().warning(f"Nothing ran, so there is no bag in {self._bag.folder}.")
         if self._failure:
             raise RunError(self._failure)
-        self._taps.close()
+        self._raw_subscriptions.close()
 
     def _drain(self) -> None:
         if self._failure:
             return
-        batch, texts = self._taps.drain(), {}
+        batch, texts = self._raw_subscriptions.drain(), {}
         try:
             for received_ns, sent_ns, topic, data in batch:
                 self._bag.write(topic, data, received_ns, sent_ns)
@@ -118,7 +120,7 @@ class Node(Shell):
         self._policies.poll()
         if self._awaited.starting and not self._settings.follow:
             self._awaited.check()
-        if self._settings.follow and not self._follower and self._taps.matched():
+        if self._settings.follow and not self._follower and self._raw_subscriptions.matched():
             self._follower = Follower(self, [])
 
     def _read(self, name: str, text: String) -> None:
@@ -172,7 +174,7 @@ class Node(Shell):
             f"{remedy}"
         )
         self._bag.abandon()
-        self._taps.close()
+        self._raw_subscriptions.close()
         if self._settings.follow:
             self._follower = self._follower or Follower(self, [])
             self._follower.seen(ALL_EPISODES)

@@ -5,12 +5,12 @@ from functools import partial
 
 from icl_robot.games.base import Game
 from icl_robot.ros import motion
-from icl_robot.ros.messages import Outlet
-from icl_robot.ros.motion import RECENT, Inlet
+from icl_robot.ros.base_node import SILENCE_S, Health
+from icl_robot.ros.messages import ArrayPublisher
+from icl_robot.ros.motion import RECENT, ArraySubscription
 from icl_robot.ros.nodes import floor_node
-from icl_robot.ros.shell import SILENCE_S, Health
-from icl_robot.runtime.robots.floor import RobotFloor
-from icl_robot.runtime.robots.protocol import Report
+from icl_robot.runtime.grid.robot_floor import RobotFloor
+from icl_robot.runtime.watchdog.protocol import Report
 from icl_robot.settings.robots import RobotFloorSettings, Room
 
 
@@ -22,10 +22,13 @@ class Node(floor_node.Node):
     def __init__(self) -> None:
         super().__init__()
         self._grants = []
-        for robot, seat in enumerate(self.floor.seats):
-            self._grants.append(Outlet(self, f"{seat.name}/{motion.GRANT}", RECENT))
-            topic, on_report = f"{seat.name}/{motion.REPORT}", partial(self._on_report, robot)
-            Inlet(self, topic, Report.unpack, on_report, self.drop)
+        for robot, agent_state in enumerate(self.floor.agent_states):
+            self._grants.append(ArrayPublisher(self, f"{agent_state.name}/{motion.GRANT}", RECENT))
+            topic, on_report = (
+                f"{agent_state.name}/{motion.REPORT}",
+                partial(self._on_report, robot),
+            )
+            ArraySubscription(self, topic, Report.unpack, on_report, self.drop)
 
     def make_floor(self, game: Game) -> RobotFloor:
         return RobotFloor(game, self.settings)
@@ -42,7 +45,7 @@ class Node(floor_node.Node):
         book = self.floor.reservations
         held = {
             "in_service": book.in_service(robot, now),
-            "cells": sorted(book.holders[robot].cells),
+            "cells": sorted(book.by_robot[robot].cells),
         }
         return super().describe(robot, now) | held
 

@@ -11,20 +11,20 @@ from icl_robot.errors import UserError
 from icl_robot.estimator import Table
 from icl_robot.policy.file import Policy
 from icl_robot.ros import cdr, messages, motion, transforms
+from icl_robot.ros.base_node import Health
 from icl_robot.ros.fastdds.profiles import keep_off_shared_memory
-from icl_robot.ros.messages import LATCHED, STREAM, Outlet
+from icl_robot.ros.messages import LATCHED, STREAM, ArrayPublisher
 from icl_robot.ros.motion import RECENT
 from icl_robot.ros.nodes.backstop import Backstop
 from icl_robot.ros.nodes.lifecycle import AgentNode, Groups
 from icl_robot.ros.nodes.sensor_subscriptions import SensorSubscriptions, goal_topic_problem
-from icl_robot.ros.shell import Health
-from icl_robot.runtime.protocol import Lesson
-from icl_robot.runtime.robots.protocol import Report
-from icl_robot.runtime.sensor_agent import protocol
-from icl_robot.runtime.sensor_agent.agent import SensorAgent, Time
-from icl_robot.runtime.sensor_agent.protocol import AgentInfo, Decision, GoalResult
-from icl_robot.runtime.sensor_agent.status import describe
-from icl_robot.runtime.sensor_controller import SensorController
+from icl_robot.runtime.protocol import EstimatorUpdate
+from icl_robot.runtime.sensor import protocol
+from icl_robot.runtime.sensor.agent import SensorAgent, Time
+from icl_robot.runtime.sensor.controller import SensorController
+from icl_robot.runtime.sensor.protocol import AgentInfo, Decision, GoalResult
+from icl_robot.runtime.sensor.status import describe
+from icl_robot.runtime.watchdog.protocol import Report
 from icl_robot.settings.sensor_agent import SensorAgentSettings
 
 EXPECTED = ("reached", "replaced", "cancelled")
@@ -45,9 +45,9 @@ class Node(AgentNode[SensorAgent, SensorAgentSettings]):
         self._outputs: dict[str, Any] = {}
         self._info: AgentInfo | None = None
         self._backstop = Backstop(self, settings.wired, self._on_report)
-        self._commands = Outlet(self, motion.COMMAND, RECENT)
-        self._decisions = Outlet(self, protocol.DECISION)
-        self._shadow_decisions = Outlet(self, protocol.SHADOW_DECISION)
+        self._commands = ArrayPublisher(self, motion.COMMAND, RECENT)
+        self._decisions = ArrayPublisher(self, protocol.DECISION)
+        self._shadow_decisions = ArrayPublisher(self, protocol.SHADOW_DECISION)
         self._results = self.create_publisher(String, protocol.RESULT, STREAM)
         self._echo = self.create_publisher(PoseStamped, protocol.GOAL_ECHO, STREAM)
         self._infos = self.create_publisher(String, protocol.INFO, LATCHED)
@@ -193,8 +193,8 @@ class Node(AgentNode[SensorAgent, SensorAgentSettings]):
         for content in outbox:
             if isinstance(content, Decision):
                 self._decisions.send(content)
-            elif isinstance(content, Lesson):
-                self.publish_lessons(agent, [content])
+            elif isinstance(content, EstimatorUpdate):
+                self.publish_estimator_updates(agent, [content])
             else:
                 self._publish_result(content)
         while agent.shadow_outbox:

@@ -13,13 +13,13 @@ from std_srvs.srv import Empty
 
 from icl_robot.errors import UserError
 from icl_robot.ros import cdr, motion
+from icl_robot.ros.base_node import SILENCE_S
 from icl_robot.ros.definitions import message_class, type_name
 from icl_robot.ros.motion import RECENT
-from icl_robot.ros.shell import SILENCE_S
 from icl_robot.ros.transforms import MountFinder
-from icl_robot.runtime.sensor_agent.agent import SensorAgent, Time
-from icl_robot.runtime.sensor_agent.inputs import Inputs, TopicInput
-from icl_robot.runtime.sensor_agent.protocol import Input as ListedInput
+from icl_robot.runtime.sensor.agent import SensorAgent, Time
+from icl_robot.runtime.sensor.inputs import Inputs, TopicInput
+from icl_robot.runtime.sensor.protocol import Input as ListedInput
 from icl_robot.sensing.readings import Odometry
 from icl_robot.sensing.scan import Scan
 from icl_robot.settings.robots import Base

@@ -12,13 +12,12 @@ from std_msgs.msg import String
 
 from icl_robot.errors import RunError
 from icl_robot.ros import messages, motion
+from icl_robot.ros.base_node import BaseNode
 from icl_robot.ros.messages import LATCHED, STREAM
 from icl_robot.ros.motion import RECENT
 from icl_robot.ros.nodes.driver import fill_pose
 from icl_robot.ros.parameters import Parameters
-from icl_robot.ros.shell import Shell
-from icl_robot.runtime.robots.protocol import Report
-from icl_robot.runtime.sensor_agent.protocol import (
+from icl_robot.runtime.sensor.protocol import (
     DECISION,
     GOAL_ECHO,
     INFO,
@@ -26,12 +25,13 @@ from icl_robot.runtime.sensor_agent.protocol import (
     AgentInfo,
     GoalResult,
 )
+from icl_robot.runtime.watchdog.protocol import Report
 from icl_robot.settings.world import SupervisorSettings
 from icl_robot.simulation.results import CONTACTS, SUMMARY, TRUTH, Contact
 from icl_robot.simulation.supervisor import Supervisor, Watched
 
 
-class Node(Shell):
+class Node(BaseNode):
     def __init__(self) -> None:
         super().__init__("supervisor")
         self._settings = settings = Parameters(self, SupervisorSettings).settings
@@ -39,7 +39,9 @@ class Node(Shell):
         for robot in self._supervisor.robots:
             name, truth = robot.name, TRUTH if settings.physics else "mock/truth"
             self.listen(Odometry, f"{name}/{truth}", partial(self._on_truth, robot), RECENT)
-            motion.Inlet(self, f"{name}/{motion.REPORT}", Report.unpack, robot.on_report, self.drop)
+            motion.ArraySubscription(
+                self, f"{name}/{motion.REPORT}", Report.unpack, robot.on_report, self.drop
+            )
             if not settings.grid:
                 self.listen(String, f"{name}/{RESULT}", partial(self._on_result, robot), STREAM)
             if settings.world.goals_m:

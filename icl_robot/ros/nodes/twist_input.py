@@ -6,9 +6,9 @@ from typing import Any
 from geometry_msgs.msg import Twist, TwistStamped
 
 from icl_robot.ros import motion
+from icl_robot.ros.base_node import BaseNode
 from icl_robot.ros.messages import NEWEST
-from icl_robot.ros.shell import Shell
-from icl_robot.runtime.robots.protocol import Velocity
+from icl_robot.runtime.watchdog.protocol import Velocity
 
 TYPES = {"geometry_msgs/msg/Twist": Twist, "geometry_msgs/msg/TwistStamped": TwistStamped}
 
@@ -19,7 +19,7 @@ class TwistInput:
     A process can take only one type on a topic, so it changes to that of the topic's publishers.
     """
 
-    def __init__(self, owner: Shell, polled: Any, topic: str, kind: Any):
+    def __init__(self, owner: BaseNode, polled: Any, topic: str, kind: Any):
         self._node, self._topic = polled, owner.resolve_topic_name(topic)
         self._simulated = owner.get_parameter("use_sim_time").value
         self._subscribe(kind)

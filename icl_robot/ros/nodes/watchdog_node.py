@@ -12,19 +12,19 @@ from std_srvs.srv import Empty
 
 from icl_robot.errors import UserError
 from icl_robot.ros import cdr, motion
+from icl_robot.ros.base_node import SILENCE_S, BaseNode, Health
 from icl_robot.ros.fastdds.profiles import keep_off_shared_memory
-from icl_robot.ros.messages import Outlet
-from icl_robot.ros.motion import RECENT, Inlet, Wheels
+from icl_robot.ros.messages import ArrayPublisher
+from icl_robot.ros.motion import RECENT, ArraySubscription, VelocityPublisher
 from icl_robot.ros.nodes.twist_input import TwistInput
 from icl_robot.ros.parameters import Parameters
 from icl_robot.ros.polling import polled_node
-from icl_robot.ros.shell import SILENCE_S, Health, Shell
 from icl_robot.ros.transforms import MountFinder
 from icl_robot.runtime.protocol import NEVER
-from icl_robot.runtime.robots.latch import Latch
-from icl_robot.runtime.robots.protocol import ZERO, Command, Grant, Order, Report
-from icl_robot.runtime.robots.reasons import Reason
-from icl_robot.runtime.robots.watchdog import Watchdog
+from icl_robot.runtime.watchdog.latch import Latch
+from icl_robot.runtime.watchdog.protocol import ZERO, Command, Grant, Order, Report
+from icl_robot.runtime.watchdog.reasons import Reason
+from icl_robot.runtime.watchdog.watchdog import Watchdog
 from icl_robot.sensing.scan import Scan
 from icl_robot.settings.robots import CONTROL_HZ, WatchdogSettings
 from icl_robot.signals import LAUNCHER_PID
@@ -33,7 +33,7 @@ REPORTED_HOLD_S = 2.0
 """A shorter hold is routine, and stays out of the log."""
 
 
-class Node(Shell):
+class Node(BaseNode):
     def __init__(self) -> None:
         keep_off_shared_memory()
         super().__init__("watchdog")
@@ -44,8 +44,8 @@ class Node(Shell):
                 f"A simulated robot arms itself, so in {home} it could move a real one. Give the "
                 "simulation a namespace that starts with sim."
             )
-        self._wheels = Wheels(self, base)
-        self._wheels.send(ZERO)
+        self._cmd_vel = VelocityPublisher(self, base)
+        self._cmd_vel.send(ZERO)
         # A rehearsal's stop is its own, and ends with it.
         rehearsal = f"rehearsal {os.environ.get(LAUNCHER_PID, '')} " if settings.rehearsal else ""
         self._latch = Latch(settings.state_folder, rehearsal + home.strip("/"))
@@ -53,12 +53,12 @@ class Node(Shell):
         simulated = self.get_parameter("use_sim_time").value
         self._watchdog = watchdog = Watchdog(settings, self._latch.held, real_time=not simulated)
         self._last = watchdog.tick(time.monotonic())
-        self._reports = Outlet(self, motion.REPORT, RECENT)
+        self._reports = ArrayPublisher(self, motion.REPORT, RECENT)
         self._state, self._unheld_s = self.readable("watchdog/state"), time.monotonic()
         self._inputs: list[Callable[[], list[str]]] = []
         """For each input that must not be silent, a check of that."""
-        self._inlet(motion.ORDER, Order.unpack, watchdog.on_order)
-        self._inlet(motion.REPORT, Report.unpack, watchdog.on_report)
+        self._array_subscription(motion.ORDER, Order.unpack, watchdog.on_order)
+        self._array_subscription(motion.REPORT, Report.unpack, watchdog.on_report)
         self._listen_to_sensors(settings)
         self._listen_to_sources(settings)
         for space in (home.rpartition("/")[0], home.rstrip("/")):  # for every robot, and this one
@@ -68,29 +68,29 @@ class Node(Shell):
         self.every(1 / CONTROL_HZ, self._tick)
 
     def health(self) -> Health:
-        last, wheels, now = self._last, self._wheels.publisher, time.monotonic()
+        last, cmd_vel, now = self._last, self._cmd_vel.publisher, time.monotonic()
         problems = [problem for check in self._inputs for problem in check()]
         problems += self._latch_problems
         if now - self._started_s > SILENCE_S:
-            if not wheels.get_subscription_count():
+            if not cmd_vel.get_subscription_count():
                 problems.append(
-                    f"No base listens on {wheels.topic_name}: start its driver, and check "
+                    f"No base listens on {cmd_vel.topic_name}: start its driver, and check "
                     "cmd_vel_topic and stamped with `icl-robot doctor`."
                 )
-            if last.obstacle is Reason.NO_MOUNT and self._mounts.problem:
+            if last.arm_blocker is Reason.NO_MOUNT and self._mounts.problem:
                 problems.append(self._mounts.problem)
             if not last.armed:
                 problems.append(f"Disarmed. {last.advice}")
             if last.hold and now - self._unheld_s > REPORTED_HOLD_S:
                 problems.append(f"Holding. {last.hold.text}")
-        reasons = {name: getattr(last, name).name for name in ("cause", "obstacle", "hold")}
+        reasons = {name: getattr(last, name).name for name in ("cause", "arm_blocker", "hold")}
         return Health(problems, {"armed": last.armed, **reasons})
 
     def close(self) -> None:
         self._watchdog.stop(Reason.EXITED)
-        self._wheels.send(ZERO)
+        self._cmd_vel.send(ZERO)
         self._tick()
-        self._wheels.halt()
+        self._cmd_vel.halt()
         self._latch.close()
 
     def _listen_to_sensors(self, settings: WatchdogSettings) -> None:
@@ -115,23 +115,29 @@ class Node(Shell):
         watchdog, kind = self._watchdog, motion.twist_type(settings.wired)
         if settings.source == "command":
             fix = "Start the drive." if settings.room else "Start the agent."
-            self._inlet(motion.COMMAND, Command.unpack, watchdog.on_command, fix)
+            self._array_subscription(motion.COMMAND, Command.unpack, watchdog.on_command, fix)
         topics = [motion.TELEOP, *[motion.CMD_VEL_IN] * (settings.source == "cmd_vel_in")]
         self._polled = polled_node(self, "twists")
         self._twists = {topic: TwistInput(self, self._polled, topic, kind) for topic in topics}
         if settings.room:
-            self._inlet(motion.GRANT, Grant.unpack, watchdog.on_grant, "Start the floor.")
+            self._array_subscription(
+                motion.GRANT, Grant.unpack, watchdog.on_grant, "Start the floor."
+            )
 
-    def _inlet(self, topic: str, unpack: Any, take: Any, fix: str = "") -> None:
+    def _array_subscription(self, topic: str, unpack: Any, take: Any, fix: str = "") -> None:
         """With a `fix`, silence on the topic is a problem."""
 
         def on_content(content: Any, now: float) -> None:
             take(content, now)
             self._send_change()
 
-        inlet = Inlet(self, topic, unpack, on_content, self.drop)
+        array_subscription = ArraySubscription(self, topic, unpack, on_content, self.drop)
         if fix:
-            self._inputs.append(lambda: self.silent(inlet.subscription, inlet.heard_s, fix))
+            self._inputs.append(
+                lambda: self.silent(
+                    array_subscription.subscription, array_subscription.heard_s, fix
+                )
+            )
 
     def _sense(self, kind: Any, topic: str, take: Any, fix: str = "", read: Any = None) -> None:
         """With `read`, `take` gets what that makes of the message's bytes."""
@@ -150,7 +156,7 @@ class Node(Shell):
     def _on_pose(self, stamped: cdr.Stamped, now: float) -> None:
         reading = motion.reading_of(*stamped[:3])
         if self._odometry:
-            self._wheels.compare_clocks(reading.stamp_s)
+            self._cmd_vel.compare_clocks(reading.stamp_s)
         self._watchdog.on_reading(reading, now)
 
     def _on_fix(self, message: PoseWithCovarianceStamped, now: float) -> None:
@@ -176,12 +182,12 @@ class Node(Shell):
     def _on_emergency(self, message: Bool) -> None:
         if message.data:
             self._watchdog.stop(Reason.EMERGENCY)
-            self._wheels.send(ZERO)
+            self._cmd_vel.send(ZERO)
             self._keep_latch()
 
     def _send_change(self) -> None:
-        if self._watchdog.velocity != self._wheels.sent:
-            self._wheels.send(self._watchdog.velocity)
+        if self._watchdog.velocity != self._cmd_vel.sent:
+            self._cmd_vel.send(self._watchdog.velocity)
 
     def _tick(self) -> None:
         """The base comes first: the network, the disk and the log can all make us wait."""
@@ -191,8 +197,8 @@ class Node(Shell):
                 self._watchdog.on_twist(*taken, now, teleop=topic == motion.TELEOP)
         last, self._last = self._last, self._watchdog.tick(now)
         self._send_change()
-        if now - self._wheels.sent_s > 0.9 / CONTROL_HZ:
-            self._wheels.send(self._watchdog.velocity)
+        if now - self._cmd_vel.sent_s > 0.9 / CONTROL_HZ:
+            self._cmd_vel.send(self._watchdog.velocity)
         self._keep_latch()
         self._reports.send(self._last)
         if not self._last.hold:
@@ -206,7 +212,7 @@ class Node(Shell):
 
     def _publish_state(self, now: float) -> None:
         report, watchdog = self._last, self._watchdog
-        reason = report.hold if report.armed else report.obstacle
+        reason = report.hold if report.armed else report.arm_blocker
         point, heading_rad = report.pose
         safety = {"state": report.state, "reason": reason, "last_stop": report.cause}
         pose = {"located": report.located, "x_m": point.real, "y_m": point.imag}

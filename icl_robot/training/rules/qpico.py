@@ -14,7 +14,7 @@ from icl_robot.games.catalogue import make_game
 from icl_robot.games.juiced.entities import HUMAN, ORDERS, ROBOT
 from icl_robot.games.juiced.game import JuicedGame
 from icl_robot.games.schedule import Schedule, random_speeds
-from icl_robot.policy.card import Card
+from icl_robot.policy.metadata import Metadata
 from icl_robot.settings.base import Settings
 from icl_robot.settings.training import TrainingConfig
 from icl_robot.training.learner import BaseLearner, Deployable
@@ -126,7 +126,9 @@ class Learner(BaseLearner):
 
     def deployables(self) -> list[Deployable]:
         method = "Q-PICo" if self.options.belief else "Q-PICo without its belief network"
-        human = Card(game=self.game.choice, role=self.human.role, choose="argmax", method=method)
+        human = Metadata(
+            game=self.game.choice, role=self.human.role, choose="argmax", method=method
+        )
         robot = human.model_copy(
             update={
                 "role": self.robot.role,

@@ -16,7 +16,7 @@ from icl_robot.games.actions import acting
 from icl_robot.games.catalogue import make_game
 from icl_robot.games.players import RandomPlayer
 from icl_robot.games.zoo.game import ZooGame, ZooOptions
-from icl_robot.runtime.clocked_floor import make_floor
+from icl_robot.runtime.grid.clocked_floor import make_floor
 from icl_robot.runtime.protocol import Action, Result
 from icl_robot.settings.choice import Choice, game_of
 from icl_robot.settings.nodes import FloorSettings

@@ -20,9 +20,9 @@ from rosbags.highlevel import AnyReader
 
 from icl_robot.errors import UserError
 from icl_robot.recording.bag.formats import MAX_MESSAGE_BYTES
-from icl_robot.recording.bag.reader import Bag
 from icl_robot.recording.bag.storage import Storage
 from icl_robot.recording.bag.topics import TEXT
+from icl_robot.recording.grid.bag import Bag
 
 CHATTER = Said("/chatter", (TEXT, b"\0\1\0\0\3\0\0\0hi\0"))
 

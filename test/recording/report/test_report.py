@@ -43,8 +43,8 @@ def test_the_page_is_whole_in_itself_and_the_table_has_every_episode(coin, bag_o
     rows = list(csv.DictReader(table.read_text().splitlines()))
     results = [coin[index].content for index in where(coin, "results")]
     assert [float(row["reward"]) for row in rows] == [each.rewards[0] for each in results]
-    lessons = [coin[index].content.estimate for index in where(coin, "robot_1/estimator")]
-    assert [float(row["mu:sim/robot_1"]) for row in rows] == [each.mu for each in lessons]
+    estimator_updates = [coin[index].content.estimate for index in where(coin, "robot_1/estimator")]
+    assert [float(row["mu:sim/robot_1"]) for row in rows] == [each.mu for each in estimator_updates]
 
 
 def test_names_stay_text(coin, bag_of, cli, tmp_path):

@@ -2,7 +2,7 @@ import pytest
 import yaml
 
 from icl_robot.games.catalogue import make_game
-from icl_robot.runtime.floor import Floor
+from icl_robot.runtime.grid.floor import Floor
 from icl_robot.runtime.protocol import Extra, Identity
 from icl_robot.settings.nodes import FloorSettings
 from icl_robot.settings.robots import Room
@@ -60,7 +60,7 @@ def test_beliefs_are_heard_and_drawn_only_while_someone_listens(graph, floor, mo
     identity = Identity(policy="", sha256="", seed=0, robot=1, table={}, outputs=labels)
     named = graph.node.create_publisher(String, "robot_1/policy", messages.LATCHED)
     named.publish(messages.to_text(identity))
-    belief, ticks = messages.Outlet(graph.node, "robot_1/outputs/belief"), []
+    belief, ticks = messages.ArrayPublisher(graph.node, "robot_1/outputs/belief"), []
     graph.node.create_timer(0.1, lambda: ticks.append(1))
     graph.wait(lambda: len(ticks) > 3)
     assert (pictures, named.get_subscription_count()) == ([], 0)

@@ -10,16 +10,16 @@ from made_policies import GAME, ROLE, recurrent_policy
 from icl_robot.games.catalogue import make_game
 from icl_robot.ros.launching.node_plan import NodePlan
 from icl_robot.runtime.controller import Controller
+from icl_robot.runtime.grid.rerun import rerun
 from icl_robot.runtime.protocol import (
     Action,
+    EstimatorUpdate,
     FloorInfo,
     Identity,
-    Lesson,
     Observation,
     Result,
     Status,
 )
-from icl_robot.runtime.rerun import rerun
 from icl_robot.settings.choice import Choice
 
 pytestmark = pytest.mark.ros
@@ -68,20 +68,22 @@ def test_every_move_and_reward_over_ros_is_what_the_policy_and_the_game_give_off
     policy, heard = recurrent_policy(tmp_path / "recurrent.onnx"), results(graph)
     seen = [protocol(graph, Observation, f"/robot_{robot}/observation") for robot in range(2)]
     acted = [protocol(graph, Action, f"/robot_{robot}/action") for robot in range(2)]
-    lessons = graph.listen(DiagnosticArray, "/robot_1/estimator", Lesson.unpack)
+    estimator_updates = graph.listen(DiagnosticArray, "/robot_1/estimator", EstimatorUpdate.unpack)
     graph.start(agent(1, policy=str(policy.path), rate_hz=70, seed=5))
     graph.start(floor(seed=5))
     graph.start(agent(0, policy=str(policy.path), rate_hz=100, seed=5))
-    graph.wait(lambda: heard and all(seen) and all(acted) and lessons)
+    graph.wait(lambda: heard and all(seen) and all(acted) and estimator_updates)
     first = heard[-1].episode + 2  # the probe hears every topic from here on
-    graph.wait(lambda: min(lessons[-1].episode, heard[-1].episode) > first + 5)
+    graph.wait(lambda: min(estimator_updates[-1].episode, heard[-1].episode) > first + 5)
 
     game, checked = make_game(Choice(name="coin")), [r for r in heard if 0 <= r.episode - first < 5]
     assert len(checked) == 5
     for result in checked:
         list(rerun(game, 5, result))
         assert result.rewards == tuple(game.rewards()[0])
-        assert (result.episode, result.rewards[1]) in [lesson[1:3] for lesson in lessons]
+        assert (result.episode, result.rewards[1]) in [
+            estimator_update[1:3] for estimator_update in estimator_updates
+        ]
         for robot in range(2):
             offline, values = (
                 Controller(policy, 5, robot),
@@ -160,8 +162,8 @@ def test_the_agent_has_a_lifecycle_and_checks_its_parameters(graph):
 
 
 def test_an_agent_refuses_bad_observations_remembers_good_ones_and_can_be_reset(graph, home):
-    outlet, acted = (
-        messages.Outlet(graph.node, "/robot_0/observation"),
+    array_publisher, acted = (
+        messages.ArrayPublisher(graph.node, "/robot_0/observation"),
         protocol(graph, Action, "/robot_0/action"),
     )
     identities = graph.listen(
@@ -170,7 +172,7 @@ def test_an_agent_refuses_bad_observations_remembers_good_ones_and_can_be_reset(
     process = graph.start(agent())
     good = Observation(ROLE.layout_id, 1, 0, 1, 0, Status.MOVE, 0.0, GAME.observe(0)[0] * 1.0)
     sending = [good._replace(values=good.values * float("nan"))]
-    graph.node.create_timer(0.05, lambda: outlet.send(sending[-1]))
+    graph.node.create_timer(0.05, lambda: array_publisher.send(sending[-1]))
     graph.wait(lambda: "nan in its field 'grid'" in process.err())
     assert not acted
     sending.append(good)
@@ -191,7 +193,7 @@ def test_an_agent_refuses_bad_observations_remembers_good_ones_and_can_be_reset(
 
 
 def test_an_agent_shows_its_state_by_name_and_forgets_on_another_map(graph, home):
-    outlet = messages.Outlet(graph.node, "/robot_0/observation")
+    array_publisher = messages.ArrayPublisher(graph.node, "/robot_0/observation")
     infos = graph.node.create_publisher(String, "/floor/info", messages.LATCHED)
     info = FloorInfo(run=1, game={"name": "coin"}, robots=["robot_0"], seed=0, episodes=0, site="a")
     infos.publish(messages.to_text(info))
@@ -204,7 +206,7 @@ def test_an_agent_shows_its_state_by_name_and_forgets_on_another_map(graph, home
     process, stored = graph.start(agent()), home / ".local/state/icl_robot/robot_0.estimator.json"
     move = Observation(ROLE.layout_id, 1, 0, 1, 0, Status.MOVE, 0.0, GAME.observe(0)[0] * 1.0)
     sending = [move]
-    graph.node.create_timer(0.05, lambda: outlet.send(sending[-1]))
+    graph.node.create_timer(0.05, lambda: array_publisher.send(sending[-1]))
     graph.wait(lambda: states and "observation" in states[-1])
     assert states[-1]["decision"]["action"] in ROLE.actions
     assert list(states[-1]["observation"]) == [field.name for field in ROLE.fields]

@@ -15,7 +15,7 @@ from icl_robot.errors import UserError
 from icl_robot.policy.file import Policy
 from icl_robot.recording.bag import topics
 from icl_robot.recording.bag.formats import DAMAGE, read_mcap
-from icl_robot.recording.bag.reader import Bag
+from icl_robot.recording.grid.bag import Bag
 from icl_robot.ros.launching import plan
 from icl_robot.ros.launching.node_plan import NodePlan
 from icl_robot.ros.launching.nodes import recorder_node
@@ -173,7 +173,7 @@ def test_poses_are_recorded_and_a_gap_in_them_is_reported(graph, tmp_path):
     from nav_msgs.msg import Odometry
 
     from icl_robot.ros.messages import NEWEST
-    from icl_robot.ros.nodes.taps import DEPTH
+    from icl_robot.ros.nodes.raw_subscriptions import DEPTH
 
     odometry, pose = graph.node.create_publisher(Odometry, "/tb/odom", NEWEST), Odometry()
     pose.twist.twist.linear.x = 0.25
@@ -231,7 +231,9 @@ def test_named_topics_of_any_type_and_qos_and_a_bases_scans_are_recorded(graph, 
     from icl_robot.ros.messages import LATCHED, NEWEST
 
     sent = {"/tb/battery": BatteryState(voltage=11.5), "/tb/scan": LaserScan(ranges=[2.0])}
-    outlets = {name: graph.node.create_publisher(type(sent[name]), name, NEWEST) for name in sent}
+    array_publishers = {
+        name: graph.node.create_publisher(type(sent[name]), name, NEWEST) for name in sent
+    }
     load = graph.node.create_publisher(SolidPrimitive, "/load", LATCHED)
     load.publish(SolidPrimitive(dimensions=[0.5]))
     node = recorder_node(bag := tmp_path / "bag", "/", ["tb"], {}, "", follow=False)
@@ -239,8 +241,8 @@ def test_named_topics_of_any_type_and_qos_and_a_bases_scans_are_recorded(graph, 
     recorder = graph.start(node)
 
     def all_in_bag():
-        for name, outlet in outlets.items():
-            outlet.publish(sent[name])
+        for name, array_publisher in array_publishers.items():
+            array_publisher.publish(sent[name])
         return {*sent, "/load"} <= topics_in(bag)
 
     graph.wait(all_in_bag)

@@ -7,9 +7,9 @@ import pytest
 from sensor_policies import SEEKER, seeker, wrapped
 
 from icl_robot.ros.launching.node_plan import NodePlan, parameters
-from icl_robot.runtime.protocol import Lesson
-from icl_robot.runtime.robots.protocol import ZERO, Report
-from icl_robot.runtime.sensor_agent.protocol import AgentInfo, Decision, GoalResult, policy_id
+from icl_robot.runtime.protocol import EstimatorUpdate
+from icl_robot.runtime.sensor.protocol import AgentInfo, Decision, GoalResult, policy_id
+from icl_robot.runtime.watchdog.protocol import ZERO, Report
 from icl_robot.settings.robots import Base, WatchdogSettings
 from icl_robot.settings.sensor_agent import SensorAgentSettings
 from icl_robot.settings.world import MockBaseSettings
@@ -47,7 +47,9 @@ class Robot:
         self.results = graph.listen(
             String, "/tb/goal_result", lambda each: messages.from_text(GoalResult, each)
         )
-        self.lessons = graph.listen(DiagnosticArray, "/tb/estimator", Lesson.unpack)
+        self.estimator_updates = graph.listen(
+            DiagnosticArray, "/tb/estimator", EstimatorUpdate.unpack
+        )
         self._echoes = graph.listen(PoseStamped, "/tb/agent/goal_pose")
         self._goals = graph.node.create_publisher(PoseStamped, "/tb/goal_pose", 1)
         self.base, self.watchdog, self.agent = (
@@ -94,10 +96,10 @@ def test_it_reaches_refuses_and_cancels_goals_and_records_what_it_decided_from(
 
     reached = robot.go(0.4, 0.2)
     assert (reached.outcome, reached.episode) == ("reached", 1)
-    graph.wait(lambda: robot.lessons and robot.reports[-1].still)
+    graph.wait(lambda: robot.estimator_updates and robot.reports[-1].still)
     assert abs(robot.reports[-1].pose.point - (0.4 + 0.2j)) < 0.16
     assert [each.step for each in robot.decisions] == list(range(reached.decisions))
-    assert 0 < robot.lessons[0].reward == robot.lessons[0].estimate.mu <= 1
+    assert 0 < robot.estimator_updates[0].reward == robot.estimator_updates[0].estimate.mu <= 1
     seen = next(group for state in states for group in state if group.name == "observation")
     assert [each.key for each in seen.values] == [t["source"] for t in SEEKER["inputs"]["obs"]]
 
@@ -119,7 +121,7 @@ def test_it_reaches_refuses_and_cancels_goals_and_records_what_it_decided_from(
         node.terminate()
         assert graph.exit_status(node) == 0
     stored = json.loads((home / ".local/state/icl_robot/tb.estimator.json").read_text())
-    assert stored["table"]["means"] == [robot.lessons[0].reward]
+    assert stored["table"]["means"] == [robot.estimator_updates[0].reward]
 
     recorded = {}
     with AnyReader([bag]) as reader:
@@ -170,7 +172,7 @@ def test_a_moving_robot_is_shadowed_swapped_and_rolled_back_and_its_bag_holds_it
     old.path.unlink()
     assert "It runs old.onnx" in run("rollback", "tb")
     graph.wait(lambda: robot.decisions[-1].policy == policy_id(old.sha256))
-    assert (robot.results, len({each.era for each in robot.reports if each.armed})) == ([], 1)
+    assert (robot.results, len({each.epoch for each in robot.reports if each.armed})) == ([], 1)
     graph.wait(lambda: len(list(tmp_path.glob("bag/policies/*.onnx"))) == 2)
 
 

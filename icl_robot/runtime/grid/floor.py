@@ -1,0 +1,305 @@
+"""What the floor decides: it holds the game, and applies each move when it arrives."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from icl_robot.errors import UserError
+from icl_robot.games.actions import ActionValue
+from icl_robot.games.base import Game
+from icl_robot.runtime.grid.followers import Followers
+from icl_robot.runtime.grid.seat import AgentState
+from icl_robot.runtime.protocol import (
+    ACKNOWLEDGE,
+    NEVER,
+    Action,
+    Observation,
+    Result,
+    Status,
+    new_run,
+)
+from icl_robot.runtime.running_score import RunningScore
+from icl_robot.settings.nodes import FloorSettings
+
+GATHER_S = 0.02
+"""With no pacing, an answer to an observation younger than this is taken to be on its way."""
+PARTING_S = 2.0
+"""How long the last results are repeated for a robot that does not acknowledge them."""
+
+
+class OutgoingObservation(NamedTuple):
+    robot: int
+    observation: Observation
+
+
+Outgoing = list[OutgoingObservation | Result]
+
+
+class Floor:
+    """Each public method takes the time on a steady clock. Most return what to send."""
+
+    def __init__(self, game: Game, settings: FloorSettings):
+        names = settings.names(game.agents)
+        if len(names) != game.agents:
+            raise UserError(
+                f"The game has {game.agents} agents, but the robots are {', '.join(names)}. "
+                "Name one for each agent."
+            )
+        self.game, self.settings, self.run = game, settings, new_run()
+        self.agent_states = [AgentState(name, name in settings.people) for name in names]
+        self.followers = Followers(settings.followers)
+        self.episode = 0
+        """The one being played, or else the next."""
+        self.playing = False
+        self.moves: list[tuple[int, ActionValue]] = []
+        self.start: tuple[int, ...] | None = None
+        self.reserved: list[tuple[int, ...]] = []
+        self.rejected: Counter[str] = Counter()
+        self._number = self._cut_short = self._aborted = 0
+        self._ended_s = NEVER
+        self._tally = RunningScore()
+        self._outgoing: Outgoing = []
+        self._closed_now: tuple[int, ...] = ()
+        for goals in (*settings.closures.values(), settings.closed_goals):
+            self.close_goals(goals)  # the last one stays; the others are only checked here
+
+    def close_goals(self, goals: tuple[int, ...]) -> None:
+        """From the next episode on, these goals and no others pay nothing."""
+        self.game.close_goals(goals)  # refuses goals that do not exist
+        self.game.close_goals(self._closed_now)
+        self.closed_goals = goals
+
+    def hear(self, robot: int, now: float) -> None:
+        self.agent_states[robot].heard_s = now
+
+    def absent(self, now: float) -> list[str]:
+        timeout_s = self.settings.heartbeat_timeout_s
+        return [
+            agent_state.name
+            for agent_state in self.agent_states
+            if now - agent_state.heard_s > timeout_s
+        ]
+
+    def act(self, robot: int, action: Action, now: float) -> Outgoing:
+        """Raises UserError for an action or a goal that does not exist. It changes nothing."""
+        agent_state = self.agent_states[robot]
+        if action.action == ACKNOWLEDGE and action.run == self.run:
+            for final in [
+                each for each in agent_state.unacknowledged if each.episode == action.episode
+            ]:
+                agent_state.unacknowledged.remove(final)
+            return []
+        if reason := self._fault(robot, action):
+            self.rejected[reason] += 1
+            return []
+        role, goals = self.game.roles[robot], self.game.goal_count(robot)
+        role.action_space.check(action.action)
+        if goals and not 0 <= action.goal < goals:
+            raise UserError(f"Its goal is {action.goal}; the goals are 0 to {goals - 1}.")
+        if goals:
+            agent_state.goal = action.goal
+            self.game.set_goal(robot, np.array([action.goal]))
+        agent_state.busy = True
+        self.carry_out(robot, action.action, now)
+        return self.tick(now)
+
+    def tick(self, now: float) -> Outgoing:
+        """Call it after anything has changed, and at least `refresh_hz` times a second."""
+        if self.playing:
+            owing = [
+                agent_state
+                for agent_state in self.agent_states
+                if agent_state.can_act or agent_state.busy
+            ]
+            if not owing:
+                self.end(Status.ENDED, now)
+            elif self.out_of_time(owing, now):
+                late = ", ".join(agent_state.name for agent_state in owing if not agent_state.busy)
+                self.end(Status.TIMED_OUT, now, f"No move came from {late} in time.")
+        if not self.playing and not self._played_all() and self.ready(now):
+            self._begin(now)
+        informing = self.playing and not self._gathering(now)
+        for robot, agent_state in enumerate(self.agent_states):
+            if (
+                agent_state.unacknowledged
+                and now - agent_state.reminded_s >= self.settings.repeat_s
+            ):
+                self._outgoing += [
+                    OutgoingObservation(robot, final) for final in agent_state.unacknowledged
+                ]
+                agent_state.reminded_s = now
+            if informing and not agent_state.absent:
+                self._inform(robot, agent_state, now)
+        outgoing, self._outgoing = self._outgoing, []
+        return outgoing
+
+    def finished(self, now: float) -> bool:
+        """Whether every episode has been played, and everyone has had the chance to hear so."""
+        if not self._played_all():
+            return False
+        waiting = (
+            any(agent_state.unacknowledged for agent_state in self.agent_states)
+            and now - self._ended_s < PARTING_S
+        )
+        return not waiting and self.followers.reached(self.episode, now)
+
+    # A floor with real robots, or with a clock of its own, overrides the next four.
+
+    def ready(self, now: float) -> bool:
+        """Whether the next episode may start: the first needs every robot, later ones any."""
+        if now - self._ended_s < self.settings.pause_s:
+            return False
+        allowed = len(self.agent_states) - 1 if self.episode else 0
+        return len(self.absent(now)) <= allowed and self.followers.keeping_up(self.episode, now)
+
+    def deal(self) -> None:
+        self.game.seeded_reset(self.settings.seed, self.episode)
+
+    def carry_out(self, robot: int, action: ActionValue, now: float) -> None:
+        """Make an accepted move. The seat stays busy until `applied`."""
+        self.game.move(robot, action)
+        self.applied({robot: action}, now)
+
+    def out_of_time(self, owing: list[AgentState], now: float) -> bool:
+        """Only when no robot that could still move is moving, so that none is cut off."""
+        settings = self.settings
+        return not any(
+            agent_state.busy
+            or now - agent_state.owing_since_s <= settings.move_timeout_s
+            or (agent_state.patient and now - agent_state.heard_s <= settings.heartbeat_timeout_s)
+            for agent_state in owing
+        )
+
+    def applied(self, actions: dict[int, ActionValue], now: float) -> None:
+        """Record moves that the game has just made."""
+        self.moves += actions.items()
+        for robot in actions:
+            if (agent_state := self.agent_states[robot]).busy:
+                agent_state.step, agent_state.busy, agent_state.can_act = (
+                    agent_state.step + 1,
+                    False,
+                    False,
+                )
+                agent_state.first_number, agent_state.sent = self._number + 1, None
+        self._note_turns(now)
+
+    def end(self, status: Status, now: float, reason: str = "") -> None:
+        rewards = self.game.rewards()[0].tolist()
+        players = {
+            robot: agent_state
+            for robot, agent_state in enumerate(self.agent_states)
+            if not agent_state.absent
+        }
+        for robot, agent_state in players.items():
+            final = self._observe(robot, status, rewards[robot])
+            if not agent_state.unacknowledged:
+                agent_state.reminded_s = now
+            agent_state.unacknowledged.append(final)
+            self._outgoing.append(OutgoingObservation(robot, final))
+        if status is Status.ENDED:
+            self._tally.add(sum(rewards[robot] for robot in players) / len(players))
+        else:
+            self._cut_short += 1
+            self._aborted += status is Status.ABORTED
+        result = Result(
+            run=self.run,
+            episode=self.episode,
+            end=status.name.lower(),
+            reason=reason,
+            rewards=rewards,
+            moves=self.moves,
+            goals=[agent_state.goal for agent_state in self.agent_states],
+            closed_goals=self._closed_now,
+            start=self.start,
+            absent=[robot for robot in range(len(self.agent_states)) if robot not in players],
+            reserved=self.reserved,
+            rejected=self.rejected,
+            score=self._tally.score(),
+            cut_short=self._cut_short,
+            aborted=self._aborted,
+        )
+        self._outgoing.append(result)
+        self.playing, self.episode, self._ended_s = False, self.episode + 1, now
+
+    def _played_all(self) -> bool:
+        """A stop of the robots uses up no episode, so that they can be armed again."""
+        return 0 < self.settings.episodes <= self.episode - self._aborted
+
+    def _begin(self, now: float) -> None:
+        self.closed_goals = self.settings.closures.get(self.episode, self.closed_goals)
+        self._closed_now = self.closed_goals
+        self.game.close_goals(self._closed_now)
+        self.deal()
+        self.playing, self.moves = True, []
+        for agent_state in self.agent_states:
+            agent_state.step, agent_state.goal, agent_state.can_act, agent_state.busy = (
+                0,
+                0,
+                False,
+                False,
+            )
+            agent_state.first_number, agent_state.sent = self._number + 1, None
+        self._note_turns(now)
+
+    def _note_turns(self, now: float) -> None:
+        for agent_state, can_act in zip(
+            self.agent_states, self.game.can_act()[0].tolist(), strict=True
+        ):
+            if can_act != agent_state.can_act and not agent_state.absent:
+                agent_state.can_act, agent_state.owing_since_s, agent_state.sent = (
+                    can_act,
+                    now,
+                    None,
+                )
+
+    def _fault(self, robot: int, action: Action) -> str | None:
+        agent_state = self.agent_states[robot]
+        if action.run != self.run or action.episode != self.episode or not self.playing:
+            return "stale"
+        if action.step < agent_state.step or agent_state.busy:
+            return "repeated"
+        if (
+            action.step > agent_state.step
+            or not agent_state.first_number <= action.number <= self._number
+        ):
+            return "stale"
+        return None if agent_state.can_act else "stale"
+
+    def _gathering(self, now: float) -> bool:
+        """Unpaced robots all think at once. Told of its own move at once, each would always miss
+        the move just behind it, and play worse than any paced robot does."""
+        return not self.settings.tick_hz and any(
+            agent_state.sent
+            and agent_state.can_act
+            and not agent_state.busy
+            and now - agent_state.asked_s < GATHER_S
+            for agent_state in self.agent_states
+        )
+
+    def _inform(self, robot: int, agent_state: AgentState, now: float) -> None:
+        if agent_state.sent is None:
+            agent_state.asked_s = now
+        waited_s = now - agent_state.sent_s
+        outdated = (
+            agent_state.sent_moves != len(self.moves)
+            and agent_state.can_act
+            and not agent_state.busy
+        )
+        if agent_state.sent is None or (outdated and waited_s >= 1 / self.settings.refresh_hz):
+            agent_state.sent = self._observe(
+                robot, Status.MOVE if agent_state.can_act else Status.WAIT
+            )
+            agent_state.sent_moves = len(self.moves)
+        elif waited_s < self.settings.repeat_s:
+            return
+        agent_state.sent_s = now
+        self._outgoing.append(OutgoingObservation(robot, agent_state.sent))
+
+    def _observe(self, robot: int, status: Status, reward: float = 0.0) -> Observation:
+        self._number += 1
+        values = self.game.observe(robot)[0].astype(np.float64)
+        layout, step = self.game.roles[robot].layout_id, self.agent_states[robot].step
+        return Observation(
+            layout, self.run, self.episode, self._number, step, status, reward, values
+        )

@@ -1,0 +1,83 @@
+"""Moves a goal into the frame of the robot's pose."""
+
+from collections import deque
+from typing import Protocol
+
+from icl_robot.runtime.geometry import Pose
+from icl_robot.runtime.watchdog.locator import Reading
+from icl_robot.runtime.watchdog.stream import RESTART_S
+from icl_robot.settings.robots import Base
+
+SAME = Pose(0j, 0.0)
+
+
+class Tf(Protocol):
+    def lookup(self, parent: str, child: str) -> tuple[Pose, float] | None: ...
+
+    def is_below(self, frame: str, ancestor: str) -> bool: ...
+
+    def describe(self) -> str: ...
+
+
+class Frames:
+    """It knows the pose's own frame, any that TF connects to that, and the map's from AMCL."""
+
+    def __init__(self, base: Base, tf: Tf | None = None):
+        self._base, self._tf = base, tf
+        self.own: str | None = None
+        """The frame of the robot's pose."""
+        self.correction: tuple[str, Pose] | None = None
+        """From AMCL's last pose: its frame, and where that lies in the odometry's."""
+        self._poses: deque[Reading] = deque(maxlen=512)
+
+    def on_pose(self, reading: Reading) -> None:
+        poses, frame = self._poses, reading.frame.lstrip("/")
+        if poses and (abs(reading.stamp_s - poses[-1].stamp_s) > RESTART_S or frame != self.own):
+            poses.clear()
+            self.correction = None  # the odometry may have a new zero
+        poses.append(reading)
+        self.own = frame
+
+    def on_fix(self, fix: Reading) -> None:
+        """AMCL's pose comes late, so it is paired with the odometry of its own time."""
+        then = min(self._poses, key=lambda each: abs(each.stamp_s - fix.stamp_s), default=None)
+        if then and abs(then.stamp_s - fix.stamp_s) <= self._base.timeout_s and is_finite(fix.pose):
+            self.correction = fix.frame.lstrip("/"), then.pose.then(fix.pose.inverse())
+
+    def origin_of(self, frame: str) -> Pose | None:
+        """Where a frame lies in the pose's, if that is known."""
+        if self.own is None or not frame:
+            return None
+        if frame == self.own:
+            return SAME
+        if self._tf and (found := self._tf.lookup(self.own, frame)):
+            return found[0]
+        return self.correction[1] if self.correction and self.correction[0] == frame else None
+
+    def rides_along(self, frame: str) -> bool:
+        """Whether a frame may move with the robot, as base_link does, so that it is read once."""
+        return bool(
+            self._tf and self.own not in (None, frame) and self._tf.is_below(frame, self.own)
+        )
+
+    def why_unknown(self, frame: str) -> str:
+        own = self.own
+        if not frame:
+            return f"It has no header.frame_id. Name its frame, such as {own!r}."
+        if self.correction:
+            known = f"{own!r} or {self.correction[0]!r}"
+        elif self._base.pose == "amcl":
+            known = (
+                f"{own!r}, or give AMCL an initial pose: none has come on {self._base.amcl_topic}"
+            )
+        else:
+            known = repr(own)
+        tf = self._tf.describe() if self._tf else "Other frames need tf2_ros, or base.pose: amcl."
+        return (
+            f"It is in the frame {frame!r}, which nothing connects to the robot's pose. Send it in "
+            f"{known}. In RViz that is the Fixed Frame. {tf}"
+        )
+
+
+def is_finite(pose: Pose) -> bool:
+    return abs(pose.point.real) + abs(pose.point.imag) + abs(pose.heading_rad) < 1e8

@@ -1,0 +1,141 @@
+"""What an agent that follows its sensors publishes. docs/sensor-robots.md defines it.
+
+A bag with these messages and the sensors' own is enough to repeat every decision.
+"""
+
+import zlib
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from icl_robot.errors import UserError
+from icl_robot.runtime.geometry import Pose
+from icl_robot.runtime.protocol import VERSION, Numbers, header
+from icl_robot.runtime.watchdog.protocol import Velocity
+from icl_robot.sensing.scan import Mount
+from icl_robot.settings.base import Settings
+from icl_robot.settings.robots import Base
+
+INFO, DECISION, RESULT, GOAL_ECHO = "agent/info", "decision", "goal_result", "agent/goal_pose"
+SHADOW_DECISION = "shadow_decision"
+
+Outcome = Literal[
+    "reached", "no_progress", "failed", "replaced", "cancelled", "interrupted", "refused"
+]
+
+
+def policy_id(sha256: str) -> int:
+    """The start of a policy file's hash, as a number that a float64 holds."""
+    return int(sha256[:12], 16)
+
+
+def fingerprint(values: ArrayLike) -> float:
+    """Stands in for the stamp of a message that has none: the CRC-32 of the numbers read."""
+    return float(zlib.crc32(np.asarray(values, "<f8").tobytes()))
+
+
+class Input(Settings):
+    """A topic that the agent decides from."""
+
+    name: str
+    """`pose`, `scan`, `velocity`, a further topic as the policy file names it, and last
+    `velocity_since`: the earlier of the two odometry messages that give the velocity."""
+    topic: str
+    """With its namespace."""
+    message_type: str
+
+
+class AgentInfo(Settings):
+    """Latched, and published again whenever any of it changes."""
+
+    version: Literal[1] = 1
+    run: int
+    rate_hz: float
+    base: Base
+    inputs: tuple[Input, ...]
+    """In the order of a decision's `stamps_s` and `ages_s`."""
+    policy: str = ""
+    """The SHA-256 of the policy that reads them."""
+    shadow_policy: str = ""
+    shadow_inputs: tuple[Input, ...] = ()
+
+
+class Decision(NamedTuple):
+    run: int
+    episode: int
+    """Counts the goals of a run from 0, refused ones included."""
+    step: int
+    """Counts this policy's decisions in the episode. Its state and history start afresh at 0."""
+    policy: int
+    """Its `policy_id`."""
+    time_s: float
+    """ROS time."""
+    pose: Pose
+    """Of the base, as the `pose` input gave it."""
+    goal: Pose
+    """In the same frame. It moves when a localiser corrects that frame."""
+    mount: Mount
+    velocity: Velocity
+    """What the watchdog was asked for, within the base's limits."""
+    stamps_s: tuple[float, ...]
+    """Of the message used from each input: sec + nanosec * 1e-9, or else its `fingerprint`."""
+    ages_s: tuple[float, ...]
+    observation: NDArray[Any]
+    output: NDArray[Any]
+    held: bool = False
+    """For a shadow: whether the watchdog's lidar check would have cut its velocity down."""
+
+    def pack(self) -> tuple[NDArray[np.float64], int]:
+        (point, heading_rad), (goal, goal_rad) = self.pose, self.goal
+        head = (
+            VERSION, *self[:4], len(self.stamps_s), len(self.observation), self.time_s,
+            point.real, point.imag, heading_rad, goal.real, goal.imag, goal_rad, *self.mount,
+            *self.velocity, self.held, *self.stamps_s, *self.ages_s,
+        )  # fmt: skip
+        return np.concatenate([np.array(head, np.float64), self.observation, self.output]), 23
+
+    @classmethod
+    def unpack(cls, data: Numbers, offset: int) -> "Decision":
+        run, episode, step, policy, inputs, size = header(data, offset, 7, "A decision", floats=16)
+        if min(inputs, size) < 0 or offset + 2 * inputs + size > len(data):
+            raise UserError(f"A decision has {len(data)} elements, fewer than its header says.")
+        values = np.asarray(data, np.float64)
+        time_s, x, y, heading_rad, goal_x, goal_y, goal_rad, *rest = values[7:23].tolist()
+        mount = Mount(rest[0], rest[1], rest[2], bool(rest[3]), rest[4])
+        stamps_s, ages_s, observation, output = np.split(
+            values[offset:], [inputs, 2 * inputs, 2 * inputs + size]
+        )
+        return cls(
+            run, episode, step, policy, time_s, Pose(complex(x, y), heading_rad),
+            Pose(complex(goal_x, goal_y), goal_rad), mount, Velocity(*rest[5:8]),
+            tuple(stamps_s.tolist()), tuple(ages_s.tolist()), observation, output, bool(rest[8]),
+        )  # fmt: skip
+
+
+class GoalResult(Settings):
+    """How a goal ended. Every goal that arrives gets one."""
+
+    version: Literal[1] = 1
+    run: int
+    episode: int
+    outcome: Outcome
+    reason: str = ""
+    """In words, for any outcome but `reached`."""
+    goal: tuple[float, float] | None = None
+    """[x, y] as it was sent. A policy that reads no goal has none."""
+    frame: str = ""
+    decisions: int = 0
+    duration_s: float = 0.0
+    path_m: float = 0.0
+    remaining_m: float | None = None
+    """From the robot to the goal at the end, if both were known."""
+
+    def __str__(self) -> str:
+        name = "The goal" if self.frame or self.outcome == "refused" else "The episode"
+        if self.goal:
+            name = "The goal ({:.6g}, {:.6g})".format(*(round(each, 2) for each in self.goal))
+        if self.outcome == "reached":
+            return f"{name} was reached in {self.duration_s:.1f} s."
+        ended = {"no_progress": "was given up", "failed": "failed"}.get(self.outcome)
+        return f"{name} {ended or f'was {self.outcome}'}. {self.reason}"

@@ -1,0 +1,363 @@
+"""Which policy a robot runs and what each has learned there, through swaps and restarts.
+
+A swap passes three stages. A thread loads the file, once another process has vetted it. The agent
+tries it, and lets it take over. The thread then stores the choice, and only then is it confirmed.
+"""
+
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from icl_robot.errors import UserError
+from icl_robot.estimator import Estimator, Table
+from icl_robot.policy.file import MAX_BYTES, Policy
+from icl_robot.runtime.controller import Controller
+from icl_robot.runtime.estimator_store import EstimatorStore
+from icl_robot.runtime.protocol import EstimatorUpdate
+from icl_robot.runtime.swapping.comparison import Disagreement, compare_rewards
+from icl_robot.runtime.swapping.policy_store import Choices, PolicyName, PolicyStore
+from icl_robot.runtime.swapping.protocol import SwapReply, SwapRequest
+from icl_robot.runtime.swapping.trial_load import try_loading
+from icl_robot.settings.files import read_bytes
+from icl_robot.settings.nodes import AgentSettings
+from icl_robot.settings.shipped import find_policy
+
+TRIAL_S = 5.0
+"""How long a new policy's inputs may take to arrive."""
+ROLLBACK_TRIAL_S = 1.0
+"""After this a rollback goes ahead whatever its inputs do."""
+
+
+class Swappable(Protocol):
+    """An agent of either kind."""
+
+    shadow: Any
+    """With a `controller` and a `tally`, or None."""
+
+    @property
+    def controller(self) -> Controller: ...
+
+    @property
+    def slack_s(self) -> float:
+        """How long the agent could be held up just now without the robot noticing."""
+
+    def check_candidate(self, policy: Policy, shadow: bool) -> float:
+        """The time that it may take to decide. Raises UserError for one that cannot fit.
+
+        It is called from another thread.
+        """
+
+    def propose(self, policy: Policy, table: Table | None, shadow: bool) -> None:
+        """Make it the candidate, which moves nothing."""
+
+    def objection(self, now: float) -> tuple[str, bool] | None:
+        """Why the candidate cannot take over just now, and whether that is sure to pass."""
+
+    def promote(self) -> None: ...
+
+    def withdraw(self) -> None: ...
+
+
+@dataclass
+class Loaded:
+    policy: Policy
+    content: bytes
+    table: Table | None = None
+    rewards: Estimator = field(default_factory=Estimator)
+    """Of this robot's own episodes. The table may also hold training's, and may forget."""
+    site: str = ""
+    """The map that both were learned on."""
+    memory: EstimatorStore | None = None
+
+    @property
+    def name(self) -> PolicyName:
+        return PolicyName(path=str(self.policy.path), sha256=self.policy.sha256)
+
+    def close(self) -> None:
+        if self.memory:
+            self.memory.close()
+
+
+@dataclass
+class _Swap:
+    request: SwapRequest
+    work: "Future[Any] | None"
+    """What the thread is doing for it, if anything."""
+    reply: SwapReply
+    candidate: Loaded | None = None
+    deadline_s: float = 0.0
+    outcome: str = ""
+    """Set once it has taken effect."""
+
+
+class Deployment:
+    def __init__(self, settings: AgentSettings, robot: str, warn: Callable[[str], None]):
+        self._settings, self._robot, self._warn = settings, robot, warn
+        self._store = PolicyStore(settings.state_folder if settings.remember else None, robot)
+        self._thread = ThreadPoolExecutor(1, "swap")
+        self._swap: _Swap | None = None
+        self._replies: dict[int, SwapReply] = {}
+        self._unstored: dict[str, tuple[Table | None, Estimator, str]] = {}
+        """In a simulation, what each policy had learned when it was swapped out."""
+        self._site = ""
+        self.changes = 0
+        """Rises whenever the running policy, the shadow or the candidate changes."""
+        path = find_policy(settings.policy)
+        configured = self._load(read_bytes(path, MAX_BYTES), path)
+        self.choices = Choices(configured=configured.policy.sha256, current=configured.name)
+        self.current = configured
+        self.shadow: Loaded | None = None
+        self._outgoing: Loaded | None = None
+        self._compared = Table()
+        self._restore(configured)
+        self._recall(self.current, first=True)
+
+    @property
+    def busy(self) -> bool:
+        return self._swap is not None
+
+    @property
+    def contents(self) -> dict[str, bytes]:
+        """The files that a recorder may still ask for, by SHA-256."""
+        held = self.current, self.shadow, self._outgoing
+        return {each.policy.sha256: each.content for each in held if each}
+
+    def start_shadow(self, agent: Swappable) -> None:
+        """After a restart."""
+        if shadow := self.shadow:
+            try:
+                agent.check_candidate(shadow.policy, True)
+            except UserError as error:
+                self._warn(f"The shadow {shadow.name} is dropped. {error}")
+                self.shadow, self.choices = None, self.choices.model_copy(update={"shadow": None})
+            else:
+                agent.propose(shadow.policy, None, True)
+                agent.promote()
+
+    def learned(self, agent: Swappable, estimator_update: EstimatorUpdate) -> None:
+        kind = estimator_update.estimate.key if self.current.policy.metadata.sensors else 0
+        self.current.rewards.update(kind, estimator_update.reward)
+        self._remember(agent)
+
+    def forget(self, agent: Swappable) -> None:
+        agent.controller.forget()
+        self.current.rewards = Estimator()
+        self._remember(agent)
+
+    def move_to(self, agent: Swappable, site: str) -> bool:
+        """The floor has named its map. Returns whether what was learned on another is forgotten."""
+        current, self._site = self.current, site
+        if not site or site == current.site:
+            return False
+        elsewhere, current.site = bool(current.site), site
+        if elsewhere:
+            agent.controller.forget()
+            current.rewards, self._compared = Estimator(), Table()
+        if current.memory:
+            current.memory.move_to(site)
+            if current.memory.path.exists():
+                self._remember(agent)
+        return elsewhere
+
+    def describe(self, agent: Swappable) -> dict[str, dict[str, object]]:
+        groups = {}
+        if other := self.choices.compared:
+            groups["comparison"] = compare_rewards(
+                self.current.rewards.table(), self._compared, str(other)
+            )
+        if self.shadow and agent.shadow:
+            tally: Disagreement = agent.shadow.tally
+            name, figures = str(self.shadow.name), tally.figures()
+            text = f"Its shadow is {name}. {figures['text']}"
+            groups["shadow"] = {"policy": name, **figures, "text": text}
+        return groups
+
+    def on_request(self, agent: Swappable, request: SwapRequest) -> SwapReply:
+        if request.id in self._replies:
+            return self._replies[request.id]
+        if swap := self._swap:
+            if swap.request.id == request.id:
+                return swap.reply
+            if swap.work:
+                return _reply(request, "working", "It waits for an earlier swap.")
+            self._refuse(agent, swap, "A later request took its place.")
+        if request.id == self.choices.request:
+            return _reply(request, "done", f"It restarted meanwhile, and runs {self.current.name}.")
+        waiting = _reply(request, "working", "It is loading and timing the file.")
+        self._swap = swap = _Swap(request, None, waiting)
+        if request.policy is not None:
+            swap.work = self._thread.submit(self._prepare, agent, request.policy, request.shadow)
+        elif request.shadow and self.shadow:
+            outcome = f"It no longer runs the shadow {self.shadow.name}."
+            self.shadow = agent.shadow = None
+            self._commit(swap, self.choices.model_copy(update={"shadow": None}), outcome)
+        elif request.shadow:
+            self._refuse(agent, swap, "It has no shadow.")
+        elif self.choices.earlier:
+            swap.work = self._thread.submit(self._prepare_rollback, agent, self.choices.earlier[-1])
+        else:
+            hint = " To end its shadow, add --shadow." * bool(self.shadow)
+            self._refuse(agent, swap, f"It has no policy from before {self.current.name}.{hint}")
+        return swap.reply
+
+    def poll(self, agent: Swappable, now: float) -> None:
+        """Take a swap as far as it can go. Call it between decisions, with the steady time."""
+        if not (swap := self._swap) or (swap.work and not swap.work.done()):
+            return
+        work, swap.work = swap.work, None
+        if swap.outcome:
+            if work and (error := work.exception()):
+                self._finish(swap, "unstored", f"{swap.outcome} A restart will undo that. {error}")
+            else:
+                self._finish(swap, "done", swap.outcome)
+            return
+        rollback = swap.request.policy is None
+        try:
+            if work:
+                swap.candidate = candidate = work.result()
+                swap.deadline_s = now + (ROLLBACK_TRIAL_S if rollback else TRIAL_S)
+                agent.propose(candidate.policy, candidate.table, swap.request.shadow)
+                self.changes += 1
+            if objection := agent.objection(now):
+                text, passing = objection
+                if passing or now < swap.deadline_s:
+                    swap.reply = _reply(swap.request, "working", text)
+                    return
+                if not rollback:
+                    raise UserError(text)
+        except Exception as error:  # whatever a candidate raises, the running policy goes on
+            self._refuse(agent, swap, str(error))
+            return
+        self._take_over(agent, swap)
+
+    def close(self) -> None:
+        """A swap that has taken effect is still stored."""
+        if self._swap and self._swap.outcome and self._swap.work:
+            self._swap.work.exception()
+        self._thread.shutdown(wait=False)
+        self.current.close()
+
+    def _take_over(self, agent: Swappable, swap: _Swap) -> None:
+        new, old = swap.candidate, self.current
+        assert new
+        if swap.request.shadow:
+            agent.promote()
+            self.shadow, choices = new, self.choices.model_copy(update={"shadow": new.name})
+            self._commit(swap, choices, f"It runs {new.name} as a shadow, which moves nothing.")
+            return
+        old.table, self._compared = agent.controller.estimator.table(), old.rewards.table()
+        if not old.memory:
+            self._unstored[old.policy.sha256] = old.table, old.rewards, old.site
+        agent.promote()
+        self.current, self.shadow, self._outgoing = new, None, old
+        self.move_to(agent, self._site)
+        self._thread.submit(old.close)
+        rollback = swap.request.policy is None
+        choices = self.choices.rolled_back() if rollback else self.choices.swapped(new.name)
+        self._commit(swap, choices, f"It runs {new.name}{' again' * rollback}, not {old.name}.")
+
+    def _commit(self, swap: _Swap, choices: Choices, outcome: str) -> None:
+        self.choices = choices.model_copy(update={"request": swap.request.id})
+        swap.outcome, swap.work = outcome, self._thread.submit(self._store.save, self.choices)
+        self.changes += 1
+
+    def _refuse(self, agent: Swappable, swap: _Swap, reason: str) -> None:
+        if swap.candidate:
+            agent.withdraw()
+            self._thread.submit(swap.candidate.close)
+            self.changes += 1
+        self._finish(swap, "refused", reason)
+
+    def _finish(self, swap: _Swap, state: Any, text: str) -> None:
+        swap.reply = self._replies[swap.request.id] = _reply(swap.request, state, text)
+        self._swap = None
+        if state != "done":
+            self._warn(f"A swap was {state}. {text}")
+
+    def _prepare(self, agent: Swappable, name: str, shadow: bool) -> Loaded:
+        """In the thread."""
+        path = find_policy(name)
+        content = read_bytes(path, MAX_BYTES)
+        timing = try_loading(content, path, self._settings.providers)
+        if timing.load_s > (slack_s := agent.slack_s):
+            raise UserError(
+                f"Loading {path} would hold up the running policy for {timing.load_s:.2f} s, and "
+                f"over {slack_s:.2f} s the robot would notice. Stop the robot first."
+            )
+        new = self._load(content, path)
+        if new.policy.sha256 == self.current.policy.sha256:
+            raise UserError(f"It runs {self.current.name} already, and that is the same file.")
+        if timing.decision_s > (budget_s := agent.check_candidate(new.policy, shadow)):
+            raise UserError(
+                f"{path} takes {1000 * timing.decision_s:.3g} ms to decide, and this robot has "
+                f"{1000 * budget_s:.3g} ms for that. Use a smaller network."
+            )
+        for each in (self.current, new):
+            self._store.keep(each.name, each.content)
+        return new if shadow else self._recall(new)
+
+    def _prepare_rollback(self, agent: Swappable, name: PolicyName) -> Loaded:
+        """In the thread."""
+        if (last := self._outgoing) and last.policy.sha256 == name.sha256:
+            old = Loaded(last.policy, last.content)
+        else:
+            old = self._load(self._store.read(name), Path(name.path))
+        agent.check_candidate(old.policy, False)
+        return self._recall(old)
+
+    def _load(self, content: bytes, path: Path) -> Loaded:
+        return Loaded(Policy(content, path, self._settings.providers), content)
+
+    def _recall(self, loaded: Loaded, first: bool = False) -> Loaded:
+        """Add what the policy has learned on this robot."""
+        sha256 = loaded.policy.sha256
+        if self._settings.remember:
+            loaded.memory = memory = self._memory(sha256, first)
+            loaded.table = memory.load()
+            loaded.rewards, loaded.site = Estimator(table=memory.rewards), memory.site
+        elif sha256 in self._unstored:
+            loaded.table, loaded.rewards, loaded.site = self._unstored[sha256]
+        return loaded
+
+    def _memory(self, sha256: str, first: bool) -> EstimatorStore:
+        return EstimatorStore(self._settings.state_folder, self._robot, sha256, self._warn, first)
+
+    def _remember(self, agent: Swappable) -> None:
+        if memory := self.current.memory:
+            memory.store(agent.controller.estimator.table(), self.current.rewards.table())
+
+    def _restore(self, configured: Loaded) -> None:
+        """Take up the swaps from before a restart. A new configured policy is one more."""
+        name = configured.name
+        try:
+            if not (choices := self._store.load()):
+                return
+            if choices.configured != name.sha256:
+                choices = choices.model_copy(update={"configured": name.sha256})
+                if choices.current.sha256 != name.sha256:
+                    self._warn(f"Its settings now name {name}, which replaces {choices.current}.")
+                    choices = choices.swapped(name)
+                self._store.keep(name, configured.content)
+                self._store.save(choices)
+            current, shadow = (
+                self._load(self._store.read(each), Path(each.path)) if each else None
+                for each in (choices.current, choices.shadow)
+            )
+        except UserError as error:
+            self._warn(f"Its earlier swaps cannot be taken up, so it runs {name}. {error}")
+            return
+        assert current
+        self.choices, self.current, self.shadow = choices, current, shadow
+        if current.policy.sha256 != name.sha256:
+            self._warn(f"It runs {current.name} in place of {name}, since a swap.")
+        if choices.compared:
+            memory = self._memory(choices.compared.sha256, first=False)
+            memory.load()
+            memory.close()
+            self._compared = memory.rewards
+
+
+def _reply(request: SwapRequest, state: Any, text: str) -> SwapReply:
+    return SwapReply(id=request.id, state=state, text=text)
