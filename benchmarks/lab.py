@@ -72,16 +72,16 @@ class Host:
         """(time, whether it moves, linear speed) of each velocity that the base is sent."""
         self.report = None
         script = f"{OWN_MEMORY}; echo; exec sleep infinity"
-        reservation = lab.start(["unshare", "--net", "--mount", "sh", "-ec", script], piped=True)
-        reservation.stdout.readline()
+        keeper = lab.start(["unshare", "--net", "--mount", "sh", "-ec", script], piped=True)
+        keeper.stdout.readline()
         self.enter = [
             "nsenter",
-            f"--target={reservation.pid}",
+            f"--target={keeper.pid}",
             "--net",
             "--mount",
             f"--wd={Path.cwd()}",
         ]
-        shell(f"ip link add {self.port} type veth peer name eth0 netns {reservation.pid}")
+        shell(f"ip link add {self.port} type veth peer name eth0 netns {keeper.pid}")
         shell(f"ip link set {self.port} master lan up")
         address = f"ip address add 10.0.0.{index + 2}/24 dev eth0"
         shell(f"{address}; ip link set lo up; ip link set eth0 up", self.enter)

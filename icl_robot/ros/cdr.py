@@ -16,7 +16,7 @@ from sensor_msgs.msg import LaserScan
 from std_msgs.msg import Float64MultiArray
 
 from icl_robot.errors import UserError
-from icl_robot.runtime.protocol import Numbers
+from icl_robot.runtime.codec import Numbers
 from icl_robot.sensing.scan import Scan
 
 LITTLE_ENDIAN = b"\0\1\0\0"

@@ -11,7 +11,8 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from std_msgs.msg import Float64MultiArray, String
 
 from icl_robot.ros.cdr import write_array
-from icl_robot.runtime.protocol import EstimatorUpdate, Numbers
+from icl_robot.runtime.codec import Numbers
+from icl_robot.runtime.protocol import EstimatorUpdate
 from icl_robot.settings.base import Settings, parse_json
 
 STREAM = QoSProfile(depth=1000)

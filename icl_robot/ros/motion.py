@@ -12,8 +12,9 @@ from std_msgs.msg import Float64MultiArray
 
 from icl_robot.errors import UserError
 from icl_robot.ros import cdr
+from icl_robot.runtime.codec import Numbers
 from icl_robot.runtime.geometry import Pose
-from icl_robot.runtime.protocol import NEVER, Numbers
+from icl_robot.runtime.protocol import NEVER
 from icl_robot.runtime.watchdog.locator import Reading
 from icl_robot.runtime.watchdog.protocol import ZERO, Velocity
 from icl_robot.settings.robots import Base

@@ -6,7 +6,6 @@ Observations and actions are arrays of float64: a header, and past it the values
 import math
 import reprlib
 import secrets
-from collections.abc import Sequence
 from enum import IntEnum
 from typing import Any, Literal, NamedTuple
 
@@ -18,17 +17,14 @@ from icl_robot.errors import UserError
 from icl_robot.estimator import MAX_REWARD, Table
 from icl_robot.games.actions import ActionValue
 from icl_robot.policy.metadata import Score
+from icl_robot.runtime.codec import Codec, Numbers
 from icl_robot.settings.base import Settings
 from icl_robot.settings.choice import Choice
 
-VERSION = 1
 ACKNOWLEDGE = -1
 """The action that answers a final observation."""
 NEVER = -np.inf
 """On a steady clock, the time of what has not happened yet."""
-
-Numbers = Sequence[float] | NDArray[np.float64]
-"""The `data` of a Float64MultiArray, as rclpy or a bag reader gives it."""
 
 
 def new_run() -> int:
@@ -49,24 +45,6 @@ class Status(IntEnum):
         return self >= Status.ENDED
 
 
-def header(data: Numbers, offset: int, size: int, what: str, floats: int = 0) -> list[int]:
-    """The whole numbers after the version. The header has `size` of both, and then `floats`."""
-    head = list(map(float, data[:size]))
-    if head and head[0] != VERSION:
-        raise UserError(
-            f"{what} starts with {head[0]:g}, where the protocol version {VERSION} belongs. "
-            "See docs/protocol.md, and run one release of icl_robot everywhere."
-        )
-    if not size + floats <= offset <= len(data):
-        raise UserError(
-            f"{what} has {len(data)} elements and data_offset {offset}, which leaves no room for "
-            "its header. See docs/protocol.md."
-        )
-    if not all(map(float.is_integer, head)) or not -1 <= min(head) <= max(head) < 2**53:
-        raise UserError(f"{what} has the header {head}, which should be whole numbers.")
-    return list(map(int, head[1:]))
-
-
 class Observation(NamedTuple):
     layout: int
     """Role.layout_id: what the values mean."""
@@ -81,22 +59,19 @@ class Observation(NamedTuple):
     """For the whole episode, in a final observation."""
     values: NDArray[Any]
 
-    def pack(self) -> tuple[NDArray[np.float64], int]:
-        """Data and data_offset."""
-        return np.concatenate([np.array((VERSION, *self[:7]), np.float64), self.values]), 8
+    def pack(self) -> tuple[Numbers, int]:
+        return _OBSERVATION.pack(self)
 
-    @classmethod
-    def unpack(cls, data: Numbers, offset: int) -> "Observation":
-        whole = header(data, offset, 7, "An observation", floats=1)
-        layout, run, episode, number, step, status = whole
-        if not 0 <= status < len(Status) or min(episode, step) < 0:
+    @staticmethod
+    def unpack(data: Numbers, offset: int) -> "Observation":
+        read = _OBSERVATION.unpack(data, offset)
+        if min(read.episode, read.step) < 0:
             raise UserError(
                 f"An observation has the header {list(data[:8])}. See docs/protocol.md."
             )
-        if not abs(reward := float(data[7])) < MAX_REWARD:
-            raise UserError(f"An observation has the reward {reward}. Mend its source.")
-        values = np.asarray(data, np.float64)[offset:]
-        return cls(layout, run, episode, number, step, Status(status), reward, values)
+        if not abs(read.reward) < MAX_REWARD:
+            raise UserError(f"An observation has the reward {read.reward}. Mend its source.")
+        return read
 
 
 class Action(NamedTuple):
@@ -110,24 +85,25 @@ class Action(NamedTuple):
     """An index or ACKNOWLEDGE; for several choices or a vector, a number for each element."""
 
     def pack(self) -> tuple[Numbers, int]:
+        """An index is one more whole number. Values follow their count, past the header."""
         if isinstance(self.action, tuple):
-            return (VERSION, *self[:5], len(self.action), *self.action), 7
-        return (VERSION, *self[:5], self.action), 6
+            head = self._replace(action=len(self.action))
+            return (*_ACTION.pack(head)[0], *self.action), 7
+        return _ACTION.pack(self)[0], 6
 
-    @classmethod
-    def unpack(cls, data: Numbers, offset: int) -> "Action":
+    @staticmethod
+    def unpack(data: Numbers, offset: int) -> "Action":
         if (len(data), offset) == (7, 6):
-            return cls(*header(data, 7, 7, "An action"))
+            return _ACTION.unpack(data, 7)
         if offset != 7 or len(data) <= 7 or data[6] != len(data) - 7:
             raise UserError(
                 f"An action has {len(data)} elements and data_offset {offset}, not 7 and 6 for an "
                 "index, or 7 + n and 7 for n values. See docs/protocol.md."
             )
-        run, episode, number, step, goal, _ = header(data, 7, 7, "An action")
         values = tuple(map(float, data[7:]))
         if not all(map(math.isfinite, values)):
             raise UserError(f"An action has the values {reprlib.repr(values)}. Mend its source.")
-        return cls(run, episode, number, step, goal, values)
+        return _ACTION.unpack(data[:7], 7)._replace(action=values)
 
 
 class Extra(NamedTuple):
@@ -138,13 +114,12 @@ class Extra(NamedTuple):
     number: int
     values: NDArray[Any]
 
-    def pack(self) -> tuple[NDArray[np.float64], int]:
-        return np.concatenate([np.array((VERSION, *self[:3]), np.float64), self.values]), 4
+    def pack(self) -> tuple[Numbers, int]:
+        return _EXTRA.pack(self)
 
-    @classmethod
-    def unpack(cls, data: Numbers, offset: int) -> "Extra":
-        run, episode, number = header(data, offset, 4, "A policy's output")
-        return cls(run, episode, number, np.asarray(data, np.float64)[offset:])
+    @staticmethod
+    def unpack(data: Numbers, offset: int) -> "Extra":
+        return _EXTRA.unpack(data, offset)
 
 
 class Estimate(NamedTuple):
@@ -193,12 +168,17 @@ class FloorBeat(NamedTuple):
     age_ms: int
 
     def pack(self) -> tuple[Numbers, int]:
-        return (VERSION, *self), 3
+        return _FLOOR_BEAT.pack(self)
 
-    @classmethod
-    def unpack(cls, data: Numbers, offset: int) -> "FloorBeat":
-        return cls(*header(data, offset, 3, "A floor's heartbeat"))
+    @staticmethod
+    def unpack(data: Numbers, offset: int) -> "FloorBeat":
+        return _FLOOR_BEAT.unpack(data[:3], min(offset, 3))
 
+
+_OBSERVATION = Codec(Observation, "An observation")
+_ACTION = Codec(Action, "An action", action=int)
+_EXTRA = Codec(Extra, "A policy's output")
+_FLOOR_BEAT = Codec(FloorBeat, "A floor's heartbeat")
 
 # The rest travels as JSON.
 

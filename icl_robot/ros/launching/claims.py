@@ -27,13 +27,13 @@ _DISCOVERY_SETTINGS = (
 
 
 def _bind(family: int, address: str | tuple[str, int]) -> socket.socket | None:
-    reservation = socket.socket(family, socket.SOCK_DGRAM)
+    claim = socket.socket(family, socket.SOCK_DGRAM)
     try:
-        reservation.bind(address)
+        claim.bind(address)
     except OSError:
-        reservation.close()
+        claim.close()
         return None
-    return reservation
+    return claim
 
 
 def users_domain() -> int:

@@ -9,9 +9,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from icl_robot.errors import UserError
+from icl_robot.runtime.codec import Codec, Numbers
 from icl_robot.runtime.geometry import Pose
-from icl_robot.runtime.protocol import VERSION, Numbers, header
 from icl_robot.runtime.watchdog.protocol import Velocity
 from icl_robot.sensing.scan import Mount
 from icl_robot.settings.base import Settings
@@ -86,31 +85,15 @@ class Decision(NamedTuple):
     held: bool = False
     """For a shadow: whether the watchdog's lidar check would have cut its velocity down."""
 
-    def pack(self) -> tuple[NDArray[np.float64], int]:
-        (point, heading_rad), (goal, goal_rad) = self.pose, self.goal
-        head = (
-            VERSION, *self[:4], len(self.stamps_s), len(self.observation), self.time_s,
-            point.real, point.imag, heading_rad, goal.real, goal.imag, goal_rad, *self.mount,
-            *self.velocity, self.held, *self.stamps_s, *self.ages_s,
-        )  # fmt: skip
-        return np.concatenate([np.array(head, np.float64), self.observation, self.output]), 23
+    def pack(self) -> tuple[Numbers, int]:
+        return _DECISION.pack(self)
 
-    @classmethod
-    def unpack(cls, data: Numbers, offset: int) -> "Decision":
-        run, episode, step, policy, inputs, size = header(data, offset, 7, "A decision", floats=16)
-        if min(inputs, size) < 0 or offset + 2 * inputs + size > len(data):
-            raise UserError(f"A decision has {len(data)} elements, fewer than its header says.")
-        values = np.asarray(data, np.float64)
-        time_s, x, y, heading_rad, goal_x, goal_y, goal_rad, *rest = values[7:23].tolist()
-        mount = Mount(rest[0], rest[1], rest[2], bool(rest[3]), rest[4])
-        stamps_s, ages_s, observation, output = np.split(
-            values[offset:], [inputs, 2 * inputs, 2 * inputs + size]
-        )
-        return cls(
-            run, episode, step, policy, time_s, Pose(complex(x, y), heading_rad),
-            Pose(complex(goal_x, goal_y), goal_rad), mount, Velocity(*rest[5:8]),
-            tuple(stamps_s.tolist()), tuple(ages_s.tolist()), observation, output, bool(rest[8]),
-        )  # fmt: skip
+    @staticmethod
+    def unpack(data: Numbers, offset: int) -> "Decision":
+        return _DECISION.unpack(data, offset)
+
+
+_DECISION = Codec(Decision, "A decision")
 
 
 class GoalResult(Settings):

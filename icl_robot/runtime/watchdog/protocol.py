@@ -3,18 +3,17 @@
 The watchdog sends a Report on each tick. Everything else answers one, and echoes its token.
 """
 
-import cmath
+import math
 from enum import IntEnum
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from icl_robot.errors import UserError
+from icl_robot.runtime.codec import Codec, Numbers
 from icl_robot.runtime.geometry import Lane, Pose
-from icl_robot.runtime.protocol import VERSION, Numbers, header
 from icl_robot.runtime.watchdog.reasons import Reason
 from icl_robot.settings.robots import Base
 
 NO_LANE = Lane((-1, -1), (-1, -1))
-E = TypeVar("E", bound=IntEnum)
 
 
 class Velocity(NamedTuple):
@@ -42,28 +41,10 @@ class Velocity(NamedTuple):
 ZERO = Velocity()
 
 
-def _split(
-    data: Numbers, offset: int, whole: int, real: int, what: str, added: int = 0
-) -> tuple[list[int], list[float]]:
-    """The last `added` reals are missing from older bags, where they read as 0."""
-    numbers, size = header(data, offset, 1 + whole, what), 1 + whole + real
-    if len(data) not in (size, size - added):
-        raise UserError(f"{what} has {len(data)} elements, not {size}.")
-    return numbers, [*map(float, data[1 + whole :]), *[0.0] * (size - len(data))]
-
-
-def _member(kind: type[E], value: int) -> E:
-    try:
-        return kind(value)
-    except ValueError as error:
-        raise UserError(f"{error}. Run one release of icl_robot everywhere.") from None
-
-
-def _lane(numbers: list[int]) -> Lane:
-    row, column, to_row, to_column = numbers
+def _check_lane(lane: Lane) -> None:
+    (row, column), (to_row, to_column) = lane
     if max(abs(row - to_row), abs(column - to_column)) > 1:
-        raise UserError(f"The cells {numbers[:2]} and {numbers[2:]} of a move do not touch.")
-    return Lane((row, column), (to_row, to_column))
+        raise UserError(f"The cells {lane.source} and {lane.target} of a move do not touch.")
 
 
 class Report(NamedTuple):
@@ -115,24 +96,15 @@ class Report(NamedTuple):
         return remedy if told else f"It stopped for {self.cause.name}. {remedy}"
 
     def pack(self) -> tuple[Numbers, int]:
-        point, heading_rad = self.pose
-        whole = (VERSION, *self[:13], *self.lane.source, *self.lane.target)
-        real = (point.real, point.imag, heading_rad, self.reach_m, *self.velocity)
-        return (*whole, *real, self.hold, self.teleop, self.elsewhere), 18
+        return _REPORT.pack(self)
 
-    @classmethod
-    def unpack(cls, data: Numbers, offset: int) -> "Report":
-        whole, real = _split(data, offset, 17, 10, "A watchdog's report", added=4)
-        if not all(cmath.isfinite(value) for value in real):
-            raise UserError(f"A watchdog's report holds {real}, which should all be finite.")
-        token, room, process, epoch, run, echo, armed, located, still, move, arrived = whole[:11]
-        cause, arm_blocker = (_member(Reason, value) for value in whole[11:13])
-        return cls(
-            token, room, process, epoch, run, echo, bool(armed), bool(located), bool(still), move,
-            bool(arrived), cause, arm_blocker, _lane(whole[13:]), Pose(complex(*real[:2]), real[2]),
-            real[3], Velocity(*real[4:7]), _member(Reason, int(real[7])), bool(real[8]),
-            bool(real[9]),
-        )  # fmt: skip
+    @staticmethod
+    def unpack(data: Numbers, offset: int) -> "Report":
+        read = _REPORT.unpack(data, offset)
+        if not math.isfinite(sum(data)):
+            raise UserError(f"A watchdog's report holds {list(data)}, which should all be finite.")
+        _check_lane(read.lane)
+        return read
 
 
 class Grant(NamedTuple):
@@ -148,12 +120,12 @@ class Grant(NamedTuple):
     lane: Lane = NO_LANE
 
     def pack(self) -> tuple[Numbers, int]:
-        return (VERSION, *self[:6], *self.lane.source, *self.lane.target), 11
+        return _GRANT.pack(self)
 
-    @classmethod
-    def unpack(cls, data: Numbers, offset: int) -> "Grant":
-        echo, room, run, token, objection, move, *lane = _split(data, offset, 10, 0, "A grant")[0]
-        return cls(echo, room, run, token, _member(Reason, objection), move, _lane(lane))
+    @staticmethod
+    def unpack(data: Numbers, offset: int) -> "Grant":
+        _check_lane((read := _GRANT.unpack(data, offset)).lane)
+        return read
 
 
 class Command(NamedTuple):
@@ -166,12 +138,11 @@ class Command(NamedTuple):
     velocity: Velocity
 
     def pack(self) -> tuple[Numbers, int]:
-        return (VERSION, *self[:3], *self.velocity), 4
+        return _COMMAND.pack(self)
 
-    @classmethod
-    def unpack(cls, data: Numbers, offset: int) -> "Command":
-        (echo, process, finished), velocity = _split(data, offset, 3, 3, "A command", added=1)
-        return cls(echo, process, finished, Velocity(*velocity))
+    @staticmethod
+    def unpack(data: Numbers, offset: int) -> "Command":
+        return _COMMAND.unpack(data, offset)
 
 
 class OrderType(IntEnum):
@@ -191,9 +162,14 @@ class Order(NamedTuple):
     order_type: OrderType
 
     def pack(self) -> tuple[Numbers, int]:
-        return (VERSION, *self), 4
+        return _ORDER.pack(self)
 
-    @classmethod
-    def unpack(cls, data: Numbers, offset: int) -> "Order":
-        echo, run, order_type = _split(data, offset, 3, 0, "An order")[0]
-        return cls(echo, run, _member(OrderType, order_type))
+    @staticmethod
+    def unpack(data: Numbers, offset: int) -> "Order":
+        return _ORDER.unpack(data, offset)
+
+
+_REPORT = Codec(Report, "A watchdog's report", added=4)
+_GRANT = Codec(Grant, "A grant")
+_COMMAND = Codec(Command, "A command", added=1)
+_ORDER = Codec(Order, "An order")
