@@ -88,9 +88,7 @@ class Codec(Generic[M]):
 
     def _lay_out(self, kind: Any, value: str, types: dict[str, Any] | None = None) -> str:
         """Give `value` its place in the array. Returns the source code that reads it back."""
-        if (array := get_origin(kind) is np.ndarray or kind == NDArray[Any]) or ... in get_args(
-            kind
-        ):
+        if (array := kind == NDArray[Any]) or ... in get_args(kind):
             self._variable.append(value)
             part = f"variable[{len(self._variable) - 1}]"
             if array:

@@ -218,6 +218,8 @@ def test_the_user_can_supply_the_key(tmp_path, monkeypatch):
     ],
 )
 def test_what_cannot_be_played_is_refused_with_the_reason(choice, message):
+    if "rware" in choice["name"]:
+        pytest.importorskip("rware")
     with pytest.raises(UserError, match=message):
         make_game(Choice(**choice))
 
@@ -227,6 +229,7 @@ def test_what_cannot_be_played_is_refused_with_the_reason(choice, message):
     [("Foraging-8x8-2p-2f-coop-v3", 2), ("rware:rware-tiny-4ag-v2", 4), ("Pendulum-v1", 1)],
 )
 def test_a_gymnasium_task_plays_by_its_id_and_is_stored_as_an_import(name, agents):
+    pytest.importorskip("rware")
     game = make_game(Choice(name=name))
     assert (game.agents, game.choice.imported) == (agents, True)
     game = make_game(game.choice)

@@ -87,6 +87,7 @@ def test_it_reaches_refuses_and_cancels_goals_and_records_what_it_decided_from(
     states = graph.listen(DiagnosticArray, "/tb/agent/state", lambda each: each.status, qos=10)
     robot = Robot(graph, policy)
     graph.wait(lambda: states and graph.node.count_subscribers("/tb/decision") == 2)
+    graph.wait(lambda: graph.node.count_subscribers("/tb/agent/goal_pose"))
     graph.wait(lambda: graph.node.count_subscribers("/tb/mock/scan") == 3)
 
     refused = robot.go(1.0, 0.0, "warehouse")
