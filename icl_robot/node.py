@@ -21,7 +21,7 @@ def main(executable: str, arguments: list[str]) -> int:
     ):  # these suspend a whole background `ros2 launch`
         signal.signal(number, signal.SIG_IGN)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's pool would only cost memory
-    package = "cli.view" if executable == "monitor_node" else "ros.nodes"
+    package = "cli.view" if executable.endswith("monitor_node") else "ros.nodes"
     status = 1
     with ExitStack() as leaving:
         try:

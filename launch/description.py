@@ -79,7 +79,7 @@ def nodes(context, part, names):
     board = flag(given, "board") if given["board"] else sys.stdout.isatty() and launched_alone()
     run = Run(context, runpy.run_path(planned["exits"]))
     for node in planned["nodes"]:
-        if node["executable"] == "monitor_node" and board:
+        if node["executable"].endswith("monitor_node") and board:
             node["parameters"]["terminal"] = True
         action = Node(
             package="icl_robot",

@@ -7,6 +7,11 @@ from pydantic import Field
 from icl_robot.settings.base import Settings
 
 MAX_DRAWN_SIDE = 1024
+_PAINTS = ("#ef5350", "#66bb6a", "#42a5f5", "#ffca28", "#ab47bc", "#26c6da", "#ff7043", "#d4e157")
+
+
+def robot_colour(index: int) -> str:
+    return _PAINTS[index % len(_PAINTS)]
 
 
 class Thing(Settings):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sized
 import numpy as np
 
 from icl_robot.errors import UserError
-from icl_robot.estimator import Estimator, EstimatorSettings
+from icl_robot.estimator import Estimator, EstimatorSettings, Table
 from icl_robot.settings.base import parse
 from icl_robot.settings.nodes import Draws
 
@@ -42,14 +42,15 @@ class GoalChooser:
     Args:
         goals: How many there are, or a list of them.
         seed: With the pay, it fixes every choice. Best give each robot its own.
+        table: An earlier chooser's `estimator.table()`, to go on from.
     """
 
-    def __init__(self, goals: int | Sized, seed: int = 0):
+    def __init__(self, goals: int | Sized, seed: int = 0, table: Table | None = None):
         count = len(goals) if isinstance(goals, Sized) and not isinstance(goals, str) else goals
         if not (isinstance(count, int | np.integer) and 1 <= count <= MAX_GOALS):
             raise UserError(f"goals is {goals!r}. Give a count from 1 to {MAX_GOALS:,}, or a list.")
         self.goals = int(count)
-        self.estimator = Estimator(EstimatorSettings(sigma_floor=math.ulp(0)))
+        self.estimator = Estimator(EstimatorSettings(sigma_floor=math.ulp(0)), table)
         """Its mu, sigma and count for each goal."""
         self._rng = np.random.default_rng(parse(Draws, {"seed": seed}, "GoalChooser").seed)
         self._kept = 1 - 1 / max(MEMORY_TRIPS_A_GOAL * self.goals, LEAST_MEMORY_TRIPS)

@@ -1,5 +1,6 @@
 """Reads a Nav2 map, a YAML file and its image, as `map_server` does, or a MovingAI map."""
 
+import base64
 import cmath
 import io
 import math
@@ -19,6 +20,7 @@ from icl_robot.settings.yaml_file import load
 FREE, OCCUPIED, UNKNOWN = 0, 100, -1
 MAX_CELLS = 25_000_000
 MAX_IMAGE_BYTES = 4 * MAX_CELLS + 1000
+SKETCH_SIDE = 320
 MAX_MOVING_AI_SIDE = 2048
 _PASSABLE, _IMPASSABLE = ".GS", "@OTW"
 """MovingAI's symbols (Sturtevant 2012)."""
@@ -63,6 +65,51 @@ class OccupancyMap(NamedTuple):
         return (
             int(self.cells[row, column]) if 0 <= row < rows and 0 <= column < columns else UNKNOWN
         )
+
+
+class MapSketch(Settings):
+    """A map's walls, small enough for a message. Its cells lie along the axes of its frame."""
+
+    origin_m: tuple[float, float]
+    cell_m: float = Field(gt=0)
+    rows: int = Field(ge=1, le=2 * SKETCH_SIDE)
+    columns: int = Field(ge=1, le=2 * SKETCH_SIDE)
+    bits: str = Field(pattern=r"^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=)?$")
+    """Base64 of a bit for each cell, row by row from the lowest y. 1 is a wall or unknown."""
+
+    @classmethod
+    def of(cls, grid: OccupancyMap) -> "MapSketch":
+        """Of the part that has free cells, with a rim."""
+        walls = np.pad(grid.cells != FREE, 1, constant_values=True)
+        rows, columns = (np.flatnonzero(~walls.all(axis=axis)) for axis in (1, 0))
+        walls = walls[rows[0] - 1 : rows[-1] + 2, columns[0] - 1 : columns[-1] + 2]
+        stride = math.ceil(max(walls.shape) / SKETCH_SIDE)
+        for axis in (0, 1):
+            walls = np.logical_or.reduceat(walls, range(0, walls.shape[axis], stride), axis)
+        first, cell_m = grid.point(rows[0] - 2, columns[0] - 2), stride * grid.resolution_m
+        # Turned onto the frame's axes, by the nearest cell.
+        (height, width), turn = walls.shape, cmath.rect(1, grid.yaw_rad)
+        corners = np.array([0, width, 1j * height, width + 1j * height]) * turn
+        low = complex(corners.real.min(), corners.imag.min())
+        x, y = (np.arange(0.5, np.ptp(part(corners))) for part in (np.real, np.imag))
+        places = (low + x + 1j * y[:, None]) / turn
+        row, column = places.imag.clip(0, height - 1), places.real.clip(0, width - 1)
+        bits = base64.b64encode(np.packbits(walls[row.astype(int), column.astype(int)]).tobytes())
+        origin = first + low * cell_m
+        place = {"origin_m": (origin.real, origin.imag), "cell_m": cell_m}
+        return cls(rows=len(y), columns=len(x), bits=bits.decode(), **place)
+
+    def walls(self) -> NDArray[np.bool_]:
+        """(rows, columns)"""
+        packed = np.frombuffer(base64.b64decode(self.bits), np.uint8)
+        bits = np.unpackbits(np.append(packed, np.uint8(0)), count=self.rows * self.columns)
+        return bits.reshape(self.rows, self.columns) > 0
+
+    @property
+    def extent_m(self) -> tuple[float, float, float, float]:
+        """Left, right, bottom and top."""
+        x_m, y_m = self.origin_m
+        return x_m, x_m + self.columns * self.cell_m, y_m, y_m + self.rows * self.cell_m
 
 
 def read_map(path: Path, cell_m: float = 1.0) -> OccupancyMap:

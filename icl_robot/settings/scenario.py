@@ -6,11 +6,12 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, mo
 
 from icl_robot.settings.base import Seed, Settings, UserPath, folder_of
 from icl_robot.settings.choice import Choice
+from icl_robot.settings.fleet import Orders, WorkSettings
 from icl_robot.settings.nodes import CPU, FloorRules, Name, Providers, Rate
 from icl_robot.settings.robots import Base, Room, Start, Topic
 from icl_robot.settings.sensor_agent import GoalSettings
 from icl_robot.settings.shipped import find_policy
-from icl_robot.settings.world import LidarName, World
+from icl_robot.settings.world import LidarName, MapSource, World
 
 _OF_A_GAME = ("room", "pause_s", "move_timeout_s", "tick_hz", "closures")
 
@@ -47,6 +48,12 @@ class Scenario(FloorRules):
     """Where the grid lies, for robots with bodies. A simulation of it is a rehearsal."""
     base: Base | None = None
     """The size, limits and topics that the robots share."""
+    map: MapSource | None = None
+    """With no game: the map on which each robot plans its routes."""
+    work: WorkSettings | None = None
+    """Stations and drop-offs on that map, between which the robots carry loads."""
+    orders: Orders | None = None
+    """The stand-in for an order system. A simulation always has one."""
     world: World | None = None
     """What stands around the robots in a simulation."""
     record_topics: tuple[Topic, ...] = ()
@@ -78,6 +85,8 @@ class Scenario(FloorRules):
     def _check_bodies(self) -> "Scenario":
         if self.game is None:
             return self._check_without_game()
+        if self.map or self.work or self.orders:
+            raise ValueError("map, work and orders are for robots with no game. Remove one side.")
         if self.world and self.room is None:
             raise ValueError("room is missing, and a game's world needs it. Add it.")
         if self.world and (self.world.starts or self.world.goals_m):
@@ -100,6 +109,12 @@ class Scenario(FloorRules):
     def _check_without_game(self) -> "Scenario":
         if keys := [key for key in _OF_A_GAME if key in self.model_fields_set]:
             raise ValueError(f"game is missing, and {keys[0]} needs one. Add it, or remove that.")
+        if self.orders and not self.work:
+            raise ValueError("work is missing, and orders needs it. Add its stations and dropoffs.")
+        if self.work and not self.map:
+            raise ValueError("map is missing, and work needs it. Add map: with your map's file.")
+        if self.work and self.world and self.world.goals_m:
+            raise ValueError("robots with work choose their own goals. Remove world.goals_m.")
         for robot in self.robots:
             if robot.start:
                 raise ValueError(

@@ -1,8 +1,9 @@
 """A scenario's `world`: what stands around simulated robots. Real robots ignore it."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from icl_robot.settings.base import Seed, Settings, UserPath
 from icl_robot.settings.nodes import Name
@@ -15,6 +16,27 @@ Point = tuple[Coordinate, Coordinate]
 """[x, y] in metres, in the map's frame."""
 Placement = tuple[Coordinate, Coordinate, float]
 """[x, y] in metres, and a yaw in degrees."""
+
+
+class MapLocation(Settings):
+    file: UserPath
+    """A Nav2 map's YAML file, or a MovingAI `.map`."""
+    cell_m: float = Field(1.0, ge=0.001, le=10)
+    """The side of a `.map`'s cells. Its bottom left corner is [0, 0]."""
+    frame: str = Field("map", pattern=r"^\w[\w/]*$")
+    """The TF frame that it lies in."""
+
+    @model_validator(mode="after")
+    def _check_scale(self) -> "MapLocation":
+        if self.cell_m != 1 and self.file.suffix.lower() != ".map":
+            raise ValueError("a Nav2 map states its own resolution. Remove cell_m.")
+        return self
+
+
+MapSource = Annotated[
+    MapLocation, BeforeValidator(lambda x: {"file": x} if isinstance(x, str | Path) else x)
+]
+"""A path alone stands for its `file`."""
 
 
 class Box(Settings):
@@ -46,8 +68,8 @@ class Person(Settings):
 class World(Settings):
     size_m: tuple[Length, Length] | None = None
     """Walls around a rectangle of this size, centred on the grid or else on the origin."""
-    map: UserPath | None = None
-    """A Nav2 map's YAML file. Its occupied cells are walls."""
+    map: MapSource | None = None
+    """A map whose occupied cells are walls. By default the scenario's own, if it has one."""
     boxes: tuple[Box, ...] = ()
     posts: tuple[Post, ...] = ()
     people: tuple[Person, ...] = Field((), max_length=100)
@@ -77,8 +99,16 @@ class World(Settings):
         return self
 
 
-class MockBaseSettings(Settings):
+class SimulatedRobot(Settings):
+    name: Name
+    """Its namespace, below the simulator's."""
     base: Base
+    start: Placement = (0.0, 0.0, 0.0)
+    """Where it is meant to stand."""
+
+
+class MockBaseSettings(Settings):
+    base: Base | None = None
     """What it mimics. It is as late, slow to brake and noisy as these figures allow."""
     seed: Seed = 0
     """Of the noise."""
@@ -86,14 +116,14 @@ class MockBaseSettings(Settings):
     """What its lidar sees. By default an empty room."""
     start: Placement = (0.0, 0.0, 0.0)
     """Where it starts in that world: x and y in metres, and the yaw in degrees."""
+    robots: tuple[SimulatedRobot, ...] = ()
+    """Instead of `base` and `start`: several bases, whose lidars see each other."""
 
-
-class SimulatedRobot(Settings):
-    name: Name
-    """Its namespace, below the simulator's."""
-    base: Base
-    start: Placement = (0.0, 0.0, 0.0)
-    """Where it is meant to stand."""
+    @model_validator(mode="after")
+    def _check_bases(self) -> "MockBaseSettings":
+        if bool(self.base) == bool(self.robots):
+            raise ValueError("give either base: {radius_m: ...}, or robots with a base each.")
+        return self
 
 
 class PhysicsSettings(Settings):
@@ -110,6 +140,8 @@ class PhysicsSettings(Settings):
 class SupervisorSettings(PhysicsSettings):
     physics: bool = False
     """Whether the robots are in MuJoCo, rather than mock bases."""
+    work: bool = False
+    """Whether the robots choose their own goals. The fleet's monitor then counts their jobs."""
     grid: bool = False
     """Whether a floor runs the episodes. Otherwise each goal is one."""
     episodes: int = Field(0, ge=0)

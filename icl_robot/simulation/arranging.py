@@ -43,13 +43,15 @@ def choose_starts(
     count: int,
     radius_m: float,
     source: object,
+    near: complex = 0j,
 ) -> list[Placement]:
-    """Those given, and for the other robots the roomy places that are nearest to the origin."""
+    """Those given, and for the other robots the roomy places that are nearest to `near`."""
     starts, apart_m = list(given), 4 * radius_m
     if len(starts) == count:
         return starts
     steps = range(-SEARCHED, SEARCHED + 1)
-    for point in sorted((2 * radius_m * complex(*each) for each in product(steps, steps)), key=abs):
+    for step in sorted((complex(*each) for each in product(steps, steps)), key=abs):
+        point = near + 2 * radius_m * step
         taken = [to_pose(start).point for start in starts]
         taken += [complex(*person.path_m[0]) for person in world.people]
         alone = all(abs(point - other) > apart_m + people.RADIUS_M for other in taken)
@@ -58,7 +60,7 @@ def choose_starts(
             if len(starts) == count:
                 return starts
     raise UserError(
-        f"{source}: there is no free floor for {count} robots near the origin. Place each with "
+        f"{source}: there is no free floor for {count} robots near {_place(near)}. Place each with "
         "world: {starts: [[x, y, yaw in degrees]]}."
     )
 
@@ -86,8 +88,8 @@ def check_places(
 def _fault(world: World, obstacles: Obstacles, point: complex, radius_m: float) -> str | None:
     if obstacles.clearance_m(point) <= radius_m:
         return "in or against a wall, a box or a post"
-    if obstacles.map and obstacles.map.at(point) != FREE:
-        return f"not on a free cell of {world.map}"
+    if world.map and obstacles.map and obstacles.map.at(point) != FREE:
+        return f"not on a free cell of {world.map.file}"
     if (
         world.size_m
         and max(abs(point.real) / world.size_m[0], abs(point.imag) / world.size_m[1]) > 0.5

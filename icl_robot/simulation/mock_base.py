@@ -4,6 +4,8 @@ import cmath
 import random
 from collections import deque
 
+import numpy as np
+
 from icl_robot.runtime.geometry import Pose
 from icl_robot.runtime.grid.drive import ramp
 from icl_robot.runtime.watchdog.locator import Reading
@@ -12,7 +14,7 @@ from icl_robot.sensing.scan import Mount, Points, Ranges, Scan
 from icl_robot.settings.robots import Base
 from icl_robot.settings.world import World
 from icl_robot.simulation.lidar import DIALECTS, Lidar
-from icl_robot.simulation.obstacles import Obstacles, scan_height_m
+from icl_robot.simulation.obstacles import Obstacles, cast_circles, scan_height_m
 
 DEAD_BAND = Velocity(0.01, 0.05, 0.01)
 HEADING_NOISE_RAD = 0.005
@@ -33,6 +35,8 @@ class MockBase:
         self.obstacles = Obstacles(world, scan_height_m(base))
         self._mount = Mount.of(base) or Mount()
         self._lidar = Lidar(DIALECTS[world.lidar], self._mount, seed)
+        self.others: list[MockBase] = []
+        """Its lidar sees their turrets, as in MuJoCo."""
         self.command = self.velocity = ZERO
         self._clock_s: float | None = None
         self._under_way: deque[Reading] = deque()
@@ -70,7 +74,17 @@ class MockBase:
         """The scan that is due, if any. Call it after each `advance`."""
         return self._lidar.advance(clock_s, self._cast) if self._base.lidar else None
 
+    @property
+    def lidar_pose(self) -> Pose:
+        """In the world."""
+        return self.start.then(self.pose).then(Pose(self._mount.origin, 0))
+
     def _cast(self, directions: Points, longest_m: float) -> Ranges:
-        lidar = self.start.then(self.pose).then(Pose(self._mount.origin, 0))
-        turned = directions * cmath.rect(1, lidar.heading_rad)
-        return self.obstacles.cast(lidar.point, turned, longest_m)
+        point, heading_rad = self.lidar_pose
+        turned = directions * cmath.rect(1, heading_rad)
+        ranges = self.obstacles.cast(point, turned, longest_m)
+        if self.others:
+            centres = np.array([each.lidar_pose.point - point for each in self.others])
+            radii_m = np.array([each._base.radius_m / 2 for each in self.others])
+            ranges = np.minimum(ranges, cast_circles(centres, radii_m, turned))
+        return ranges

@@ -73,13 +73,22 @@ def map_walls(grid: OccupancyMap, source: object) -> list[Box]:
     ]
 
 
+def cast_circles(centres: Points, radii_m: Ranges, directions: Points) -> Ranges:
+    """(beams,) distances from the origin along unit vectors, and +inf for a miss."""
+    centre = centres[:, None] / directions
+    with np.errstate(invalid="ignore"):
+        enter = centre.real - np.sqrt(radii_m[:, None] ** 2 - centre.imag**2)
+    ranges: Ranges = np.where(enter >= 0, enter, np.inf).min(axis=0)
+    return ranges
+
+
 class Obstacles:
     """A world's walls, boxes and posts that are higher than `above_m`."""
 
     def __init__(self, world: World, above_m: float = 0.0):
         walls = walls_around(Pose(0, 0), world.size_m) if world.size_m else []
-        self.map = read_map(world.map) if world.map else None
-        walls += map_walls(self.map, world.map) if self.map else []
+        self.map = read_map(world.map.file, world.map.cell_m) if world.map else None
+        walls += map_walls(self.map, world.map.file) if self.map and world.map else []
         self.boxes = [box for box in (*world.boxes, *walls) if box.height_m > above_m]
         self.posts = world.posts
         self._centres = np.array([complex(*box.at_m) for box in self.boxes], complex)
@@ -106,10 +115,9 @@ class Obstacles:
                     faces = [(sign * axis(half) - axis(start)) / axis(way) for sign in (1, -1)]
                     enter, leave = np.fmax(enter, np.fmin(*faces)), np.fmin(leave, np.fmax(*faces))
                 ranges = np.where(enter <= leave, enter, np.inf).min(axis=0)
-            if self.posts:
-                centre = (self._post_centres[:, None] - origin) / directions
-                enter = centre.real - np.sqrt(self._post_radii[:, None] ** 2 - centre.imag**2)
-                ranges = np.minimum(ranges, np.where(enter >= 0, enter, np.inf).min(axis=0))
+        if self.posts:
+            to_posts = cast_circles(self._post_centres - origin, self._post_radii, directions)
+            ranges = np.minimum(ranges, to_posts)
         return ranges
 
     def _to_boxes(self, point: complex) -> Ranges:

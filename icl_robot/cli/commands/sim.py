@@ -44,6 +44,7 @@ def command(domain: int | None, as_json: bool, **given: Any) -> None:
     """Run a scenario as ROS 2 nodes, one process each.
 
     SCENARIO is a YAML file, or the name of a shipped one: coin_sim (the default), juice_sim,
-    warehouse_sim, coin_rehearsal, turtlebot3, and posts_sim for a --policy that reads sensors.
+    fleet_sim, warehouse_sim, coin_rehearsal, turtlebot3, and posts_sim for a --policy that reads
+    sensors.
     """
     start(given | {"json_summary": as_json}, domain)

@@ -11,7 +11,7 @@ from pydantic import Field, ValidationInfo, model_validator
 from icl_robot.errors import UserError
 from icl_robot.games.base import Bools, Ints
 from icl_robot.games.grid import DIRECTIONS, GridGame
-from icl_robot.games.picture import Picture, Thing
+from icl_robot.games.picture import Picture, Thing, robot_colour
 from icl_robot.games.role import ObservationField, Role
 from icl_robot.games.warehouse.layout import MAX_DOCKS, Layout, distances
 from icl_robot.games.warehouse.site_maps import SiteMap, layout_of
@@ -29,7 +29,7 @@ FREE, SHELF, PARKED, MOVING = range(4)
 """What a cell in sight holds. A moving robot is MOVING plus its last action."""
 NO_ROUTE = 9999
 _SHIPPED = ((2, "maze"), (4, "small"), (8, "medium"), (MAX_ROBOTS, "large"))
-_PAINTS = ("#ef5350", "#66bb6a", "#42a5f5", "#ffca28", "#ab47bc", "#26c6da", "#ff7043", "#d4e157")
+
 
 ROLE = Role(
     name="courier",
@@ -192,7 +192,7 @@ class WarehouseGame(GridGame):
 
     def picture(self, board: int = 0) -> Picture:
         goals = self._goals[board].tolist()
-        paints = [_PAINTS[agent % len(_PAINTS)] for agent in range(self.agents)]
+        paints = [robot_colour(agent) for agent in range(self.agents)]
         things = list(self._shelves)
         for dock, cell in enumerate(self.docks):
             agent = goals.index(dock) if dock in goals else None

@@ -8,6 +8,7 @@ from icl_robot.runtime.sensor.protocol import (
     INFO,
     RESULT,
     SHADOW_DECISION,
+    WORK,
 )
 
 ARRAY = "std_msgs/msg/Float64MultiArray"
@@ -25,6 +26,7 @@ OF_SENSOR_AGENT = {
     RESULT: TEXT,
     GOAL_ECHO: POSE,
     SHADOW_DECISION: ARRAY,
+    WORK: TEXT,
 }
 OF_SHADOW = {"shadow_policy": TEXT, "shadow_action": ARRAY}
 OF_BASE = {

@@ -12,6 +12,7 @@ from icl_robot.settings.robots import Base, BodySettings, RobotFloorSettings, Wa
 from icl_robot.settings.scenario import Request
 from icl_robot.settings.sensor_agent import SensorAgentSettings
 from icl_robot.settings.shipped import find_config
+from icl_robot.settings.world import Placement
 
 _USUAL_TOPICS = {
     field.default for key, field in Base.model_fields.items() if key.endswith("_topic")
@@ -33,10 +34,23 @@ def agent_node(players: ResolvedScenario, agent: int, namespace: str, remember: 
 
 
 def sensor_agent_node(
-    players: ResolvedScenario, agent: int, namespace: str, body: WatchdogSettings
+    players: ResolvedScenario,
+    request: Request,
+    agent: int,
+    namespace: str,
+    body: WatchdogSettings,
+    mock_start: Placement | None,
 ) -> NodePlan:
     robot, world = players.robots[agent], players.scenario.world
     shared = {name: getattr(body, name) for name in BodySettings.model_fields}
+    if players.scenario.map:
+        shared |= {
+            "map": players.scenario.map,
+            "lookahead_m": robot.lookahead_m,
+            "work": players.scenario.work,
+            "mock_start": mock_start,
+            "await_recorder": body.rehearsal and request.record is not None,
+        }
     settings = SensorAgentSettings(
         policy=robot.policy,
         rate_hz=robot.rate_hz,

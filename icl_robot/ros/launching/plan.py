@@ -7,6 +7,7 @@ from importlib.util import find_spec
 
 from icl_robot.errors import UserError, missing_module
 from icl_robot.ros.launching.claims import claim_floor
+from icl_robot.ros.launching.fleet import check_localised, check_map, fleet_nodes
 from icl_robot.ros.launching.motion_nodes import bodies, body_nodes, check_mount_can_be_found
 from icl_robot.ros.launching.node_plan import NodePlan, absolute
 from icl_robot.ros.launching.nodes import (
@@ -20,6 +21,7 @@ from icl_robot.ros.launching.resolved_scenario import ResolvedScenario, resolve
 from icl_robot.ros.launching.simulators import mock_base_nodes, physics_node, scene, supervisor_node
 from icl_robot.settings.robots import WatchdogSettings
 from icl_robot.settings.scenario import Request
+from icl_robot.settings.world import Placement
 
 MAX_PROCESSES = 30
 """Localhost discovery fails silently past 32 processes; two are left for `ros2` commands."""
@@ -40,16 +42,18 @@ def simulation(request: Request) -> list[NodePlan]:
     for agent, name in enumerate(players.names):
         if players.game and name not in people:
             nodes.append(agent_node(players, agent, namespace, remember=False))
-    for agent, body in enumerate(every_body):
-        nodes += _robot_nodes(players, agent, namespace, body)
     if every_body:
         world = scene(players, request, every_body)
+        for agent, (body, placed) in enumerate(zip(every_body, world.robots, strict=True)):
+            start = None if request.physics else placed.start
+            nodes += _robot_nodes(players, request, agent, namespace, body, start)
         if request.physics:
             nodes.append(physics_node(world, namespace))
         else:
-            nodes += mock_base_nodes(world, namespace)
+            nodes += mock_base_nodes(world, namespace, on_grid=bool(players.game))
         if request.physics or request.lidar or players.scenario.world or not players.game:
             nodes.append(supervisor_node(players, request, world, namespace))
+    nodes += fleet_nodes(players, request, namespace)
     followers = recorder_nodes(players, request, namespace, players.names, bool(players.game))
     if players.game:
         followers.insert(0, monitor_node(players, request, namespace))
@@ -82,14 +86,16 @@ def drivers(request: Request) -> list[NodePlan]:
 def floor(request: Request) -> list[NodePlan]:
     """What runs on the workstation when the robots are real. The floor comes first."""
     namespace, players = absolute(request.namespace), resolve(request)
-    if not players.game:
+    if not (players.game or players.scenario.work):
         raise UserError(
             f"{request.scenario} has no game, so it needs no floor. Run `icl-robot robot` on each "
             "robot, and then `icl-robot arm`."
         )
-    bodies(players, request)
-    monitor = monitor_node(players, request, namespace)
+    check_map(players.scenario, request.scenario, [x.base for x in bodies(players, request)])
     recorders = recorder_nodes(players, request, namespace, players.names, follow=False)
+    if not players.game:
+        return _runnable(fleet_nodes(players, request, namespace) + recorders)
+    monitor = monitor_node(players, request, namespace)
     return _runnable([floor_node(players, request, namespace, [], [monitor]), monitor, *recorders])
 
 
@@ -98,7 +104,10 @@ def robot(request: Request) -> list[NodePlan]:
     namespace, players = absolute(request.namespace), resolve(request)
     every_body, agent = bodies(players, request), players.index(request.robot)
     name = players.names[agent]
-    nodes = _runnable(_robot_nodes(players, agent, namespace, every_body[agent]))
+    nodes = _runnable(_robot_nodes(players, request, agent, namespace, every_body[agent]))
+    check_map(players.scenario, request.scenario, [base := every_body[agent].base])
+    if players.policies[agent]:
+        check_localised(players.scenario, f"{request.scenario}: {name}", base, simulated=False)
     check_mount_can_be_found(every_body[agent], f"{request.scenario}: {name}")
     if players.game:
         nodes.append(agent_node(players, agent, namespace, remember=True))
@@ -117,12 +126,17 @@ def check_floor_is_free(nodes: list[NodePlan], domain: int | None = None) -> Non
 
 
 def _robot_nodes(
-    players: ResolvedScenario, agent: int, namespace: str, body: WatchdogSettings
+    players: ResolvedScenario,
+    request: Request,
+    agent: int,
+    namespace: str,
+    body: WatchdogSettings,
+    mock_start: Placement | None = None,
 ) -> list[NodePlan]:
     """All of one robot's but a game's agent."""
     nodes = body_nodes(body, players.home(agent, namespace))
     if players.policies[agent] and not players.game:
-        nodes.append(sensor_agent_node(players, agent, namespace, body))
+        nodes.append(sensor_agent_node(players, request, agent, namespace, body, mock_start))
     return nodes
 
 

@@ -81,7 +81,8 @@ def resolve(request: Request) -> ResolvedScenario:
         if policy and game:
             policy.check_fits(game, agent)
         elif policy:
-            _check_fits_base(policy, players.base(agent), f"{request.scenario}: {names[agent]}")
+            robot = f"{request.scenario}: {names[agent]}"
+            _check_fits_base(policy, players.base(agent), robot, bool(scenario.work))
     return players
 
 
@@ -111,7 +112,7 @@ def _open_policies(robots: list[Robot], game: Game | None, request: Request) -> 
     return [open_policy(file) if file else None for file in files]
 
 
-def _check_fits_base(policy: Policy, base: Base, robot: str) -> None:
+def _check_fits_base(policy: Policy, base: Base, robot: str, works: bool) -> None:
     if not policy.metadata.sensors:
         game = policy.metadata.game.name
         raise UserError(
@@ -119,6 +120,6 @@ def _check_fits_base(policy: Policy, base: Base, robot: str) -> None:
             f"`game: {game}`, or give a policy that `icl-robot wrap` made from a description."
         )
     try:
-        check_fits_base(policy, base)
+        check_fits_base(policy, base, works)
     except UserError as error:
         raise UserError(f"{robot}: {error}") from None

@@ -35,6 +35,11 @@ _SHAPES = {
 }
 
 
+def to_colour(colour: str) -> ColorRGBA:
+    r, g, b = Color.parse(colour).get_truecolor().normalized  # as the terminal reads it
+    return ColorRGBA(r=r, g=g, b=b, a=1.0)
+
+
 class Markers:
     def __init__(self, node: BaseNode, floor: Floor, room: Room):
         self._node, self._floor, self._room = node, floor, room
@@ -145,8 +150,7 @@ class Markers:
     ) -> Marker:
         """`place` is a row, a column and a height, and like `size` it is in cells."""
         x, y, z = (float(each * self._room.cell_m) for each in size)
-        r, g, b = Color.parse(colour).get_truecolor().normalized  # as the terminal reads it
-        scale, paint = Vector3(x=x, y=y, z=z), ColorRGBA(r=r, g=g, b=b, a=1.0)
+        scale, paint = Vector3(x=x, y=y, z=z), to_colour(colour)
         return Marker(ns=space, type=shape, pose=self._pose(*place), scale=scale, color=paint)
 
     def _pose(self, row: Any, column: Any, height: float) -> Pose:

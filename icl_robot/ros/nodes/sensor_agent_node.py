@@ -4,6 +4,7 @@ import time
 from typing import Any
 
 from geometry_msgs.msg import PoseStamped
+from nav_msgs.msg import Path
 from std_msgs.msg import Float64, Float64MultiArray, String
 from std_srvs.srv import Trigger
 
@@ -18,17 +19,22 @@ from icl_robot.ros.motion import RECENT
 from icl_robot.ros.nodes.backstop import Backstop
 from icl_robot.ros.nodes.lifecycle import AgentNode, Groups
 from icl_robot.ros.nodes.sensor_subscriptions import SensorSubscriptions, goal_topic_problem
+from icl_robot.runtime.estimator_store import EstimatorStore
 from icl_robot.runtime.protocol import EstimatorUpdate
 from icl_robot.runtime.sensor import protocol
 from icl_robot.runtime.sensor.agent import SensorAgent, Time
 from icl_robot.runtime.sensor.controller import SensorController
-from icl_robot.runtime.sensor.protocol import AgentInfo, Decision, GoalResult
+from icl_robot.runtime.sensor.protocol import AgentInfo, Decision, GoalResult, Plan, WorkState
 from icl_robot.runtime.sensor.status import describe
+from icl_robot.runtime.sensor.work import site_id
 from icl_robot.runtime.watchdog.protocol import Report
+from icl_robot.sensing.occupancy_map import MapSketch
 from icl_robot.settings.sensor_agent import SensorAgentSettings
 
 EXPECTED = ("reached", "replaced", "cancelled")
 """The other outcomes are logged as warnings."""
+RECORDER_WAIT_S = 15.0
+PLAN_POINTS = 200
 
 
 class Node(AgentNode[SensorAgent, SensorAgentSettings]):
@@ -38,12 +44,19 @@ class Node(AgentNode[SensorAgent, SensorAgentSettings]):
         keep_off_shared_memory()
         super().__init__(SensorAgentSettings)
         settings = self.given.settings
-        self._body = settings.wired, settings.goal_topic
+        self._body = settings.wired, settings.goal_topic, settings.map, settings.work
         self._simulated = self.get_parameter("use_sim_time").value
         self._sensors: SensorSubscriptions | None = None
         self._tf: transforms.Transforms | None = None
         self._outputs: dict[str, Any] = {}
         self._info: AgentInfo | None = None
+        self._stations: EstimatorStore | None = None
+        self._stored_updates = 0
+        self._sketch: MapSketch | None = None
+        if settings.map:
+            self._plans = self.create_publisher(Path, protocol.PLAN, 1)
+        if settings.work:
+            self._work = self.create_publisher(String, protocol.WORK, 10)
         self._backstop = Backstop(self, settings.wired, self._on_report)
         self._commands = ArrayPublisher(self, motion.COMMAND, RECENT)
         self._decisions = ArrayPublisher(self, protocol.DECISION)
@@ -64,7 +77,14 @@ class Node(AgentNode[SensorAgent, SensorAgentSettings]):
         controller = SensorController(policy, settings.seed, settings.robot, table, settings.wired)
         if transforms.installed():
             self._tf = transforms.Transforms(self)
-        agent = SensorAgent(controller, settings, self._tf, real_time=not self._simulated)
+        if settings.work and settings.remember:
+            name, home = site_id(settings.work), self.get_namespace()
+            self._stations = EstimatorStore(settings.state_folder, home, name, self._warn, False)
+        stations, self._stored_updates = self._stations.load() if self._stations else None, 0
+        agent = SensorAgent(controller, settings, self._tf, not self._simulated, stations)
+        if agent.work and agent.navigator:
+            self._sketch = MapSketch.of(agent.navigator.grid)
+        agent.unready = "It waits for the recorder." if settings.await_recorder else None
         self._sensors = SensorSubscriptions(self, agent, settings.wired, self._now, self._serve)
         return agent
 
@@ -85,12 +105,12 @@ class Node(AgentNode[SensorAgent, SensorAgentSettings]):
         super().poll_swap()
 
     def tear_down(self) -> None:
-        for each in (self._sensors, self._tf):
+        for each in (self._sensors, self._tf, self._stations):
             if each:
                 each.close()
         for publisher in self._outputs.values():
             self.destroy_publisher(publisher)
-        self._sensors, self._tf, self._outputs = None, None, {}
+        self._sensors, self._tf, self._stations, self._outputs = None, None, None, {}
 
     def resume(self, agent: SensorAgent, rate_hz: float) -> None:
         agent.set_rate(rate_hz)
@@ -107,18 +127,22 @@ class Node(AgentNode[SensorAgent, SensorAgentSettings]):
         self._backstop.close()
 
     def check_change(self, settings: SensorAgentSettings) -> None:
-        if (settings.wired, settings.goal_topic) != self._body:
-            raise UserError("The base and the goal topic cannot change. Restart the node.")
+        if (settings.wired, settings.goal_topic, settings.map, settings.work) != self._body:
+            raise UserError("The base, goal topic, map and work cannot change. Restart the node.")
 
     def agent_health(self, agent: SensorAgent) -> Health:
         assert self._sensors
         now = self._now()
         agent.site_pays = bool(self.count_publishers(self._rewards.topic_name))
+        recorded = self._decisions.publisher.get_subscription_count()
+        if recorded or now.steady_s - self._started_s > RECORDER_WAIT_S:
+            agent.unready = None
         agent.tick(now)
         self._publish_outbox(agent)
         self._publish_info(agent)
         found = [agent.controller.drift.warning, goal_topic_problem(self, self._goals.topic_name)]
         found += self._sensors.problems() + self._backstop.problems()
+        found.append(self._stations.problem if self._stations else None)
         return Health([each for each in found if each], agent.counts)
 
     def _now(self) -> Time:
@@ -195,10 +219,36 @@ class Node(AgentNode[SensorAgent, SensorAgentSettings]):
                 self._decisions.send(content)
             elif isinstance(content, EstimatorUpdate):
                 self.publish_estimator_updates(agent, [content])
+            elif isinstance(content, WorkState):
+                self._publish_work(content)
+            elif isinstance(content, Plan):
+                self._publish_plan(content)
             else:
                 self._publish_result(content)
         while agent.shadow_outbox:
             self._shadow_decisions.send(agent.shadow_outbox.pop(0))
+
+    def _publish_work(self, state: WorkState) -> None:
+        self._work.publish(messages.to_text(state))
+        if self._stations and state.update and state.update.number != self._stored_updates:
+            self._stored_updates = state.update.number
+            self._stations.store(state.table)
+
+    def _publish_plan(self, plan: Plan) -> None:
+        if self._plans.get_subscription_count():
+            path, points = Path(), plan.points.tolist()
+            path.header.stamp, path.header.frame_id = self.get_clock().now().to_msg(), plan.frame
+            for point in points[: -1 : len(points) // PLAN_POINTS + 1] + points[-1:]:
+                path.poses.append(stamped := PoseStamped(header=path.header))
+                stamped.pose.position.x, stamped.pose.position.y = point.real, point.imag
+            self._plans.publish(path)
+
+    def _on_reset(self, request: Any, response: Any) -> Any:
+        if self.agent and self.agent.work:
+            self.agent.work.forget()
+            if self._stations:
+                self._stations.store(Table())
+        return super()._on_reset(request, response)
 
     def _publish_result(self, result: GoalResult) -> None:
         self._results.publish(messages.to_text(result))
@@ -219,6 +269,8 @@ class Node(AgentNode[SensorAgent, SensorAgentSettings]):
             policy=agent.controller.policy.sha256,
             shadow_policy=shadow.controller.policy.sha256 if shadow else "",
             shadow_inputs=listed(shadow.inputs) if shadow else (),
+            map=self._sketch,
+            work=self._body[3],
         )
         if info != self._info:
             self._info = info

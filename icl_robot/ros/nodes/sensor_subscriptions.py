@@ -135,9 +135,7 @@ class SensorSubscriptions:
                     self.missing_types[topic] = f"{topic} cannot be read. {error}"
                 except RuntimeError:  # this node has the topic already, with another type
                     self.missing_types[topic] = f"{topic} is not of the type {kind}."
-        # At rest it publishes nothing unless it is asked to.
-        wanted = self._amcl and agent.description.needs_goal and not agent.frames.correction
-        if wanted and self._amcl.service_is_ready():
+        if self._amcl and agent.wants_fix and self._amcl.service_is_ready():
             if self._asked:
                 self._amcl.remove_pending_request(self._asked)
             self._asked = self._amcl.call_async(Empty.Request())
@@ -163,7 +161,7 @@ class SensorSubscriptions:
         self._agent.sensors.on_odometry(odometry, time.monotonic())
 
     def _on_fix(self, message: PoseWithCovarianceStamped) -> None:
-        self._agent.frames.on_fix(motion.to_reading(message))
+        self._agent.frames.on_fix(motion.to_fix(message))
 
     def _on_topic(self, topic: str, message: Any) -> None:
         for each in self._further.get(topic, ()):

@@ -42,7 +42,7 @@ class Node(BaseNode):
             motion.ArraySubscription(
                 self, f"{name}/{motion.REPORT}", Report.unpack, robot.on_report, self.drop
             )
-            if not settings.grid:
+            if not (settings.grid or settings.work):
                 self.listen(String, f"{name}/{RESULT}", partial(self._on_result, robot), STREAM)
             if settings.world.goals_m:
                 self._goals[robot] = self.create_publisher(PoseStamped, f"{name}/goal_pose", 1)
@@ -59,7 +59,7 @@ class Node(BaseNode):
         summary = self._supervisor.summary()
         if self._settings.json_summary:
             print(summary.model_dump_json(), flush=True)
-        elif any(robot.true_pose for robot in summary.robots.values()):
+        elif not self._settings.work and any(robot.true_pose for robot in summary.robots.values()):
             print(summary, flush=True)
 
     def _tick(self) -> None:

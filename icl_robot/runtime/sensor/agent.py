@@ -1,9 +1,11 @@
 """What the agent of a robot with no floor decides: which goal it serves, and its velocity.
 
 A goal moves the robot only during the arming in which it arrived. Whatever disarms the robot or
-takes it over ends the goal, so that nothing sets off later unasked.
+takes it over ends the goal, so that nothing sets off later unasked. A robot with work gives itself
+goals from each arming, until a person takes it over.
 """
 
+import cmath
 import math
 from collections import Counter
 from typing import NamedTuple
@@ -16,10 +18,12 @@ from icl_robot.runtime.protocol import NEVER, EstimatorUpdate, new_run
 from icl_robot.runtime.sensor.controller import SensorController, Step
 from icl_robot.runtime.sensor.frames import Frames, Tf, is_finite
 from icl_robot.runtime.sensor.inputs import Sensors
+from icl_robot.runtime.sensor.navigator import Navigator
 from icl_robot.runtime.sensor.pacing import Pacer
 from icl_robot.runtime.sensor.policies import Shadow, WiredPolicy, check_fits_base
-from icl_robot.runtime.sensor.protocol import Decision, GoalResult, Outcome
+from icl_robot.runtime.sensor.protocol import Decision, GoalResult, Outcome, Plan, WorkState
 from icl_robot.runtime.sensor.trip import Trip
+from icl_robot.runtime.sensor.work import Work
 from icl_robot.runtime.watchdog.locator import Reading
 from icl_robot.runtime.watchdog.protocol import ZERO, Command, Report
 from icl_robot.runtime.watchdog.reasons import IN_THE_WAY, Reason
@@ -37,6 +41,9 @@ TRACKING_S = 0.2
 """How often a goal in the map's frame takes up the localiser's corrections."""
 REWARD_S = 1.0
 """How long after a goal's end the site's rewards still count for it."""
+WORK_STATE_S = 0.25
+LOCALISED_M = 0.1
+"""A robot that stands asks AMCL for updates until the deviation is this small."""
 TRIP_KEY, SITE_KEY = 0, 1
 """The estimator's keys. The two kinds of reward have different units."""
 JUDGED: tuple[Outcome, ...] = ("reached", "no_progress", "failed")
@@ -60,19 +67,39 @@ class SensorAgent:
         settings: SensorAgentSettings,
         tf: Tf | None = None,
         real_time: bool = True,
+        stations: Table | None = None,
     ):
+        """`stations` is what it has learned of them before."""
         self._settings, self._base = settings, settings.wired
-        check_fits_base(controller.policy, self._base)
+        check_fits_base(controller.policy, self._base, bool(settings.work))
         self.run = new_run()
         self.sensors = Sensors(self._base, real_time)
         self.shadow: Shadow | None = None
         self._candidate: WiredPolicy | None = None
         self._rate_hz = settings.rate_hz
         self._use(WiredPolicy(controller, self.sensors))
-        self.frames = Frames(self._base, tf)
+        self.navigator: Navigator | None = None
+        self.work: Work | None = None
+        fixed, seed = {}, (settings.seed + 65_537 * settings.robot) % 2**32
+        if settings.map:
+            self.navigator = Navigator(settings.map, self._base, seed)
+            if settings.work:
+                dropoffs = self.navigator.nearest_dropoffs(settings.work)
+                self.work = Work(settings.work, dropoffs, seed, stations)
+            if settings.mock_start:
+                x_m, y_m, yaw_deg = settings.mock_start
+                fixed[settings.map.frame] = Pose(complex(x_m, y_m), math.radians(yaw_deg)).inverse()
+        self.frames = Frames(self._base, tf, fixed)
+        self._map_origin: Pose | None = None
+        """Where the map lies in the frame of the robot's pose."""
+        self.unready: str | None = None
+        """Why its node keeps it from working, if it does."""
+        self._on_duty = False
+        self._duty_arming: tuple[int, int] | None = None
+        self._work_told: tuple[object, float] = None, NEVER
         self.pacer = Pacer(settings.rate_hz or self.description.rate_hz)
         self.counts: Counter[str] = Counter()
-        self.outbox: list[Decision | GoalResult | EstimatorUpdate] = []
+        self.outbox: list[Decision | GoalResult | EstimatorUpdate | Plan | WorkState] = []
         self.shadow_outbox: list[Decision] = []
         self.site_pays = False
         """Whether the robot's `reward` topic has a publisher."""
@@ -87,7 +114,7 @@ class SensorAgent:
         self._arming: tuple[int, int] | None = None
         """The watchdog's process and era when the last trip started."""
         self._unpaid: list[tuple[Trip, float]] = []
-        self._reported_s = self._commanded_s = self._tracked_s = NEVER
+        self._reported_s = self._commanded_s = self._tracked_s = self._located_s = NEVER
         self._waiting_s = math.inf
 
     @property
@@ -101,6 +128,8 @@ class SensorAgent:
             return ""
         point, frame = self.trip.sent.pose.point, self.trip.sent.frame
         left = f", {self.trip.remaining_m:.1f} m to go" * math.isfinite(self.trip.remaining_m)
+        if self.work and self.trip.within_m:
+            return f"{self.work.place}{left}"
         return f"({point.real:.2f}, {point.imag:.2f}) in {frame}{left}"
 
     def set_rate(self, rate_hz: float) -> None:
@@ -110,6 +139,19 @@ class SensorAgent:
     @property
     def driving(self) -> bool:
         return self.trip is not None and self.trip.started_s is not None
+
+    @property
+    def wants_fix(self) -> bool:
+        """Whether to ask AMCL for a pose, which it does not send while the robot stands."""
+        vague = self.navigator and self.frames.sigma_m > LOCALISED_M and self.velocity == ZERO
+        return bool(self.description.needs_goal and (vague or not self.frames.correction))
+
+    @property
+    def map_pose(self) -> Pose | None:
+        if not (self._map_origin and self.sensors.reading):
+            return None
+        pose = self._map_origin.inverse().then(self.sensors.reading.pose)
+        return pose if abs(pose.point) + abs(pose.heading_rad) < 9_999 else None
 
     def is_due(self, now: Time) -> bool:
         """Whether to `decide` now. A decision that an input put off stays due."""
@@ -126,6 +168,7 @@ class SensorAgent:
         last, self.report, self._reported_s = self.report, report, now.steady_s
         if last is None or last.epoch != report.epoch:
             self._commanded_s = NEVER  # the watchdog has voided the earlier tokens
+        self._on_duty &= not report.teleop
         if self.driving and report.teleop:
             self.end("interrupted", "Teleop took over.", now)
         elif self.driving and (report.process, report.epoch) != self._arming:
@@ -172,7 +215,9 @@ class SensorAgent:
     def on_reward(self, reward: float) -> None:
         if not abs(reward) < MAX_REWARD / 1e20:
             raise UserError(f"The reward is {reward}. Mend its source.")
-        if trip := self._unpaid[-1][0] if self._unpaid else self.trip:
+        if self.work:
+            self.work.on_reward(reward)
+        elif trip := self._unpaid[-1][0] if self._unpaid else self.trip:
             trip.site_reward += reward
 
     def tick(self, now: Time) -> None:
@@ -185,17 +230,23 @@ class SensorAgent:
             assert self.report
             if (self.report.process, self.report.epoch) != self._arming:
                 self.trip = Trip(self._next_episode(), None, now.steady_s)
+        if self.navigator and now.steady_s - self._located_s > TRACKING_S:
+            self._locate(self.navigator, now)
+        if self.work:
+            self._go_on_working(self.work, now)
         if not (trip := self.trip):
             return
+        limit_s = self._settings.progress_timeout_s
+        if trip.within_m:  # before the watchdog disarms a blocked robot, which would need a person
+            limit_s = min(limit_s, self._base.obstacle_s / 2)
         if not self.driving:
             self._start(trip, now)
         elif resynchronised:
             self.end("interrupted", f"{resynchronised.topic} kept arriving late.", now)
         elif now.steady_s - self._reported_s > max(self._base.outage_s, self._base.timeout_s):
             self.end("interrupted", "The watchdog fell silent.", now)
-        elif trip.goal and now.clock_s - trip.progressed_s > self._settings.progress_timeout_s:
+        elif trip.goal and now.clock_s - trip.progressed_s > limit_s:
             held = f" {self.report.hold.text}" if self.report and self.report.hold else ""
-            limit_s = self._settings.progress_timeout_s
             self.end("no_progress", f"It came no nearer for {limit_s:g} s.{held}", now)
         elif self._is_fresh(now):
             self._track(trip, now)
@@ -209,8 +260,9 @@ class SensorAgent:
         """Run the policy, if the robot has a goal and its inputs are sound. Then call `record`."""
         if not ((trip := self.trip) and self.driving and self._is_fresh(now)):
             return None
+        self._aim(trip)
         try:
-            step = self.controller.step(self.inputs.readings(trip.goal))
+            step = self.controller.step(self.inputs.readings(trip.aim))
         except BadReading as error:
             self._wait(str(error), now)
             return None
@@ -227,28 +279,32 @@ class SensorAgent:
         trip, steady_s = self.trip, now.steady_s
         assert trip
         self.last_decision = made = self._running.describe(
-            step, self.run, trip.goal, steady_s, ros_time_s
+            step, self.run, trip.aim, steady_s, ros_time_s
         )
         self.outbox.append(made)
         if self.shadow and self.report:
-            followed = self.shadow.follow(made, trip.goal, self.report.velocity, steady_s)
+            followed = self.shadow.follow(made, trip.aim, self.report.velocity, steady_s)
             self.shadow_outbox += [followed] if followed else []
         trip.decisions += 1
         self.counts["decisions"] += 1
 
     def end(self, outcome: Outcome, reason: str, now: Time) -> bool:
-        """Stop, and say how the goal ended. Returns whether there was one."""
+        """Stop, and say how the goal ended. Returns whether there was one, or any work."""
+        was_on_duty = self._on_duty
+        self._on_duty &= outcome not in ("replaced", "cancelled", "failed")
         if not (trip := self.trip):
-            return False
+            return was_on_duty
+        if self.work and trip.within_m:
+            self.work.on_result(outcome, now.clock_s)
         self.trip, self.waiting, self._waiting_s = None, None, math.inf
         self._halt()
         result = self._tell(trip, outcome, reason, now)
         if trip.swapped or not trip.decisions:
             return True
-        if self.site_pays and (outcome in JUDGED or not trip.sent):
+        if self.site_pays and not self.work and (outcome in JUDGED or not trip.sent):
             self._unpaid.append((trip, now.steady_s + REWARD_S))
         elif outcome in JUDGED:
-            tolerance_m = self.description.goal_tolerance_m
+            tolerance_m = self._tolerance_m(trip)
             self._learn(trip, TRIP_KEY, trip.reward(result, tolerance_m, self._base.top_speed_m_s))
         return True
 
@@ -260,7 +316,7 @@ class SensorAgent:
         return min(self.pacer.period_s, self._base.timeout_s / 2)
 
     def check_candidate(self, policy: Policy, shadow: bool) -> float:
-        check_fits_base(policy, self._base)
+        check_fits_base(policy, self._base, bool(self.work))
         new, running, armed = (
             policy.description,
             self.description,
@@ -336,11 +392,106 @@ class SensorAgent:
                 return
             trip.goal = origin.then(trip.sent.pose)
             trip.tracked = frame != self.frames.own and not self.frames.rides_along(frame)
+            if self.navigator and not self._plan(trip, self.navigator, now):
+                return
         trip.started_s = trip.progressed_s = now.clock_s
         self._arming = self.report.process, self.report.epoch
         self.controller.reset(trip.episode)
         self.pacer.restart()
         self._follow(now)
+
+    def _tolerance_m(self, trip: Trip) -> float:
+        return max(self.description.goal_tolerance_m, trip.within_m)
+
+    def _plan(self, trip: Trip, navigator: Navigator, now: Time) -> bool:
+        """Returns whether the route is ready. A long search takes several calls."""
+        assert trip.goal
+        if not trip.planned:
+            self._locate(navigator, now)
+        if not (self._map_origin and (pose := self.map_pose)):
+            if now.steady_s - trip.arrived_s > FRAME_S:
+                self.end("refused", self._why_not_on_map(navigator), now)
+            return False
+        if not trip.planned:
+            goal = self._map_origin.inverse().then(trip.goal).point
+            navigator.begin(goal, self._tolerance_m(trip))
+            trip.planned = True
+        if not self._take_new_route(trip, navigator, pose.point, now):
+            return False
+        if not trip.waypoint:
+            place = f"({pose.point.real:.2f}, {pose.point.imag:.2f})"
+            self.end("refused", f"The map has no way there from {place} for this robot.", now)
+        return trip.waypoint is not None
+
+    def _take_new_route(self, trip: Trip, navigator: Navigator, here: complex, now: Time) -> bool:
+        if not navigator.search(here, now.clock_s):
+            return False
+        assert navigator.route
+        assert self.sensors.reading
+        self._aim(trip)
+        trip.rerouted(self.sensors.reading.pose.point)
+        self.outbox.append(Plan(navigator.frame, navigator.route.path(here)))
+        return True
+
+    def _aim(self, trip: Trip) -> None:
+        """Move the waypoint on. A pose that has no route leaves it where it was."""
+        navigator, origin = self.navigator, self._map_origin
+        if not (navigator and origin and trip.goal and (pose := self.map_pose)):
+            return
+        if ahead := navigator.waypoint(pose.point, self._settings.lookahead_m):
+            extra_m = ahead.remaining_m - abs(navigator.goal - pose.point)
+            if ahead.point == navigator.goal:
+                trip.waypoint, trip.detour_m = trip.goal, 0.0
+            else:
+                point = origin.then(Pose(ahead.point, 0)).point
+                trip.waypoint = Pose(point, trip.goal.heading_rad)
+                trip.detour_m = max(extra_m - 2 * navigator.planner.cell_m, 0)
+
+    def _locate(self, navigator: Navigator, now: Time) -> None:
+        """While the localiser is silent, a trip goes on by its last correction."""
+        self._located_s, origin = now.steady_s, self.frames.origin_of(navigator.frame)
+        if origin or not self.driving:
+            self._map_origin = origin
+        if (trip := self.trip) and trip.waypoint and (pose := self.map_pose):
+            turn = cmath.rect(1, pose.heading_rad)
+            navigator.detour_if_stalled(
+                pose.point,
+                trip.progressed_s,
+                now.clock_s,
+                lambda: pose.point + turn * self.sensors.returns(),
+            )
+            self.counts["detours"] += self._take_new_route(trip, navigator, pose.point, now)
+
+    def _why_not_on_map(self, navigator: Navigator) -> str:
+        return (
+            f"It does not know where it is in the frame {navigator.frame!r}. Give its localiser an "
+            "initial pose. That needs `pose: amcl` or `pose: mocap` under base, or tf2_ros."
+        )
+
+    def _go_on_working(self, work: Work, now: Time) -> None:
+        navigator, idle = self.navigator, self.unready or self._why_not_armed(now)
+        assert navigator
+        if not idle:
+            assert self.report
+            if (arming := (self.report.process, self.report.epoch)) != self._duty_arming:
+                self._duty_arming, self._on_duty = arming, self.trip is None
+            if not self._on_duty:
+                idle = "It was taken off its work. Run `icl-robot stop`, `reset` and `arm`."
+        if idle:
+            work.interrupt()
+        elif not self.trip:
+            if not (pose := self.map_pose):
+                idle = self._why_not_on_map(navigator)
+            elif stale := self.inputs.stale(now.steady_s):
+                idle = stale.problem(now.steady_s)
+            elif (goal := work.next_goal(pose.point, now.clock_s)) is not None:
+                sent = Reading(Pose(goal, 0.0), 0.0, navigator.frame)
+                self.trip = Trip(self._next_episode(), sent, now.steady_s)
+                self.trip.within_m = work.settings.within_m
+        facts, (told, told_s) = (work.stage, work.place, work.updates), self._work_told
+        if facts != told or now.steady_s - told_s >= WORK_STATE_S:
+            self._work_told = facts, now.steady_s
+            self.outbox.append(work.state(self.run, self.map_pose, idle or ""))
 
     def _why_not_armed(self, now: Time) -> str | None:
         if self.report is None or now.steady_s - self._reported_s > self._base.timeout_s:
@@ -353,7 +504,7 @@ class SensorAgent:
         if (trip := self.trip) and self.driving and (reading := self.sensors.reading):
             if is_finite(reading.pose):
                 trip.follow(reading.pose.point, now.clock_s)
-            if trip.remaining_m <= self.description.goal_tolerance_m:
+            if trip.remaining_m <= self._tolerance_m(trip):
                 self.end("reached", "", now)
 
     def _track(self, trip: Trip, now: Time) -> None:

@@ -1,5 +1,6 @@
 """Moves a goal into the frame of the robot's pose."""
 
+import math
 from collections import deque
 from typing import Protocol
 
@@ -22,8 +23,11 @@ class Tf(Protocol):
 class Frames:
     """It knows the pose's own frame, any that TF connects to that, and the map's from AMCL."""
 
-    def __init__(self, base: Base, tf: Tf | None = None):
-        self._base, self._tf = base, tf
+    def __init__(self, base: Base, tf: Tf | None = None, fixed: dict[str, Pose] | None = None):
+        """`fixed` has frames whose origins are known once and for all."""
+        self._base, self._tf, self._fixed = base, tf, fixed or {}
+        self.sigma_m = math.inf
+        """The deviation that AMCL last stated."""
         self.own: str | None = None
         """The frame of the robot's pose."""
         self.correction: tuple[str, Pose] | None = None
@@ -43,6 +47,7 @@ class Frames:
         then = min(self._poses, key=lambda each: abs(each.stamp_s - fix.stamp_s), default=None)
         if then and abs(then.stamp_s - fix.stamp_s) <= self._base.timeout_s and is_finite(fix.pose):
             self.correction = fix.frame.lstrip("/"), then.pose.then(fix.pose.inverse())
+            self.sigma_m = fix.sigma_m
 
     def origin_of(self, frame: str) -> Pose | None:
         """Where a frame lies in the pose's, if that is known."""
@@ -50,6 +55,8 @@ class Frames:
             return None
         if frame == self.own:
             return SAME
+        if frame in self._fixed:
+            return self._fixed[frame]
         if self._tf and (found := self._tf.lookup(self.own, frame)):
             return found[0]
         return self.correction[1] if self.correction and self.correction[0] == frame else None

@@ -14,7 +14,7 @@ from icl_robot.runtime.watchdog.locator import Reading
 from icl_robot.runtime.watchdog.stream import Stream
 from icl_robot.sensing.description import Description, TopicTerm
 from icl_robot.sensing.readings import Odometer, Odometry, Readings, read_field, stamp_of
-from icl_robot.sensing.scan import Mount, Scan
+from icl_robot.sensing.scan import Mount, Points, Scan, clean, directions, is_valid
 from icl_robot.settings.robots import Base
 
 SCAN_MAX_AGE_S = 0.55
@@ -116,6 +116,15 @@ class Sensors:
             self._scan_periods_s.append(abs(scan.stamp_s - before_s))
             self.scan_period_s = sorted(self._scan_periods_s)[len(self._scan_periods_s) // 2]
         return counts
+
+    def returns(self) -> Points:
+        """Of the last scan, in the base's frame."""
+        scan, mount = self.last_scan, self.mount
+        if not (scan and mount and is_valid(scan, ranges := clean(scan, mount))):
+            return np.zeros(0, np.complex128)
+        hit = ranges < np.inf
+        points: Points = mount.origin + ranges[hit] * directions(scan, mount)[hit]
+        return points
 
     def on_odometry(self, odometry: Odometry, now: float) -> None:
         if self.velocity.take(odometry.stamp_s, now):

@@ -100,7 +100,9 @@ class Shadow(WiredPolicy):
         return bool(lidar.limit(wanted, moving, now)[1])
 
 
-def check_fits_base(policy: Policy, base: Base) -> None:
+def check_fits_base(policy: Policy, base: Base, works: bool = False) -> None:
+    if works and not policy.description.needs_goal:
+        raise UserError(f"{policy.path} reads no goal, so it cannot carry loads. Give another.")
     if policy.description.needs_scan and not base.lidar:
         raise UserError(
             f"{policy.path} reads a scan, but its base has `lidar: false`. Remove that, or give a "

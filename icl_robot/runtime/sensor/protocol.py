@@ -8,20 +8,27 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from pydantic import Field
 
+from icl_robot.estimator import MAX_REWARD, Table
 from icl_robot.runtime.codec import Codec, Numbers
 from icl_robot.runtime.geometry import Pose
 from icl_robot.runtime.watchdog.protocol import Velocity
-from icl_robot.sensing.scan import Mount
+from icl_robot.sensing.occupancy_map import MapSketch
+from icl_robot.sensing.scan import Mount, Points
 from icl_robot.settings.base import Settings
+from icl_robot.settings.fleet import MAX_PLACES, WorkSettings
 from icl_robot.settings.robots import Base
+from icl_robot.settings.world import Coordinate
 
 INFO, DECISION, RESULT, GOAL_ECHO = "agent/info", "decision", "goal_result", "agent/goal_pose"
-SHADOW_DECISION = "shadow_decision"
+SHADOW_DECISION, PLAN, WORK = "shadow_decision", "plan", "work"
 
 Outcome = Literal[
     "reached", "no_progress", "failed", "replaced", "cancelled", "interrupted", "refused"
 ]
+Stage = Literal["fetching", "loading", "delivering", "unloading"]
+JobOutcome = Literal["delivered", "empty", "unreached"]
 
 
 def policy_id(sha256: str) -> int:
@@ -58,6 +65,9 @@ class AgentInfo(Settings):
     """The SHA-256 of the policy that reads them."""
     shadow_policy: str = ""
     shadow_inputs: tuple[Input, ...] = ()
+    map: MapSketch | None = None
+    """With `work`, so that a bag can be drawn without the scenario."""
+    work: WorkSettings | None = None
 
 
 class Decision(NamedTuple):
@@ -122,3 +132,45 @@ class GoalResult(Settings):
             return f"{name} was reached in {self.duration_s:.1f} s."
         ended = {"no_progress": "was given up", "failed": "failed"}.get(self.outcome)
         return f"{name} {ended or f'was {self.outcome}'}. {self.reason}"
+
+
+class Plan(NamedTuple):
+    """The route to the current goal."""
+
+    frame: str
+    points: Points
+
+
+class StationUpdate(Settings):
+    number: int
+    """Counts a run's updates from 1."""
+    station: int = Field(ge=0, lt=MAX_PLACES)
+    """Its index in the scenario."""
+    reward: float = Field(gt=-MAX_REWARD, lt=MAX_REWARD)
+    """The job's pay a minute."""
+
+
+class WorkState(Settings):
+    """Sent four times a second and at each change. Any one tells all, so none needs to arrive."""
+
+    version: Literal[1] = 1
+    run: int
+    job: int
+    """Counts a run's jobs from 1. Job 0 is the first drive to a drop-off."""
+    stage: Stage
+    place: str
+    """The station or drop-off that it drives to or stands at."""
+    idle: str = ""
+    """Why it is not working just now, if it is not."""
+    pose: tuple[Coordinate, Coordinate, float] | None = None
+    """x, y and yaw in radians, where it believes itself on the map."""
+    outcomes: dict[JobOutcome, int] = Field(default_factory=dict)
+    """How many of this run's jobs have ended each way."""
+    missed_goals: int = 0
+    """How often it has given up a station or a drop-off."""
+    pay: float = 0.0
+    """The sum of this run's rewards."""
+    table: Table = Table()
+    """Its estimator, with a station's index as the key."""
+    update: StationUpdate | None = None
+    """The last that went into it."""

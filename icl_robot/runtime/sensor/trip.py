@@ -22,6 +22,13 @@ class Trip:
     """On the steady clock. The other times are on the clock of the policy's rate."""
     goal: Pose | None = None
     """In the frame of the robot's pose, once it has started."""
+    waypoint: Pose | None = None
+    """What the policy is given in its place, on a map."""
+    planned: bool = False
+    detour_m: float = 0.0
+    """How much longer the route is than the straight line."""
+    within_m: float = 0.0
+    """For a goal of the robot's own work: how near is near enough."""
     tracked: bool = False
     """Whether the goal follows corrections of its frame."""
     started_s: float | None = None
@@ -36,6 +43,15 @@ class Trip:
     _nearest_m: float = math.inf
     _point: complex | None = None
 
+    @property
+    def aim(self) -> Pose | None:
+        return self.waypoint or self.goal
+
+    def rerouted(self, point: complex) -> None:
+        """Progress now counts along the new route."""
+        assert self.goal
+        self._nearest_m = abs(self.goal.point - point) + self.detour_m
+
     def follow(self, point: complex, clock_s: float) -> None:
         """The robot is here now."""
         if self._point is None:
@@ -43,7 +59,7 @@ class Trip:
         elif (step_m := abs(point - self._point)) > PATH_STEP_M:
             self._point, self.path_m = point, self.path_m + step_m
         if self.goal:
-            self.remaining_m = abs(self.goal.point - point)
+            self.remaining_m = abs(self.goal.point - point) + self.detour_m
             if self.first_m == math.inf:
                 self.first_m = self.remaining_m
             if self.remaining_m < self._nearest_m - PROGRESS_M or clock_s < self.progressed_s:
