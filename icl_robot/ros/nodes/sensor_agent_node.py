@@ -33,7 +33,8 @@ from icl_robot.settings.sensor_agent import SensorAgentSettings
 
 EXPECTED = ("reached", "replaced", "cancelled")
 """The other outcomes are logged as warnings."""
-RECORDER_WAIT_S = 15.0
+RECORDER_WAIT_S, RECORDER_SETTLES_S = 15, 2
+"""How long work waits for a recorder, and then for that to subscribe to the sensors too."""
 PLAN_POINTS = 200
 
 
@@ -51,7 +52,7 @@ class Node(AgentNode[SensorAgent, SensorAgentSettings]):
         self._outputs: dict[str, Any] = {}
         self._info: AgentInfo | None = None
         self._stations: EstimatorStore | None = None
-        self._stored_updates = 0
+        self._stored_updates, self._unready_s = 0, RECORDER_WAIT_S
         self._sketch: MapSketch | None = None
         if settings.map:
             self._plans = self.create_publisher(Path, protocol.PLAN, 1)
@@ -134,9 +135,11 @@ class Node(AgentNode[SensorAgent, SensorAgentSettings]):
         assert self._sensors
         now = self._now()
         agent.site_pays = bool(self.count_publishers(self._rewards.topic_name))
-        recorded = self._decisions.publisher.get_subscription_count()
-        if recorded or now.steady_s - self._started_s > RECORDER_WAIT_S:
-            agent.unready = None
+        if agent.unready:
+            self._unready_s -= 1
+            if self._decisions.publisher.get_subscription_count():
+                self._unready_s = min(self._unready_s, RECORDER_SETTLES_S)
+            agent.unready = agent.unready if self._unready_s > 0 else None
         agent.tick(now)
         self._publish_outbox(agent)
         self._publish_info(agent)

@@ -59,7 +59,7 @@ def test_a_simulation_stands_its_robots_apart_and_names_no_real_topic(planned, p
     world = "world: {posts: [{at_m: [0, 0], radius_m: 0.2}]}"
     nodes = planned(world, *real, part="simulation", robots=3, physics=physics, lidar="ld06")
     assert "/real/" not in str([node.arguments() for node in nodes.values()])
-    assert ("/sim/physics" in nodes, "/sim/robot_2/mock_base" in nodes) == (physics, not physics)
+    assert ("/sim/physics" in nodes, "/sim/mock_base" in nodes) == (physics, not physics)
     given = nodes["/sim/monitor"].parameters
     points = [complex(*robot["start"][:2]) for robot in json.loads(given["robots"])]
     assert min(abs(one - other) for one in points for other in [0, *points] if one != other) > 0.5
