@@ -20,7 +20,9 @@ from icl_robot.sensing.description import Description
 BEAMS, SEES_M = 72, 1.2
 TUNED = {
     "narrow_m": 0.19,  # half of a corridor that the watchdog lets a Burger through
-    "wide_m": 0.3,  # the same beside another robot
+    "turret_m": 0.09,  # what it adds beside something narrow, which may be another robot's lidar
+    "wide_m": 0.3,  # half of the corridor that it prefers
+    "apart_m": 0.1,  # something is narrow if the beams 25 degrees to each side go this much farther
     "horizon_m": 0.7,
     "narrow_share": 0.3,
     "turn_cost_m": 0.04,  # for each radian
@@ -40,6 +42,8 @@ def route_follower(path, **changes):
         "cosines": np.cos(apart),
         "sines": np.sin(apart),
         "angles": angles,
+        "left_beams": np.roll(np.arange(BEAMS), -5),
+        "right_beams": np.roll(np.arange(BEAMS), 5),
         "ways": np.stack([np.cos(angles), np.sin(angles)], axis=1),
         "turning": tuned["turn_cost_m"] * np.abs(angles) + tuned["left_cost_m"] * np.sin(angles),
         "ahead": (np.abs(angles) < 1e-6) * 1.0,
@@ -49,7 +53,8 @@ def route_follower(path, **changes):
     }
     corridors = "".join(
         f"""
-        {width}_square = Mul({width}_m, {width}_m)
+        {width}_half = Add({width}_m, hidden)
+        {width}_square = Mul({width}_half, {width}_half)
         {width}_inside = Sub({width}_square, beside_square)
         {width}_meets = Greater({width}_inside, zero)
         {width}_blocks = And({width}_meets, in_front)
@@ -64,6 +69,12 @@ def route_follower(path, **changes):
     model = onnx.parser.parse_model(f"""
         <ir_version: 8, opset_import: ["" : 13]>
         follower (float[1, {BEAMS}] scan, float[1, 2] goal) => (float[1, 2] out) {{
+            to_left = Gather<axis = 1>(scan, left_beams)
+            to_right = Gather<axis = 1>(scan, right_beams)
+            around = Min(to_left, to_right)
+            behind = Sub(around, scan)
+            narrow = Greater(behind, apart_m)
+            hidden = Where(narrow, turret_m, zero)
             along = Mul(scan, cosines)
             beside = Mul(scan, sines)
             beside_square = Mul(beside, beside)
@@ -92,7 +103,9 @@ def route_follower(path, **changes):
         }}""")
     used = {name for node in model.graph.node for name in node.input}
     model.graph.initializer.extend(
-        onnx.numpy_helper.from_array(np.asarray(value, np.float32), name)
+        onnx.numpy_helper.from_array(
+            np.asarray(value, np.int64 if "beams" in name else np.float32), name
+        )
         for name, value in constants.items()
         if name in used
     )

@@ -20,9 +20,11 @@ MAX_CELLS = 4_000_000
 """Of the planner's own grid, whose cells are at most half of the robot's radius."""
 ROOMY, WALL_COST = 2.5, 3.0
 """Within this many radii of a wall a step costs more, up to this much more beside it."""
-OBSTACLE_COST = 40.0
-"""What a step beside a sensed obstacle costs. It is finite, since the obstacle may leave."""
-LOOKAHEAD_M = 1.5
+AVOIDED, OBSTACLE_COST = 2.0, 40.0
+"""A step within this many radii of a sensed obstacle costs this. The obstacle may yet leave."""
+LOOKAHEAD_M = 1.0
+LEAST_LOOKAHEAD = 0.45
+"""The share of it that is kept at a corner. A nearer waypoint leaves no room to steer."""
 SHORTCUT_COST = 1.02
 """The straight line to a waypoint may cost this many times as much as the route there."""
 ASTRAY_M = 1.0
@@ -85,7 +87,7 @@ class Planner:
         costs = self.costs
         if avoid is not None and len(avoid):
             costs = costs.copy()
-            costs[self.cells_around(avoid, 1.5 * self.radius_m)] += OBSTACLE_COST
+            costs[self.cells_around(avoid, AVOIDED * self.radius_m)] += OBSTACLE_COST
         ends = {self.nearest_cell(goal, within_m): goal for goal in np.atleast_1d(goals).tolist()}
         return Route(self, costs, {cell: goal for cell, goal in ends.items() if cell is not None})
 
@@ -160,8 +162,9 @@ class Route:
         lines = self._planner.cells_at(first + (points[:, None] - first) * _ALONG)
         straight = self._costs[lines].mean(axis=1) * np.abs(points - first) / self._planner.cell_m
         clear = straight <= SHORTCUT_COST * (self._to_go[start] - self._to_go[cells]) + 1
-        clear[:4] = True  # a nearer one would swing about with every error of the pose
         length_m = float(self._lengths[start]) * self._planner.cell_m
+        along_m = length_m - self._lengths[cells] * self._planner.cell_m
+        clear |= along_m <= LEAST_LOOKAHEAD * lookahead_m
         return Waypoint(complex(points[clear][-1]), length_m)
 
     def _start(self, point: complex) -> int | None:

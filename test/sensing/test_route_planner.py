@@ -38,8 +38,8 @@ def test_the_waypoints_lead_round_a_wall_or_unknown_ground(resolution_m, value):
 def test_on_open_floor_the_waypoint_is_ahead_and_then_the_goal_itself():
     turn = np.exp(1j)
     route = Planner(room(yaw_rad=1), 0.16).route((5.01 + 2j) * turn)
-    assert route.waypoint((1 + 2j) * turn).point / turn == pytest.approx(2.5 + 2j, abs=0.08)
-    assert route.waypoint((4 + 2j) * turn).point == (5.01 + 2j) * turn
+    assert route.waypoint((1 + 2j) * turn).point / turn == pytest.approx(2 + 2j, abs=0.08)
+    assert route.waypoint((4.2 + 2j) * turn).point == (5.01 + 2j) * turn
 
 
 @pytest.mark.parametrize(("door_m", "passes"), [(0.3, False), (0.4, True)])
@@ -63,7 +63,7 @@ def test_a_search_can_be_spread_over_several_calls():
 
 def test_a_pose_inside_a_wall_has_a_route_but_a_goal_there_has_none():
     planner = Planner(room((3, 4, 0, 3, 100)), 0.16)
-    assert planner.route(1 + 1j).waypoint(3.2 + 1j).point.real < 2
+    assert planner.route(1 + 1j).waypoint(3.2 + 1j).point.real < 2.5
     assert planner.route(3.5 + 1j, within_m=0.2).waypoint(1 + 1j) is None
     assert planner.route(2.95 + 1j, within_m=0.2).path(1 + 1j)[-1] == 2.95 + 1j
     assert planner.route(1 + 1j).waypoint(-50 + 2j) is None

@@ -454,13 +454,15 @@ class SensorAgent:
             self._map_origin = origin
         if (trip := self.trip) and trip.waypoint and (pose := self.map_pose):
             turn = cmath.rect(1, pose.heading_rad)
-            navigator.detour_if_stalled(
+            navigator.replan(
                 pose.point,
                 trip.progressed_s,
                 now.clock_s,
                 lambda: pose.point + turn * self.sensors.returns(),
             )
-            self.counts["detours"] += self._take_new_route(trip, navigator, pose.point, now)
+            self.counts["routes replanned"] += self._take_new_route(
+                trip, navigator, pose.point, now
+            )
 
     def _why_not_on_map(self, navigator: Navigator) -> str:
         return (

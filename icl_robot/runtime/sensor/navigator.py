@@ -1,13 +1,14 @@
 """Gives the policy a waypoint on the route to each goal, and finds a detour round a blockage."""
 
 import random
-from collections import deque
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from icl_robot.errors import UserError
 from icl_robot.sensing.occupancy_map import read_map
+from icl_robot.runtime.watchdog.obstacles import NO_POINTS
 from icl_robot.sensing.route_planner import Planner, Route, Waypoint
 from icl_robot.sensing.scan import Points
 from icl_robot.settings.fleet import WorkSettings
@@ -19,7 +20,7 @@ ROUNDS = 100
 STALLED_S = (3.0, 7.0)
 """A robot that makes no progress for a time in this range plans a detour. The time is random, so
 that of two robots that meet in a narrow aisle only one turns back."""
-MAX_DETOURS, REMEMBERED_DETOURS = 12, 3
+MAX_DETOURS = 12
 NEAR_RADII = 8
 """A detour avoids what the lidar sees within this many of the robot's radii."""
 
@@ -38,12 +39,12 @@ class Navigator:
         self.goal, self._within_m = 0j, 0.0
         self.route: Route | None = None
         self._searching: Route | None = None
-        self._obstacles: deque[Points] = deque(maxlen=REMEMBERED_DETOURS)
+        self._obstacles = NO_POINTS
         self._detours, self._planned_s, self._patience_s = 0, 0.0, 0.0
 
     def begin(self, goal: complex, within_m: float) -> None:
         self.goal, self._within_m, self._detours = goal, within_m, 0
-        self._obstacles.clear()
+        self._obstacles = NO_POINTS
         self.route, self._searching = None, self.planner.route(goal, within_m)
 
     def search(self, here: complex, clock_s: float) -> bool:
@@ -60,19 +61,27 @@ class Navigator:
             return self.route.waypoint(here, lookahead_m)
         return None
 
-    def detour_if_stalled(
+    def replan(
         self, here: complex, progressed_s: float, clock_s: float, seen: Callable[[], Points]
     ) -> None:
-        """`seen` gives the lidar's returns."""
+        """Begin a detour if the robot is stalled, and end it once the way is seen to be clear.
+
+        `seen` gives the lidar's returns.
+        """
         stalled = clock_s - max(progressed_s, self._planned_s) > self._patience_s
-        if self._searching or self._detours >= MAX_DETOURS or not stalled:
+        stalled &= self._detours < MAX_DETOURS
+        if self._searching or not (stalled or len(self._obstacles)):
             return
         planner, points = self.planner, seen()
-        unmapped = np.isfinite(planner.costs[planner.cells_at(points)])
-        near = np.abs(points - here) < NEAR_RADII * planner.radius_m
-        self._obstacles.append(points[unmapped & near])
-        self._detours += 1
-        self._searching = planner.route(self.goal, self._within_m, np.concatenate(self._obstacles))
+        kept = self._obstacles[~_seen_past(self._obstacles - here, points - here, planner.radius_m)]
+        if stalled:
+            unmapped = np.isfinite(planner.costs[planner.cells_at(points)])
+            near = np.abs(points - here) < NEAR_RADII * planner.radius_m
+            cells = np.unique(planner.cells_at(np.append(kept, points[unmapped & near])))
+            kept, self._detours = planner.points_of(cells), self._detours + 1
+        elif 2 * len(kept) > len(self._obstacles):
+            return
+        self._obstacles, self._searching = kept, planner.route(self.goal, self._within_m, kept)
 
     def nearest_dropoffs(self, work: WorkSettings) -> dict[str, str]:
         """For each station. Raises UserError for a place that the robot cannot get to."""
@@ -96,6 +105,16 @@ class Navigator:
         names = {places[name]: name for name in work.dropoffs}
         to_any = planner.route(list(names), work.within_m)
         return {name: names[to_any.path(places[name])[-1]] for name in work.stations}
+
+
+def _seen_past(obstacles: Points, returns: Points, radius_m: float) -> NDArray[np.bool_]:
+    """Which of them are near, with nothing on or before them. Both are relative to the robot."""
+    away_m = np.abs(obstacles) + 1e-9
+    along = returns * (obstacles.conjugate() / away_m)[:, None]
+    before = (along.real > 0) & (along.real < (away_m + radius_m)[:, None])
+    hidden = (before & (np.abs(along.imag) < radius_m / 2)).any(axis=1)
+    gone: NDArray[np.bool_] = ~hidden & (away_m < 2 * NEAR_RADII * radius_m) & bool(len(returns))
+    return gone
 
 
 def _tell(work: WorkSettings, name: str) -> str:
