@@ -44,6 +44,7 @@ _EXTRAS = {
     "plots": ("matplotlib", "jinja2"),
     "bags": ("rosbags", "zstandard"),
     "physics": ("mujoco",),
+    "navigation": ("numba",),
     "pettingzoo": ("pettingzoo", "gymnasium"),
 }
 

@@ -2,11 +2,14 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from itertools import islice, repeat
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
+
+import numpy as np
+from pydantic import Field, model_serializer
 
 from icl_robot.errors import UserError
 from icl_robot.evaluation.lineup import CEILING, Lineup
@@ -24,6 +27,12 @@ Lines = list[dict[str, object]]
 class LineupScore(Score):
     agents: tuple[Score, ...] = ()
     """Of each agent's own reward."""
+    metrics: dict[str, float | None] = Field({}, exclude=True)
+    """The game's own, such as a success rate. None for a mean of nothing."""
+
+    @model_serializer(mode="wrap")
+    def _with_metrics(self, dump: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
+        return dump(self) | self.metrics
 
 
 def count_episodes(lineup: Lineup, episodes: int | None, boards: Path | None) -> int:
@@ -49,6 +58,7 @@ def score(
 ) -> LineupScore:
     tally = RunningScore()
     by_agent: defaultdict[int, RunningScore] = defaultdict(RunningScore)
+    sums: defaultdict[str, Any] = defaultdict(float)
     for game, first in _reset_batches(lineup, episodes, seed, boards):
         starts = game.describe_boards() if trace and isinstance(game, HasBoardFiles) else None
         if isinstance(game, HasCeiling) and lineup.names == [CEILING]:
@@ -58,10 +68,16 @@ def score(
             rewards = game.rewards().mean(axis=1)
             for agent, own in enumerate(game.rewards().T):
                 by_agent[agent].add(own)
+            for name, total_and_count in game.metrics().items():
+                sums[name] += np.array(total_and_count)
         tally.add(rewards)
         if trace:
             _write_trace(trace, starts, _moves(batch) if batch else None, rewards.tolist())
-    return LineupScore(**dict(tally.score()), agents=[each.score() for each in by_agent.values()])
+    return LineupScore(
+        **dict(tally.score()),
+        agents=[each.score() for each in by_agent.values()],
+        metrics={name: total / count if count else None for name, (total, count) in sums.items()},
+    )
 
 
 def _reset_batches(

@@ -16,11 +16,14 @@ from icl_robot.games.actions import NO_ACTION as NO_ACTION
 from icl_robot.games.actions import ActionValue, JointActions
 from icl_robot.games.picture import Picture
 from icl_robot.games.role import Role
+from icl_robot.sensing.description import Description
 from icl_robot.settings.base import Settings
 from icl_robot.settings.choice import Choice
 
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+Metrics = dict[str, tuple[float, float]]
+"""Means by name, each as its total and its count, so that those of batches add up."""
 
 
 class Game(ABC):
@@ -51,6 +54,8 @@ class Game(ABC):
     """False where each board is a separate environment object, which can `restart` by itself."""
     outcome_is_return: bool = False
     """Whether the outcome field is only the `reward_class` of the agent's return."""
+    sensors: Description | None = None
+    """If the agents are robots that read their sensors. Their policy then runs with no floor."""
 
     def __init__(self, options: Any, boards: int = 1):
         self.options = options
@@ -97,6 +102,14 @@ class Game(ABC):
         A learner then bootstraps from the value of the last observation.
         """
         return np.zeros((self.boards, self.agents), bool)
+
+    def terminated(self) -> Bools:
+        """(boards, agents): whose own return is final, although others on the board play on."""
+        return np.zeros((self.boards, self.agents), bool)
+
+    def metrics(self) -> Metrics:
+        """Figures beside the reward, such as a success rate, for episodes that have just ended."""
+        return {}
 
     def restart(self, boards: Ints, rng: np.random.Generator) -> None:
         """Start a new episode on these boards alone. Only a game that is not `batched` does."""

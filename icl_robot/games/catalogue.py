@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _BUILT_IN = {
     "coin": "icl_robot.games.coin.game:CoinGame",
     "juiced": "icl_robot.games.juiced.game:JuicedGame",
+    "navigation": "icl_robot.games.navigation.game:NavigationGame",
     "warehouse": "icl_robot.games.warehouse.game:WarehouseGame",
 }
 DEFAULT_GAME = "coin"
@@ -67,7 +68,7 @@ def make_built_in_game(choice: Choice, boards: int = 1) -> Game:
 
 
 def parallel_env(name: str, render_mode: str | None = None, **options: Any) -> "GameEnv":
-    """`coin`, `juiced` or `warehouse` as a PettingZoo environment, with the options of a config."""
+    """A built-in game such as `coin` as a PettingZoo environment, with the options of a config."""
     from icl_robot.games.zoo.env import GameEnv
 
     return GameEnv(make_game(Choice(name=name, **options)), render_mode)

@@ -13,7 +13,8 @@ from pydantic import Field, PositiveInt, model_validator
 
 from icl_robot.errors import UserError, suggest
 from icl_robot.games.actions import ActionSpace, ActionValue, Box, Discrete, MultiDiscrete
-from icl_robot.settings.base import Settings
+from icl_robot.sensing.description import Description, Published
+from icl_robot.settings.base import Settings, parse
 
 MAX_OBSERVATION_SIZE = 100_000
 
@@ -143,3 +144,32 @@ class Role(Settings):
         """Where a field of one number lies in an observation."""
         start: int = self.span(name).start
         return start
+
+
+def role_of(description: Description) -> Role:
+    """Of a robot that reads its sensors: the terms as fields, the targets or choices as actions."""
+    fields: list[dict[str, Any]] = []
+    for slot in description.slots:
+        shape = (slot.history, slot.size) if slot.history > 1 else (slot.size,) * (slot.size > 1)
+        fields.append({"name": slot.name, "shape": shape})
+    if description.counts_frames:
+        fields.append({"name": "frames"})
+    actions: dict[str, Any]
+    if choices := description.choices:
+        names = [
+            " ".join(f"{axis}={value:g}" for axis, value in each.items()) or "stand"
+            for each in choices.choices
+        ]
+        actions = {"actions": names, "mask_field": choices.mask and description.slots[-1].name}
+    elif targets := description.targets:
+        bounds = [each.clip or (None, None) for each in targets]
+        actions = {"actions": [each.target for each in targets], "action_bounds": bounds}
+    else:
+        first = next(each for each in description.outputs.values() if isinstance(each, Published))
+        bounds = [first.clip or (None, None)] * first.size
+        actions = {"actions": numbered(first.publish, first.size), "action_bounds": bounds}
+    return parse(Role, {"name": "robot", "fields": fields, **actions}, "the description")
+
+
+def numbered(name: str, size: int) -> list[str]:
+    return [f"{name}[{at}]" for at in range(size)]

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from icl_robot.errors import UserError
-from icl_robot.games.role import Role
+from icl_robot.games.role import numbered, role_of
 from icl_robot.policy.adapter import OPEN, Adapter
 from icl_robot.policy.file import Policy
 from icl_robot.policy.foreign import ForeignModel, Unfed
@@ -54,31 +53,6 @@ def wrap_for_sensors(model: ForeignModel, description: Description, out: Path) -
     except Unfed as unfed:
         constant = f"{unfed.name}: [{{source: constant, value: {[1] * unfed.size}}}]"
         raise unfed.advised(constant, "list its terms under `inputs`") from None
-
-
-def role_of(description: Description) -> Role:
-    """The terms as fields, and the targets or the choices as actions."""
-    fields: list[dict[str, Any]] = []
-    for slot in description.slots:
-        shape = (slot.history, slot.size) if slot.history > 1 else (slot.size,) * (slot.size > 1)
-        fields.append({"name": slot.name, "shape": shape})
-    if description.counts_frames:
-        fields.append({"name": "frames"})
-    actions: dict[str, Any]
-    if choices := description.choices:
-        names = [
-            " ".join(f"{axis}={value:g}" for axis, value in each.items()) or "stand"
-            for each in choices.choices
-        ]
-        actions = {"actions": names, "mask_field": choices.mask and description.slots[-1].name}
-    elif targets := description.targets:
-        bounds = [each.clip or (None, None) for each in targets]
-        actions = {"actions": [each.target for each in targets], "action_bounds": bounds}
-    else:
-        first = next(each for each in description.outputs.values() if isinstance(each, Published))
-        bounds = [first.clip or (None, None)] * first.size
-        actions = {"actions": _numbered(first.publish, first.size), "action_bounds": bounds}
-    return parse(Role, {"name": "robot", "fields": fields, **actions}, "the description")
 
 
 def _with_sizes(
@@ -188,7 +162,7 @@ def _outputs(
     for name, output in description.outputs.items():
         tensor = tensors[name]
         size = len(output.choices) if isinstance(output, Choices) else output.size
-        labels[MODEL_OUTPUT] += _numbered(name, size)
+        labels[MODEL_OUTPUT] += numbered(name, size)
         if isinstance(output, Choices):
             if adapter.model.example(tensor).size < size:
                 own.append(adapter.scores_of_indices(tensor, [size]))
@@ -199,7 +173,7 @@ def _outputs(
         own.append(adapter.rows(tensor, size))
         if isinstance(output, Published):
             values[output.publish] = _scaled(adapter, own[-1], [(output, size, name)])
-            labels[output.publish] = _numbered(output.publish, size)
+            labels[output.publish] = numbered(output.publish, size)
         elif used := [at for at, each in enumerate(output.targets) if each.target != "none"]:
             parts = [(output.targets[at], 1, output.targets[at].target) for at in used]
             value = adapter.columns(used, own[-1]) if len(used) < size else own[-1]
@@ -207,10 +181,6 @@ def _outputs(
     values["scores"] = adapter.joined(driving or [next(iter(values.values()))])
     values[MODEL_OUTPUT] = adapter.joined(own)
     return values, labels
-
-
-def _numbered(name: str, size: int) -> list[str]:
-    return [f"{name}[{at}]" for at in range(size)]
 
 
 def _examples(description: Description) -> NDArray[np.float64]:

@@ -13,7 +13,7 @@ from torch.optim.adam import adam
 from icl_robot.estimator import Floats, Table
 from icl_robot.games.base import Game
 from icl_robot.games.catalogue import make_game
-from icl_robot.policy.metadata import Metadata
+from icl_robot.policy.metadata import MODEL_OUTPUT, Metadata
 from icl_robot.settings.training import TrainingConfig
 from icl_robot.training.catalogue import look_up
 from icl_robot.training.distributions import masked
@@ -49,6 +49,7 @@ class Model:
         self.normalisers = [each for network in self.networks for each in network.normalisers()]
         every = (each for network in self.networks for each in network.parameters())
         self._parameters = [each for each in every if each.requires_grad]
+        self.shapes = [each.shape for each in self._parameters]
         self.use(nn.utils.parameters_to_vector(self._parameters).detach())
 
     def use(self, weights: Tensor) -> None:
@@ -101,6 +102,9 @@ class Worker:
         figures: Row = {"steps": played.steps}
         if played.rewards:
             figures["reward"] = float(np.mean(played.rewards))
+            if self.game.batched:
+                metrics = self.game.metrics().items()
+                figures |= {name: float(total / count) for name, (total, count) in metrics if count}
             if isinstance(network := self.model.networks[0], OpponentModel):
                 figures |= network.metrics(self.game)
         pairs = zip(self.model.networks, played.segments, strict=True)
@@ -140,16 +144,18 @@ def clip(gradient: Tensor, norm: float) -> Tensor:
 
 
 class _Deployed(nn.Module):
-    def __init__(self, network: ActorCritic):
+    def __init__(self, network: ActorCritic, reads_sensors: bool):
         super().__init__()
-        self.network = network
+        self.network, self.reads_sensors = network, reads_sensors
 
     def forward(
         self, observation: Tensor, state: Tensor, goal: Tensor, agent: Tensor | None = None
-    ) -> tuple[Tensor, Tensor]:
+    ) -> tuple[Tensor, ...]:
         network, field = self.network, self.network.role.mask_field
         seen = observation if agent is None else torch.cat([observation, agent[:, None].float()], 1)
         scores, state = network.act(network.features(seen, goal)[None], state)
+        if self.reads_sensors:  # the agent records the model's own output beside its command
+            return scores[0], state, scores[0, :, : len(network.role.actions)] + 0
         return masked(scores[0], network.field(observation, field) if field else None), state
 
 
@@ -167,6 +173,7 @@ class OnPolicyLearner(BaseLearner):
         self._on_device = config
         with closing(make_game(config.game)) as game:
             self.model, self._game = Model(config, game, device), game.choice
+            self._sensors = game.sensors
         self.torch_only = self.model.networks[0].torch_only
         weights = self.model.weights
         self.shared = {
@@ -234,10 +241,12 @@ class OnPolicyLearner(BaseLearner):
             Deployable(
                 stem=f"policy_{agents[0]}" if agents[0] else "policy",
                 agents=agents,
-                module=_Deployed(network),
+                module=_Deployed(network, bool(self._sensors)),
                 metadata=Metadata(
                     game=self._game,
                     role=network.role,
+                    sensors=self._sensors,
+                    extras={MODEL_OUTPUT: network.role.actions} if self._sensors else {},
                     choose="argmax" if config.choose == "argmax" else "sample",
                     agent_count=network.agent_count,
                     state_size=network.state_size,

@@ -49,6 +49,7 @@ class Reward:
         kind = InternalOptions if self.internal else Options
         self.options = options = parse(kind, choice.options, f"reward {choice.name}")
         self._of_team = getattr(options, "of", choice.name) == "team"
+        self.own = choice.name == "own"
         self.role = game.roles[agent]
         self.key = options.key or _KEYS[choice.name] or default_key(game, agent)
         outcome_keys(self.role, self.key, np.zeros((1, self.role.size)))  # refuses a bad key now

@@ -147,7 +147,10 @@ class _Actor:
 
     def end(self, over: Bools) -> None:
         """The episode on these boards is over."""
-        (columns,) = np.nonzero(over[self.boards] & (self.last != NONE))
+        self._finish(over[self.boards])
+
+    def _finish(self, ended: Bools) -> None:
+        (columns,) = np.nonzero(ended & (self.last != NONE))
         if not len(columns):
             return
         game, boards, agents = self.game, self.boards[columns], self.agents[columns]
@@ -166,6 +169,8 @@ class _Actor:
         """What has been played since the last, if anything."""
         if not self.records:
             return None
+        if self.reward.own:  # so that the moves before a collision learn of it in this update
+            self._finish(self.game.terminated()[self.boards, self.agents])
         moves = Moves(*(torch.cat(parts) for parts in zip(*self.records, strict=True)))
         earned, following = np.concatenate(self.earned), np.full(self.count, NONE)
         for earlier, later in self.links:

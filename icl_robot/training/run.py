@@ -43,6 +43,8 @@ def make_learner(config: TrainingConfig, device: str = "cpu") -> BaseLearner:
             "boards": config.boards or (256 if game.batched else 32),
             "score_episodes": config.score_episodes or (2000 if game.batched else 300),
         }
+        if game.sensors:  # a robot should not shake with exploration
+            spelled["choose"] = "argmax"
     learner: BaseLearner = rule.make(
         config.model_copy(update=spelled), rule.options, torch.device(device)
     )

@@ -40,7 +40,9 @@ def test_one_robot_is_stopped_by_name_and_one_that_is_silent_is_unknown(graph, w
     assert two["input_ages_s"]["pose"] < 1.5
 
     watchdogs["two"].suspend()
-    commands = [graph.command(verb, "two") for verb in ("status", "stop", "arm", "reset")]
+    commands = [
+        graph.command(order_type, "two") for order_type in ("status", "stop", "arm", "reset")
+    ]
     assert [graph.exit_status(each) for each in commands] == [1] * 4
     assert "unknown" in commands[0].out()
 

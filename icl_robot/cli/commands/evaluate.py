@@ -64,7 +64,9 @@ def command(
         overall = score(lineup, total, seed, conditions, boards, file)
     result: dict[str, Any] = overall.model_dump() | {"players": lineup.names} | dict(conditions)
     lines = [f"{overall}."]
-    if len({each.mean_reward for each in overall.agents}) > 1:
+    lines += [f"  {name}: {v:.4g}" for name, v in overall.metrics.items() if v is not None]
+    alike = overall.metrics and len(players) == 1
+    if len({each.mean_reward for each in overall.agents}) > 1 and not alike:
         lines += [
             f"  agent {agent}: {each.mean_reward:.2f} ± {each.ci95:.2f}  {name}"
             for agent, (name, each) in enumerate(zip(lineup.names, overall.agents, strict=True))

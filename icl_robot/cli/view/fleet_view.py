@@ -163,8 +163,8 @@ class FleetView:
         state = self.tallies[name].state
         if not state or now - self._heard_s[name] > SILENT_S:
             return "silent"
-        verb = _VERBS[state.stage] if state.job or state.stage == "unloading" else "to"
-        return "idle" if state.idle else f"{verb} {state.place[:12]}"
+        order_type = _VERBS[state.stage] if state.job or state.stage == "unloading" else "to"
+        return "idle" if state.idle else f"{order_type} {state.place[:12]}"
 
     def _best(self, tally: WorkTally) -> str:
         ranked = sorted(tally.estimates().items(), key=lambda item: -item[1][0])

@@ -91,8 +91,8 @@ class Summary:
     def _note_closures(self, episode: Episode, closed: set[int], x: int) -> None:
         noun = "dock" if episode.floor and episode.floor.game.name == "warehouse" else "goal"
         changes = [
-            f"{noun}{'s' * (len(goals) > 1)} {', '.join(map(str, sorted(goals)[:12]))} {verb}"
-            for goals, verb in (
+            f"{noun}{'s' * (len(goals) > 1)} {', '.join(map(str, sorted(goals)[:12]))} {order_type}"
+            for goals, order_type in (
                 (closed - self._closed, "closed"),
                 (self._closed - closed, "opened"),
             )

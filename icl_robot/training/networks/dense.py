@@ -47,13 +47,15 @@ class Network(ActorCritic):
         super().__init__(role := game.roles[agent])
         self.options = options
         team = [index for index, each in enumerate(game.roles) if each.layout == role.layout]
-        self.agent_count = game.agents if options.agent_id and len(team) > 1 else 0
+        told_apart = options.agent_id and len(team) > 1 and not game.sensors
+        self.agent_count = game.agents if told_apart else 0
         per_agent = len(team) <= SMALL_TEAM if options.per_agent is None else options.per_agent
-        first = role.size + len(role.goals)
+        bounds = self.encoded_bounds()
+        first = bounds.shape[1] + len(role.goals)
         self.id_inputs = [first + each for each in team] if per_agent and self.agent_count else []
         """With layers for each agent, the input that is 1 for each."""
-        self.inputs = role.size + len(role.goals) + self.agent_count
-        self.observed = Normaliser(role.bounds)
+        self.inputs = first + self.agent_count
+        self.observed = Normaliser(bounds)
         if game.outcome_field:
             self.observed.ignore(role.span(game.outcome_field))  # a label, whose size means nothing
         self.returns = Normaliser(np.array([[-1.0], [1.0]]), RETURNS_FORGETTING)
@@ -73,6 +75,13 @@ class Network(ActorCritic):
         if options.normalise:
             for each in self._value_head():
                 nn.init.zeros_(each)  # so that until the first reward no move seems better
+
+    def encode(self, observations: Tensor) -> Tensor:
+        """What the normaliser takes. A network for one kind of observation overrides both."""
+        return observations
+
+    def encoded_bounds(self) -> Floats:
+        return self.role.bounds
 
     def make_body(self) -> tuple[nn.Module, int]:
         """The actor's layers, and the width of their output."""
@@ -129,7 +138,7 @@ class Network(ActorCritic):
 
     def features(self, observations: Tensor, goals: Tensor) -> Tensor:
         size, seen = self.role.size, observations.float()
-        parts = [self.observed(seen[:, :size])]
+        parts = [self.observed(self.encode(seen[:, :size]))]
         if self.role.goals:
             parts.append(one_hot(goals, len(self.role.goals)).float())
         if self.agent_count:

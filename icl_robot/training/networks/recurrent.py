@@ -14,17 +14,28 @@ class Options(dense.Options):
 class Network(dense.Network):
     def make_body(self) -> tuple[nn.Module, int]:
         self.state_size = width = self.options.width
-        self.from_state = nn.Linear(width, 3 * width)
-        with torch.no_grad():
-            self.from_state.bias[width : 2 * width] = 2  # start by keeping most of the state
+        self.gru = Gru(width)
         return nn.Sequential(self.layers(self.inputs), nn.Linear(width, 3 * width)), width
 
     def run_body(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        """Spelled out, so that all times' inputs take one product and the graph has no loop."""
-        sizes, outputs = [2 * self.state_size, self.state_size], []
-        for now in super().run_body(inputs, state)[0].unbind():
+        return self.gru.run(super().run_body(inputs, state)[0], state)
+
+
+class Gru(nn.Linear):
+    """The weights on the state. Spelled out, so that all times' inputs take one product, which is
+    the caller's, and the graph has no loop."""
+
+    def __init__(self, size: int):
+        super().__init__(size, 3 * size)
+        with torch.no_grad():
+            self.bias[size : 2 * size] = 2  # start by keeping most of the state
+
+    def run(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        """(time, n, 3 * size) and (n, size) -> the state after each time, and the last."""
+        sizes, outputs = [2 * self.in_features, self.in_features], []
+        for now in inputs.unbind():
             gates, new = now.split(sizes, 1)
-            old_gates, old = self.from_state(state).split(sizes, 1)
+            old_gates, old = self(state).split(sizes, 1)
             reset, keep = (gates + old_gates).sigmoid().chunk(2, 1)
             candidate = (new + reset * old).tanh()
             state = candidate + keep * (state - candidate)

@@ -4,7 +4,7 @@ Each update plays a segment, estimates its advantages, and descends the clipped 
 shuffled minibatches of it. Workers take each gradient together, so one seed gives one policy.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from torch import Tensor
 from icl_robot.settings.base import Settings
 from icl_robot.training.distributions import masked
 from icl_robot.training.metrics import Row, merged
+from icl_robot.training.muon import muon_step
 from icl_robot.training.network import ActorCritic
 from icl_robot.training.on_policy import OnPolicyLearner, Worker, adam_step, clip
 from icl_robot.training.rollout import NONE, Segment
@@ -26,6 +27,8 @@ LEAST_VARIANCE_SHARE = 0.25
 class Options(Settings):
     learning_rate: float = Field(4e-3, gt=0)
     """It falls in a straight line to 0 over the run, and so does the entropy bonus."""
+    optimizer: Literal["adam", "muon"] = "adam"
+    """Muon learns from fewer steps in large batches, but each of its updates takes longer."""
     entropy: float = Field(0.02, ge=0)
     discount: float = Field(0.95, gt=0, le=1)
     """Gamma."""
@@ -176,7 +179,9 @@ class Learner(OnPolicyLearner):
         figures = []
         for minibatch in list(range(options.minibatches)) * options.epochs:
             figures += self.call("gradient", minibatch, options.entropy * left)
-            adam_step(
-                self.shared, clip(self.shared["gradients"].mean(0), MAX_GRAD_NORM), learning_rate
-            )
+            gradient = clip(self.shared["gradients"].mean(0), MAX_GRAD_NORM)
+            if options.optimizer == "muon":
+                muon_step(self.shared, gradient, learning_rate, self.model.shapes)
+            else:
+                adam_step(self.shared, gradient, learning_rate)
         return played | merged(figures) | {"learning_rate": learning_rate}
