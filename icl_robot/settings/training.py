@@ -25,7 +25,7 @@ class TrainingConfig(Settings):
     workers: int = Field(1, ge=1, le=64)
     """Processes, each on one core."""
     boards: int | None = Field(None, ge=1, le=65_536)
-    """Episodes that each worker plays at once: by default 256, or 32 of an imported environment."""
+    """Parallel environments in each worker: by default 256, or 32 of an imported environment."""
     speed_ratio: float = Field(1.0, ge=1, le=100)
     """Each episode draws the agents' speeds at random, up to this many times apart."""
     together: bool = False

@@ -18,7 +18,7 @@ class TrainingError(RunError):
 
 @dataclass
 class Deployable:
-    """One policy file to be."""
+    """What export turns into one policy file."""
 
     stem: str
     agents: list[int]
@@ -49,8 +49,8 @@ class BaseLearner(ABC):
 
     @abstractmethod
     def advance(self) -> dict[str, float]:
-        """Train for a moment, add to `steps`, and return figures: `loss`, and `reward` if an
-        episode ended.
+        """Make one update or a few, add to `steps`, and return metrics: `loss`, and `reward` if
+        an episode ended.
         """
 
     @abstractmethod

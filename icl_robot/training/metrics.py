@@ -1,4 +1,4 @@
-"""A run's figures over time: metrics.jsonl, and the same for TensorBoard."""
+"""A run's metrics over time: metrics.jsonl, and the same for TensorBoard."""
 
 import json
 import math
@@ -10,7 +10,7 @@ from icl_robot.settings.files import write_atomically
 
 Row = dict[str, float]
 _GROUPS = {"reward": "rollout", "evaluation_reward": "eval", "seconds": "time"}
-"""TensorBoard's groups, named as Stable-Baselines3 does. Any other figure is under `train`."""
+"""TensorBoard's groups, named as Stable-Baselines3 does. Any other metric is under `train`."""
 
 
 def merged(figures: list[Row]) -> Row:

@@ -1,4 +1,4 @@
-"""Runs that were stored in format 1 go on as they began."""
+"""Lets runs that were stored in format 1 resume with the defaults that they began with."""
 
 import math
 from contextlib import closing
@@ -18,6 +18,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "width": 128, "activation": "relu", "normalise": False, "agent_id": False,
         "per_agent": None, "critic": "shared",
     },
+    "routes": {"belief": False},
     "icl": {"of": "own"},
     "partner_aware_icl": {"of": "own"},
 }  # fmt: skip

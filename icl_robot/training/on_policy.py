@@ -1,4 +1,4 @@
-"""What PPO and A3C share: networks in shared memory, and workers who play with them."""
+"""What PPO and A3C share: networks in shared memory, and workers that collect rollouts."""
 
 from abc import abstractmethod
 from contextlib import closing
@@ -93,7 +93,7 @@ class Worker:
         return torch.from_numpy(array).to(self.device)
 
     def play(self, steps: int, length: int | None) -> tuple[list[tuple[ActorCritic, Segment]], Row]:
-        """The segment of each network whose agents moved, and figures on the play."""
+        """The segment of each network whose agents moved, and metrics of the rollout."""
         self.rng = np.random.default_rng([self.config.seed, self.index, steps])
         for reward in self.model.rewards:
             reward.recalibrate()
@@ -196,7 +196,7 @@ class OnPolicyLearner(BaseLearner):
 
     @abstractmethod
     def update(self) -> Row:
-        """Play and learn for a moment. The figures include the `steps` played."""
+        """Play and learn for a moment. The metrics include the `steps` played."""
 
     def advance(self) -> Row:
         if self.model.normalisers and not self.model.normalisers[0].fitted:

@@ -1,4 +1,4 @@
-"""What an agent learns from: the team's reward, its own, or ICL's internal one."""
+"""The reward that an agent is trained on: the team's mean, its own, or ICL's internal reward."""
 
 import math
 from typing import Literal
@@ -15,18 +15,18 @@ from icl_robot.settings.choice import Choice
 
 _KEYS = {"team": None, "own": None, "icl": None, "partner_aware_icl": "partner_aware_outcome"}
 FLOOR_SHARE = 0.25
-"""Under the default key, sigma's floor as a share of the largest mu above the baseline."""
+"""With the default key, the minimum of sigma as a share of the largest mu above the baseline."""
 
 
 class Options(Settings):
     key: str | None = None
-    """The observation field that keys the estimator. By default, the game's own choice."""
+    """The observation field that is the estimator's key. By default, the game's own choice."""
     paid: Literal["as_earned", "at_end"] = "as_earned"
-    """The internal reward is paid at the end regardless, in a game that pays only then."""
+    """In a game that pays only at the end, the internal reward always comes at the end."""
     forgetting: float = Field(1.0, gt=0, le=1)
-    """What a key's history still weighs after each visit, in training."""
+    """The factor by which a key's history is discounted at each visit, in training."""
     sigma_floor: float | None = Field(None, gt=0)
-    """The least sigma. By default, the game's reward scale."""
+    """The minimum of sigma. By default, the game's reward scale."""
 
 
 class InternalOptions(Options):
@@ -35,11 +35,12 @@ class InternalOptions(Options):
 
 
 class Reward:
-    """Pays the agents of one network. A move's reward is the rise in their pay until the next.
+    """The return that one network's agents are trained on, as it accumulates in an episode.
 
-    ICL's internal reward is known only when an episode ends, which is too late to learn a long
-    task from. So what is earned on the way is advanced in the internal reward's units, and the
-    last move settles the difference.
+    A move's reward is the rise in that return until the agent's next move. ICL's internal reward
+    is known only when an episode ends, which is too sparse for a long task. So the game's rewards,
+    scaled to the internal reward's units, serve as shaping, and the last move makes up the
+    difference. Undiscounted, an episode's rewards add up to the internal reward.
     """
 
     def __init__(self, choice: Choice, game: Game, agent: int):
@@ -65,17 +66,17 @@ class Reward:
         settings = self.robot_settings.model_copy(update={"forgetting": self.options.forgetting})
         self.estimator = Estimator(settings, table)
         self._rate = 1.0
-        """The pay that is advanced for a unit of the game's reward."""
+        """The shaping reward for a unit of the game's reward."""
         self.recalibrate()
 
     def recalibrate(self) -> None:
-        """Follow the estimator, between segments, so that one segment is paid in one unit."""
+        """Update the shaping's scale. This is done between segments, so each has one scale."""
         if not self.internal:
             return
         estimator, table = self.estimator, self.estimator.table()
         sigma = estimator.settings.sigma_floor
         if table.keys:
-            # Some keys fix the reward. With a low floor those few would outbid any better outcome.
+            # Some keys have no variance. With a low minimum they would beat any better outcome.
             largest = max(abs(mu - estimator.settings.baseline) for mu in table.means)
             if self._floor_follows and largest:
                 floor = {"sigma_floor": FLOOR_SHARE * largest}
@@ -91,11 +92,11 @@ class Reward:
         return rewards[boards, agents].astype(np.float64)
 
     def so_far(self, earned: Floats) -> Floats:
-        """The pay during an episode, for what has been `earned` in it."""
+        """The training return during an episode, for what has been `earned` in it."""
         return earned * (self._rate * self.as_earned)
 
     def final(self, game: Game, boards: Ints, agents: Ints, goals: Ints) -> Floats:
-        """(n,): the pay for episodes that have just ended. The estimator learns from them."""
+        """(n,): the training return of episodes that have just ended. Updates the estimator."""
         rewards = game.rewards()
         earned = self.earned(rewards, boards, agents)
         if not self.internal:
@@ -105,7 +106,7 @@ class Reward:
         else:
             keys = outcome_keys(self.role, self.key, game.observe_at(boards, agents), goals)
         self.estimator.update(keys, earned)
-        # Advances count from a reward of 0 and equation 9 from the baseline. Left in, that constant
-        # would be a prize for ending the episode.
+        # Shaping counts from 0, and equation 9 from the baseline. Left in, that constant
+        # would reward ending the episode early.
         offset = self.so_far(np.array(self.estimator.settings.baseline))
         return self.estimator.internal_reward(keys) + offset

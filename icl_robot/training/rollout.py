@@ -1,4 +1,8 @@
-"""Plays the boards with the networks being trained, a segment at a time."""
+"""Collects rollouts: segments of fixed length, played by the networks that are being trained.
+
+A move is one agent's action on one board. Agents need not move together or equally often, so a
+segment is a flat list of moves with links between them, and not a (time, agent) array.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,7 +30,7 @@ class Moves(NamedTuple):
     """A row for each move, in the order made."""
 
     features: Tensor
-    """Empty where the rollout kept the graph of the scores and values instead."""
+    """Empty where the scores and values carry gradients, so that no second pass is needed."""
     masks: Tensor
     """Empty for a role without a mask."""
     scores: Tensor
@@ -87,7 +91,7 @@ class _Actor:
     def __init__(
         self, network: ActorCritic, agents: list[int], reward: Reward, game: Game, stale: int
     ):
-        """The first `stale` boards are those on which its agents' views are out of date."""
+        """On the first `stale` boards, an agent acts on what it observed after its last move."""
         self.network, self.reward, self.game, self.stale = network, reward, game, stale
         self.group, self.device = np.array(agents), next(network.parameters()).device
         slots, self.boards = np.divmod(np.arange(len(agents) * game.boards), game.boards)
@@ -128,7 +132,7 @@ class _Actor:
         if self.views is not None:
             seen[boards < self.stale] = self.views[columns[boards < self.stale]]
         features = network.features(self._tensor(seen), self._tensor(self.goals[columns]))
-        scores, values = self._think(features, columns)
+        scores, values = self._forward(features, columns)
         mask = network.role.mask(seen)
         masks = self._tensor(seen[:, :0].copy() if mask is None else mask != 0)
         scores = masked(scores, None if mask is None else masks)
@@ -139,7 +143,7 @@ class _Actor:
         earned = self.reward.earned(self.game.rewards(), boards, agents)
         self._record(columns, Moves(kept, masks, scores, chosen, values), earned)
 
-    def look_again(self, acted: Bools) -> None:
+    def refresh_views(self, acted: Bools) -> None:
         if self.views is not None:
             (columns,) = np.nonzero(acted.T[self.group].ravel() & (self.boards < self.stale))
             if len(columns):
@@ -166,7 +170,7 @@ class _Actor:
         self.last[columns] = NONE
 
     def segment(self) -> Segment | None:
-        """What has been played since the last, if anything."""
+        """What has been played since the last call, if anything."""
         if not self.records:
             return None
         if self.reward.own:  # so that the moves before a collision learn of it in this update
@@ -204,7 +208,7 @@ class _Actor:
         self.earned.append(earned)
         self.last[columns], self.count = rows, self.count + len(columns)
 
-    def _think(self, features: Tensor, columns: Ints) -> tuple[Tensor, Tensor]:
+    def _forward(self, features: Tensor, columns: Ints) -> tuple[Tensor, Tensor]:
         """Run the network, and advance the recurrent state of those who move."""
         if not self.network.state_size:
             scores, values, _ = self.network(features[None], self.state[: len(columns)])
@@ -231,7 +235,7 @@ class Played(NamedTuple):
     """For each network."""
     steps: int
     rewards: list[float]
-    """Of each episode that ended: the mean over its agents."""
+    """The return of each episode that ended, as the mean over its agents."""
 
 
 class Rollout:
@@ -256,9 +260,9 @@ class Rollout:
     def play(self, length: int | None, rng: np.random.Generator) -> Played:
         """About `length` moves by each agent on each board; with None, one whole episode on each.
 
-        The boards of a batched game start together, so there a segment ends early with its
-        episodes, unless that leaves only a scrap. Where gradients are enabled the scores and
-        values carry them, which saves a second pass.
+        The boards of a batched game start together, so there a segment also ends with the
+        episodes, unless it began mid-episode and is under half its length. Where gradients are
+        enabled the scores and values carry them, which saves a second forward pass.
         """
         game, rewards, moves = self.game, [], 0
         enough = np.inf if length is None else length * game.boards * game.agents
@@ -306,7 +310,7 @@ class Rollout:
                 model.on_actions(game, actions.array)
         game.step(actions.array)
         for actor in self._actors:
-            actor.look_again(acting)
+            actor.refresh_views(acting)
         return int(np.count_nonzero(acting))
 
     def _end(self, over: Bools) -> list[float]:

@@ -1,4 +1,4 @@
-"""Scores a learner's networks as they stand, in torch, with no policy file."""
+"""Evaluation during training: scores the current networks in torch, with no policy file."""
 
 from functools import partial
 
@@ -15,7 +15,7 @@ from icl_robot.runtime.running_score import RunningScore
 from icl_robot.training.learner import BaseLearner, Deployable
 
 SEED = 2**32 - 2
-"""Not `evaluate`'s default or export's: what is chosen on these episodes looks too good there."""
+"""Differs from the seeds of `evaluate` and export, so that selecting on it biases no score."""
 
 
 class TorchPlayer(Player):
@@ -47,7 +47,7 @@ def ways_to_choose(learner: BaseLearner) -> list[Choose]:
 
 
 def validate(learner: BaseLearner, episodes: int) -> tuple[float, Choose]:
-    """The mean reward under the best way to choose that the config allows, and that way."""
+    """The mean return by sampling or by argmax, whichever allowed way is better, and that way."""
     policies = {agent: each for each in learner.deployables() for agent in each.agents}
     tallies = {choose: RunningScore() for choose in ways_to_choose(learner)}
     for game, first in batches(partial(make_game, learner.config.game), episodes):

@@ -1,4 +1,4 @@
-"""Runs one object in each of several processes, this one included."""
+"""A pool of training processes, this one included, each of which holds one worker object."""
 
 import contextlib
 import ctypes

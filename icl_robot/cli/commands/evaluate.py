@@ -17,13 +17,15 @@ from icl_robot.errors import UserError
 @click.option(
     "--boards", type=Path, metavar="FILE", help="Coin Game boards, one JSON object a line."
 )
-@output_option("--trace", help="Write each episode's moves as a line.")
-@click.option("--speed-ratio", type=float, metavar="R", help="Agent 0's speed over agent 1's.")
+@output_option("--trace", help="Write each episode's actions as a line of JSON.")
+@click.option(
+    "--speed-ratio", type=float, metavar="R", help="Agent 0 moves R times as often as the others."
+)
 @click.option("--delay", type=int, metavar="N", help="Observations are N moves old.")
 @click.option("--loss", type=float, metavar="P", help="The chance that an action is lost.")
-@click.option("--sweep", is_flag=True, help="A table over speed ratios, delays and losses.")
+@click.option("--sweep", is_flag=True, help="Score a range of speed ratios, delays and losses.")
 @output_option("--plot", ".png", ".svg", ".pdf", help="Sweep, and draw it as PNG, SVG or PDF.")
-@click.option("--cross-play", is_flag=True, help="A table of every pair of the policies.")
+@click.option("--cross-play", is_flag=True, help="Score every pair of the policies together.")
 @json_option
 def command(
     players: tuple[str, ...],

@@ -20,10 +20,10 @@ def command() -> None:
 @click.option("--steps", type=count, default="20e6", show_default=True, metavar="N")
 @click.option(
     "--long-steps", type=count, default="200e6", show_default=True, metavar="N",
-    help="How far one ICL run goes on.",
+    help="The steps of one longer ICL run.",
 )  # fmt: skip
 @click.option("--som-minutes", type=click.FloatRange(0), default=60.0, show_default=True)
-@click.option("--workers", type=int, help="Instead of the paper's 16, which want as many cores.")
+@click.option("--workers", type=int, help="Training processes. The paper's 16 need as many cores.")
 @click.option("--no-training", is_flag=True, help="Only report on the runs that DIR holds.")
 @device_option
 @json_option
@@ -79,7 +79,7 @@ def figure6(
     "--level", type=click.Choice(["standin", "memory"]), default="standin", show_default=True
 )
 @click.option("--seeds", type=count, default=1, show_default=True, metavar="N")
-@click.option("--steps", type=count, metavar="N", help="Instead of the configs'.")
+@click.option("--steps", type=count, metavar="N", help="Override the configs' steps.")
 @json_option
 def figure3(out: Path, level: str, seeds: int, steps: int | None, as_json: bool) -> None:
     """Q-PICo and its ablation on Juiced (Lim et al. 2020). It resumes where it stopped."""

@@ -18,15 +18,15 @@ Report = tuple[dict[str, Any], list[str]]
 @click.option("--out", type=Path, required=True, metavar="DIR", help="The folder for the run.")
 @click.option(
     "--set", "assignments", multiple=True, metavar="KEY=VALUE",
-    help="Instead of the config's, such as rule.learning_rate=1e-3. It may be repeated.",
+    help="Override a setting, such as rule.learning_rate=1e-3. May be repeated.",
 )  # fmt: skip
-@click.option("--seed", type=int, help="Instead of the config's.")
-@click.option("--steps", type=count, metavar="N", help="Instead of the config's, such as 2e6.")
-@click.option("--workers", type=int, help="Instead of the config's.")
+@click.option("--seed", type=int, metavar="N", help="Override the config's seed.")
+@click.option("--steps", type=count, metavar="N", help="Environment steps to train, such as 2e6.")
+@click.option("--workers", type=int, metavar="N", help="Training processes, each on one core.")
 @click.option(
-    "--seeds", type=count, metavar="N", help="Train N seeds in DIR/seed_*, and plot them."
+    "--seeds", type=count, metavar="N", help="Train N seeds in DIR/seed_*, and plot their curves."
 )
-@click.option("--start-from", type=Path, metavar="RUN", help="Begin with that run's weights.")
+@click.option("--start-from", type=Path, metavar="RUN", help="Start from that run's weights.")
 @device_option
 @json_option
 def command(

@@ -123,11 +123,11 @@ class ZooGame(Game):
         for board, seed in zip(boards.tolist(), seeds, strict=True):
             self._steps[board] = 0
             observations, infos = self._environments[board].reset(seed=seed)
-            self._take_in(board, observations, {}, {}, {}, infos)
+            self._store(board, observations, {}, {}, {}, infos)
 
     def observe(self, agent: int) -> NDArray[Any]:
         if np.isnan(self._views[agent]).any():
-            raise UserError(f"The environment showed {self._names[agent]} a NaN. Mend it there.")
+            raise UserError(f"The environment showed {self._names[agent]} a NaN. Fix it there.")
         # Environments often step a little outside the bounds that they declare.
         view: NDArray[Any] = self._views[agent].clip(*self._bounds[agent])
         return view
@@ -156,7 +156,7 @@ class ZooGame(Game):
                     if (mask := self._masks[board][agent]) is not None:
                         action = self._allowed(agent, action, mask)
                     joint[name] = self._native[agent](action)
-            self._take_in(board, *self._environments[board].step(joint))
+            self._store(board, *self._environments[board].step(joint))
 
     def rewards(self) -> NDArray[np.float64]:
         return self._earned.copy()
@@ -204,7 +204,7 @@ class ZooGame(Game):
                 return index
         return mask.argmax()
 
-    def _take_in(
+    def _store(
         self,
         board: int,
         observations: ByAgent,
@@ -245,7 +245,7 @@ class ZooGame(Game):
         except (ValueError, IndexError, KeyError, TypeError) as error:
             raise UserError(
                 f"The environment showed {self._names[agent]} something that is not in its "
-                f"observation space {space} ({error}). Mend it there."
+                f"observation space {space} ({error}). Fix it there."
             ) from None
 
     def _mask(self, agent: int, observation: Any, info: Any) -> NDArray[np.bool_] | None:
@@ -259,7 +259,7 @@ class ZooGame(Game):
         if len(mask) != size:
             raise UserError(
                 f"The action mask of {self._names[agent]} has {len(mask)} flags for {size} "
-                "actions. Mend it in the environment."
+                "actions. Fix it in the environment."
             )
         flags: NDArray[np.bool_] = mask
         return flags

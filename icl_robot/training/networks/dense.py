@@ -1,4 +1,4 @@
-"""Dense layers on the normalised observation, for any game and any action space."""
+"""An MLP actor-critic on the normalised observation, for any game and any action space."""
 
 from itertools import pairwise
 from typing import Any, Literal
@@ -35,9 +35,9 @@ class Options(Settings):
     """Tell agents with the same role which of them each is."""
     per_agent: bool | None = None
     """Give each of them hidden layers of its own, in the one policy file. By default in a team of
-    up to SMALL_TEAM. Shared layers learn from more moves, but are slow to divide the labour."""
+    up to SMALL_TEAM. Shared layers learn from more data, but are slow to specialise."""
     critic: Literal["separate", "shared", "central"] = "separate"
-    """Layers of its own; the actor's; or its own, on every agent's observation (MAPPO)."""
+    """Its own MLP, the actor's layers, or its own MLP on all agents' observations (MAPPO)."""
 
 
 class Network(ActorCritic):
@@ -110,7 +110,7 @@ class Network(ActorCritic):
 
     def use_moments(self, moments: list[Floats], keep_values: bool = False) -> None:
         """With `keep_values` the critic's last layer makes up for the change of its scale: PopArt
-        (van Hasselt et al. 2016). Otherwise values would feed on the moments that they raise."""
+        (van Hasselt et al. 2016). Otherwise each new scale would change every prediction."""
         centre, gain = self.returns.centre.item(), self.returns.gain.item()
         super().use_moments(moments)
         if keep_values and moments:
@@ -187,7 +187,7 @@ class _PerAgent(nn.Module):
 
 
 class _Gaussian(nn.Module):
-    """Maps means around [-1, 1] to the bounds, and adds deviations that no input changes."""
+    """Maps means around [-1, 1] to the bounds, and adds state-independent log deviations."""
 
     centre: Tensor
     radius: Tensor

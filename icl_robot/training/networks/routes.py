@@ -1,4 +1,4 @@
-"""Shows the network where its moves can still lead. A departure from Uwano (2023).
+"""A Coin Game network with a route search built in. A departure from Uwano (2023).
 
 For each guess at the partner's colour and each action, a fixed part of the graph counts the routes
 that end with i coins of my colour and j of the guessed one: mine alone, my partner's alone, and
@@ -29,11 +29,13 @@ FAR = 40
 """Beyond any route. Six legs of this length still fit in a byte."""
 CHUNK = 128
 """Observations planned at once in training, so that the tables stay in the processor's cache."""
-ACTION_FEATURES, GUESS_FEATURES = 64, 96
 
 
 class Options(Settings):
     width: int = Field(64, ge=1, le=1024)
+    belief: bool = True
+    """Weigh the two guesses by a learned probability, and add the inputs that it needs: for which
+    colours the partner's moves so far, and each of my actions, lie on a shortest route."""
 
 
 class _Lengths(nn.Module):
@@ -91,6 +93,7 @@ class Network(CoinNetwork):
     by_size: Tensor
     by_union_size: Tensor
     steps: Tensor
+    sized: Tensor
 
     def __init__(self, game: Game, agent: int, options: Options):
         super().__init__(game)
@@ -122,17 +125,23 @@ class Network(CoinNetwork):
         for name, values in buffers.items():
             self.register_buffer(name, values.float(), persistent=False)
         width = options.width
-        self.guess = dense_layers(GUESS_FEATURES, width)
+        self.action_features, self.guess_features = (80, 144) if options.belief else (64, 96)
+        self.guess = dense_layers(self.guess_features, width)
         self.both = dense_layers(2 * width, 2 * width)
         self.context = nn.Linear(2 * width, width)
-        self.action = nn.Linear(ACTION_FEATURES, width, bias=False)
+        self.action = nn.Linear(self.action_features, width, bias=False)
         self.worth = dense_layers(width, width)
         self.heads = nn.Linear(width, 2)
         with torch.no_grad():
             self.heads.weight[0] *= 0.01
+        self.belief = nn.Linear(2 * width, 1) if options.belief else None
+        self.colour_lengths = _Lengths(coins)
+        # [k - 1]: the subsets of k coins of one colour, repeated to fill the row.
+        sized = [subset[size == k].repeat(6)[:6] for k in range(1, coins + 1)]
+        self.register_buffer("sized", torch.stack(sized), persistent=False)
 
     def features(self, observations: Tensor, goals: Tensor) -> Tensor:
-        """(n, guesses, 5 * ACTION_FEATURES + GUESS_FEATURES)"""
+        """(n, guesses, 5 * action_features + guess_features)"""
         if torch.compiler.is_exporting():
             return self._features(observations, torch.float32)  # old onnxruntimes lack byte sums
         parts = observations.float().split(CHUNK)
@@ -140,12 +149,16 @@ class Network(CoinNetwork):
 
     def forward(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         of_actions, of_guess = features.flatten(0, 1).split(
-            [5 * ACTION_FEATURES, GUESS_FEATURES], 2
+            [5 * self.action_features, self.guess_features], 2
         )
         guess = self.guess(of_guess)
-        context = self.context(self.both(torch.cat([guess, guess.roll(1, 1)], 2)))
+        both = self.both(torch.cat([guess, guess.roll(1, 1)], 2))
+        context = self.context(both)
         hidden = self.action(of_actions.unflatten(2, (5, -1))) + context[:, :, None]
         outputs = self.heads(self.worth(hidden.relu_())).float()
+        if self.belief:
+            evidence = self.belief(both).float()
+            outputs = outputs * (2 * (evidence - evidence.roll(1, 1)).sigmoid()[..., None])
         logits, values = (outputs[:, 0] + outputs[:, 1]).unflatten(0, features.shape[:2]).unbind(3)
         return logits, (values * logits.detach().softmax(2)).sum(2) * 4, state
 
@@ -199,10 +212,47 @@ class Network(CoinNetwork):
         body = torch.stack([(-0.5 * apart).exp(), (after == after[-1:]).float()]).repeat(1, 1, 2)
         of_actions = torch.cat([around, body]).permute(2, 1, 0).to(ways.dtype)
 
-        of_actions = _padded([ways[:, :5], ways[:, 5:10], of_actions], ACTION_FEATURES)
-        of_guess = _padded([ways[:, 9], ways[:, 10], of_guess.T.to(ways.dtype)], GUESS_FEATURES)
+        if self.belief:
+            starts = torch.cat([to_coins, came_from], 2)
+            mine_on, theirs_on = self._on_route(row, column, gone, starts, left, partner_left)
+            of_actions = torch.cat([of_actions, mine_on.permute(2, 1, 0).to(ways.dtype)], 2)
+            of_guess = torch.cat([of_guess, theirs_on])
+
+        of_actions = _padded([ways[:, :5], ways[:, 5:10], of_actions], self.action_features)
+        of_guess = _padded(
+            [ways[:, 9], ways[:, 10], of_guess.T.to(ways.dtype)], self.guess_features
+        )
         rows = torch.cat([of_actions.flatten(1), of_guess], 1)
         return torch.unflatten(rows, 0, (2, -1)).transpose(0, 1)
+
+    def _on_route(
+        self,
+        row: Tensor,
+        column: Tensor,
+        gone: Tensor,
+        to_coins: Tensor,
+        left: Tensor,
+        partner_left: Tensor,
+    ) -> tuple[Tensor, Tensor]:
+        """For each colour and each k: whether moves lie on a shortest route to k of its coins.
+
+        to_coins is (3, coins, 7, n), from my cell after each action, my partner's cell, and the
+        cell where it began. Returns (features, 5, 2 n) for my actions, and (features, 2 n) for my
+        partner's moves so far.
+        """
+        between = (row[:, None] - row[:, :, None]).abs() + gone[:, None]
+        between = between + (column[:, None] - column[:, :, None]).abs()
+        lengths = self.colour_lengths(
+            between.permute(1, 2, 0, 3).flatten(0, 1).flatten(1),
+            to_coins.permute(1, 2, 0, 3).flatten(2),
+        )
+        shortest = lengths.index_select(0, self.sized.flatten()).unflatten(0, self.sized.shape)
+        shortest = shortest.amin(1).unflatten(2, (3, -1)).permute(2, 0, 1, 3)
+        after, now, at_first = shortest.split([5, 1, 1], 2)
+        mine = (after < after[:, :, 4:]) & (after < left)
+        could, made = at_first <= self.rules.moves, self.rules.moves - partner_left
+        theirs = torch.cat([could, could & (now + made == at_first), now <= partner_left], 2)
+        return _guessed(mine.float()).flatten(0, 1), _guessed(theirs.float()).flatten(0, 2)
 
     def _route_counts(self, within: Tensor, held: Tensor) -> Tensor:
         """How many routes reach each pair of totals, squashed into [0, 1).

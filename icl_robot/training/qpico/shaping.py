@@ -1,4 +1,4 @@
-"""The rewards that the DQNs learn from: the customers' pay, with costs and early encouragement."""
+"""Reward shaping for the DQNs: the game's reward, action costs, and a bonus for progress."""
 
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ class ShapingWeights(NamedTuple):
     effort: float
     waste: float
     advance: float
-    """A factor on what is paid ahead for each stage of an order."""
+    """The weight of the potential-based bonus for each stage of an order."""
 
 
 class RewardShaping:

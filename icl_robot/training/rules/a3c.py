@@ -44,9 +44,8 @@ class _Worker(Worker):
             losses = []
             for network, segment in segments:
                 moves = segment.moves
-                advantages, returns, weight, _ = targets(
-                    network, segment, options.discount, 1
-                )  # 12 to 15
+                # Lines 12 to 15.
+                advantages, returns, weight, _ = targets(network, segment, options.discount, 1)
                 log_probs, entropy = network.distribution.log_prob_and_entropy(
                     moves.scores, moves.actions
                 )

@@ -1,7 +1,7 @@
 """Proximal policy optimisation (Schulman et al. 2017). A departure from Uwano (2023), who uses A3C.
 
-Each update plays a segment, estimates its advantages, and descends the clipped objective on
-shuffled minibatches of it. Workers take each gradient together, so one seed gives one policy.
+Each update collects a segment, estimates its advantages (GAE), and optimises the clipped objective
+on shuffled minibatches of it. Workers average each gradient, so one seed gives one policy.
 """
 
 from typing import Any, Literal, NamedTuple
@@ -21,12 +21,12 @@ from icl_robot.training.rollout import NONE, Segment
 
 MAX_GRAD_NORM = 1.0
 LEAST_VARIANCE_SHARE = 0.25
-"""Advantages are scaled as if they varied by at least this share of the recent returns."""
+"""Advantages are normalised as if their variance were at least this share of recent returns'."""
 
 
 class Options(Settings):
     learning_rate: float = Field(4e-3, gt=0)
-    """It falls in a straight line to 0 over the run, and so does the entropy bonus."""
+    """Annealed linearly to 0 over the run, as is the entropy bonus."""
     optimizer: Literal["adam", "muon"] = "adam"
     """Muon learns from fewer steps in large batches, but each of its updates takes longer."""
     entropy: float = Field(0.02, ge=0)
@@ -103,17 +103,15 @@ class _Worker(Worker):
         return figures | merged(explained)
 
     def _prepare(self, network: ActorCritic, segment: Segment) -> _Batch:
-        moves, aims = (
-            segment.moves,
-            targets(network, segment, self.options.discount, self.options.trace),
-        )
+        moves, options = segment.moves, self.options
+        estimates = targets(network, segment, options.discount, options.trace)
         log_probs, _ = network.distribution.log_prob_and_entropy(moves.scores, moves.actions)
         if network.state_size:
             sequences, states = segment.sequences()
         else:
             sequences = np.flatnonzero(segment.complete)[None]
             states = moves.values.new_zeros((sequences.shape[1], 0))
-        return _Batch(network, segment, aims, log_probs, self.tensor(sequences), states)
+        return _Batch(network, segment, estimates, log_probs, self.tensor(sequences), states)
 
     def gradient(self, minibatch: int, entropy_bonus: float) -> Row:
         """Leave the gradient of one minibatch in shared memory. The first starts an epoch."""
@@ -152,7 +150,8 @@ class _Worker(Worker):
         clipped = ratio.clamp(1 - epsilon, 1 + epsilon)
         policy_loss = -torch.min(ratio * advantages, clipped * advantages).mean()  # equation 7
         value_loss, entropy = (values - returns).square().mean(), entropies.mean()
-        loss = policy_loss + batch.targets.value_weight * value_loss - entropy_bonus * entropy  # 9
+        # Equation 9.
+        loss = policy_loss + batch.targets.value_weight * value_loss - entropy_bonus * entropy
 
         with torch.no_grad():
             figures = {
@@ -172,10 +171,8 @@ class Learner(OnPolicyLearner):
 
     def update(self) -> Row:
         options, left = self.options, 1 - self.progress
-        played, learning_rate = (
-            merged(self.call("collect", self.steps)),
-            options.learning_rate * left,
-        )
+        learning_rate = options.learning_rate * left
+        played = merged(self.call("collect", self.steps))
         figures = []
         for minibatch in list(range(options.minibatches)) * options.epochs:
             figures += self.call("gradient", minibatch, options.entropy * left)

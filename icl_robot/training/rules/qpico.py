@@ -27,7 +27,7 @@ from icl_robot.training.qpico.transitions import joined
 MIX = (PLAIN, PEOPLE, EXPLORING, PEOPLE, EXPLORING, MOVED, EXPLORING, PEOPLE)
 """The kinds of episode, repeated over the boards."""
 ADVANCE_ENDS = (0.2, 0.6)
-"""The stretch of the run over which pay for the stages of an order is withdrawn."""
+"""The part of the run over which the bonus for the stages of an order is annealed to 0."""
 DRILL_STEPS = 4
 BELIEF_REPLAY = 2048
 """In episodes."""
@@ -37,7 +37,7 @@ class Options(Settings):
     belief: bool = True
     """False is the paper's ablation: a robot without the PIN."""
     learning_rate: float = Field(2e-3, gt=0)
-    """It falls in a straight line to 0 over the run."""
+    """Annealed linearly to 0 over the run."""
     discount: float = Field(0.95, gt=0, le=1)
     """For each turn of an agent's own, be it a free wait."""
     effort: float = Field(0.01, ge=0, le=1)
