@@ -14,10 +14,23 @@ from icl_robot.policy.file import Policy
 from icl_robot.runtime.drift import Drift
 
 SEEDS = range(20)
+
+
+def stay_if_paid(game, robot, rng, last):
+    """Or else move, half of the time."""
+    docks = len(game.docks)
+    if last is None:
+        return int(rng.integers(docks))
+    dock, pay = last
+    return dock if pay > 0 or rng.random() < 0.5 else int(dock + rng.integers(1, docks)) % docks
+
+
+LEARN = ("own estimator", "stay if paid")
 CHOICES = {
     "own estimator": None,
-    "random": lambda game, robot, rng: int(rng.integers(len(game.docks))),
-    "nearest": lambda game, robot, rng: int(game.distances[:, game.positions[0, robot]].argmin()),
+    "stay if paid": stay_if_paid,
+    "random": lambda game, robot, rng, _: int(rng.integers(len(game.docks))),
+    "nearest": lambda game, robot, *_: int(game.distances[:, game.positions[0, robot]].argmin()),
 }
 
 
@@ -26,10 +39,9 @@ def docks():
     print("Share of trips paid (worst seed), in the ten episodes up to:")
     for name, choose in CHOICES.items():
         four = np.array([paid_shares(policy, 4, 80, seed, 40, choose) for seed in SEEDS])
-        # The baselines learn nothing, so any ten of their episodes will do.
-        eight = np.array(
-            [paid_shares(policy, 8, 10 if choose else 100, seed, None, choose) for seed in SEEDS]
-        )
+        # For a rule that learns nothing, any ten episodes will do.
+        episodes = 100 if name in LEARN else 10
+        eight = np.array([paid_shares(policy, 8, episodes, seed, None, choose) for seed in SEEDS])
         parts = {
             "4 robots, 40": four[:, 30:40],
             "40 after a closure": four[:, 70:],

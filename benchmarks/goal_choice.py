@@ -40,23 +40,24 @@ class WithoutSigma(Ours):
 class StayIfPaid:
     """Or else move, half of the time."""
 
-    def __init__(self, robots, rng):
-        self.rng, self.goals = rng, rng.integers(STATIONS, size=robots)
+    def __init__(self, robots, rng, stations=STATIONS):
+        self.rng, self.stations, self.goals = rng, stations, rng.integers(stations, size=robots)
 
     def choose(self):
         return self.goals
 
     def update(self, goals, pay):
         moves = (pay <= 0) & (self.rng.random(len(pay)) < 0.5)
-        self.goals = (goals + moves * self.rng.integers(1, STATIONS, len(pay))) % STATIONS
+        steps = self.rng.integers(1, self.stations, len(pay))
+        self.goals = (goals + moves * steps) % self.stations
 
 
 class SelfishKlUcb:
     """Randomized Selfish kl-UCB (Trinh and Combes 2021): kl-UCB plus a shrinking draw."""
 
-    def __init__(self, robots, rng):
+    def __init__(self, robots, rng, stations=STATIONS):
         self.rng, self.trip = rng, 0
-        self.visits, self.earned = np.zeros((2, robots, STATIONS))
+        self.visits, self.earned = np.zeros((2, robots, stations))
 
     def choose(self):
         self.trip += 1

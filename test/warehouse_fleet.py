@@ -11,8 +11,8 @@ from icl_robot.policy.file import Policy
 from icl_robot.runtime.controller import Controller
 from icl_robot.settings.base import parse
 
-Chooser = Callable[[WarehouseGame, int, np.random.Generator], int]
-"""(game, robot, rng) -> dock"""
+Chooser = Callable[[WarehouseGame, int, np.random.Generator, tuple[int, float] | None], int]
+"""(game, robot, rng, its last dock and pay) -> dock"""
 
 
 def paid_shares(
@@ -31,12 +31,13 @@ def paid_shares(
     game = WarehouseGame(parse(WarehouseOptions, {"robots": robots}, "the fleet"))
     fleet = [Controller(policy, seed, robot) for robot in range(robots)]
     rng, shares = np.random.default_rng(seed), np.zeros(episodes)
+    last = [None] * robots
     for episode in range(episodes):
         if episode == close_at:
             game.close_goals((fleet[0].episode.goal or 0,))
         game.seeded_reset(seed, episode)
         for robot, controller in enumerate(fleet):
-            controller.reset().goal = choose(game, robot, rng) if choose else None
+            controller.reset().goal = choose(game, robot, rng, last[robot]) if choose else None
         schedule = Schedule(1, robots, random_speeds(rng, 1, robots, 1.5))
         while (can_act := game.can_act()).any():
             robot = int(schedule.next(can_act).argmax())
@@ -45,5 +46,6 @@ def paid_shares(
             game.move(robot, int(action))
         for robot, controller in enumerate(fleet):
             controller.update(game.rewards()[0, robot], game.observe(robot))
+            last[robot] = controller.episode.goal, game.rewards()[0, robot]
         shares[episode] = game.rewards().mean()
     return shares

@@ -64,7 +64,7 @@ def _remapping(text: str) -> tuple[str, str]:
 )
 @output_option("--table", ".csv", help="For a candidate that reads sensors: each decision, as CSV.")
 @click.option("--play", is_flag=True, help="Show an episode in the terminal instead.")
-@output_option("--gif", ".gif", help="Save an episode as a GIF instead.")
+@output_option("--gif", ".gif", help="Save an episode, or a fleet's work, as a GIF instead.")
 @click.option(
     "--episode", type=int, multiple=True, help="To show, or several. By default the first."
 )
@@ -104,9 +104,18 @@ def command(
         if policy or (as_json and (play or not gif)):
             other = "--policy" if policy else "--json"
             raise UserError(f"{other} does not go with showing an episode. Leave one of them out.")
-        if not of_game:
-            raise UserError(f"{bag} holds no game to show. `icl-robot report` draws robots' paths.")
-        _show(bag, run, episode, play or not gif, gif, as_json)
+        if of_game:
+            _show(bag, run, episode, play or not gif, gif, as_json)
+        elif play or episode or not gif:
+            raise UserError(
+                f"{bag} holds no game to show. `icl-robot report` draws robots' paths, and --gif "
+                "alone a working fleet."
+            )
+        else:
+            from icl_robot.recording.sensor import fleet
+            from icl_robot.recording.sensor.bag import TripBag
+
+            _write_gif(gif, *fleet.gif(TripBag(bag)), as_json)
         return
     figures, words = _of_game(bag, given) if of_game else _of_trips(bag, given, **of_sensors)
     if as_json:
@@ -149,18 +158,23 @@ def _show(
 ) -> None:
     from icl_robot.recording.grid.bag import Bag
     from icl_robot.recording.grid.film import find_episodes, frames
-    from icl_robot.settings.files import write_atomically
 
     film = [frame for episode in find_episodes(Bag(bag), run, numbers) for frame in frames(episode)]
     if path:
         from icl_robot.recording.grid.gif import gif
 
-        write_atomically(path, gif(film))
-        if as_json:
-            print_json({"gif": str(path), "frames": len(film)})
-        else:
-            click.echo(f"Wrote {path}.")
+        _write_gif(path, gif(film), len(film), as_json)
     if play:
         from icl_robot.cli.view import playback
 
         playback.play(film)
+
+
+def _write_gif(path: Path, content: bytes, frames: int, as_json: bool) -> None:
+    from icl_robot.settings.files import write_atomically
+
+    write_atomically(path, content)
+    if as_json:
+        print_json({"gif": str(path), "frames": frames})
+    else:
+        click.echo(f"Wrote {path}.")

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from icl_robot.games.picture import robot_colour
 from icl_robot.runtime.sensor.protocol import WorkState
-from icl_robot.runtime.sensor.work import WorkTally
+from icl_robot.runtime.sensor.work import WorkTally, mu_and_sigma
 from icl_robot.sensing.occupancy_map import MapSketch
 from icl_robot.settings.fleet import FleetMonitorSettings
 
@@ -19,7 +19,6 @@ AROUND_M = 3.0
 """How much of the map is shown around the stations and drop-offs."""
 LEAST_MAP_ROWS = 6
 _BLOCKS = np.array([" ", "▄", "▀", "█"])
-_VERBS = {"fetching": "to", "loading": "at", "delivering": "load to", "unloading": "at"}
 
 
 class FleetView:
@@ -51,24 +50,12 @@ class FleetView:
             self._began_s = now
         self._worked_s = 0.0 if self._began_s is None else now - self._began_s
         return [
-            f"job {self.jobs - 1}: {name} {outcome}. mu±sigma: {self._best(tally)}"
+            f"job {self.jobs - 1}: {name} {outcome}. mu±sigma: {tally.best(self._stations)}"
             for outcome in tally.add(state)
         ]
 
     def summary(self) -> dict[str, Any]:
-        robots = {
-            name: {
-                "outcomes": tally.outcomes,
-                "missed_goals": tally.missed_goals,
-                "pay": tally.pay,
-                "stations": {
-                    station: {"mu": found[0], "sigma": found[1]}
-                    for index, station in enumerate(self._stations)
-                    if (found := tally.estimates().get(index))
-                },
-            }
-            for name, tally in self.tallies.items()
-        }
+        robots = {name: tally.summary(self._stations) for name, tally in self.tallies.items()}
         tallies = self.tallies.values()
         return {
             "version": 1,
@@ -126,7 +113,7 @@ class FleetView:
             put(point, name[:8], "bold" if name in self._settings.work.stations else "underline")
         for index, tally in enumerate(self.tallies.values()):
             if (state := tally.state) and state.pose:
-                load = "▪" if state.stage == "delivering" and state.job else " "
+                load = "▪" if state.loaded else " "
                 style = f"bold black on {robot_colour(index)}"
                 put(complex(*state.pose[:2]), f"{index}{load}", style)
         lines = (zip(*pair, strict=True) for pair in zip(glyphs, styles, strict=True))
@@ -143,12 +130,12 @@ class FleetView:
         learned = [each.estimates() for each in tallies]
         by_station = {
             f"{station} mu±sd" if not index else f"{station} ": [
-                _tell(*each[index]) if index in each else "-" for each in learned
+                mu_and_sigma(*each[index]) if index in each else "-" for each in learned
             ]
             for index, station in enumerate(self._stations)
         }
         widths = (max(map(len, (key, *x))) + 2 for key, x in (cells | by_station).items())
-        best = {"best stations, mu±sigma": list(map(self._best, tallies))}
+        best = {"best stations, mu±sigma": [each.best(self._stations) for each in tallies]}
         cells |= by_station if sum(widths) - 2 <= columns else best
         table = Table(box=None, header_style="bright_black", pad_edge=False)
         for heading in cells:
@@ -163,15 +150,5 @@ class FleetView:
         state = self.tallies[name].state
         if not state or now - self._heard_s[name] > SILENT_S:
             return "silent"
-        order_type = _VERBS[state.stage] if state.job or state.stage == "unloading" else "to"
-        return "idle" if state.idle else f"{order_type} {state.place[:12]}"
-
-    def _best(self, tally: WorkTally) -> str:
-        ranked = sorted(tally.estimates().items(), key=lambda item: -item[1][0])
-        known = [(key, found) for key, found in ranked if key < len(self._stations)]
-        return ", ".join(f"{self._stations[key]} {_tell(*x)}" for key, x in known[:3]) or "-"
-
-
-def _tell(mu: float, sigma: float) -> str:
-    digits = max(1 - math.floor(math.log10(max(abs(mu), sigma) or 10)), 0)
-    return f"{mu:.{digits}f}±{sigma:.{digits}f}" if digits < 6 else f"{mu:.2g}±{sigma:.2g}"
+        verb = "load to" if state.loaded else "at" if "loading" in state.stage else "to"
+        return "idle" if state.idle else f"{verb} {state.place[:12]}"

@@ -2,44 +2,27 @@
 
 from collections.abc import Sequence
 from functools import cache
-from io import BytesIO
-from pathlib import Path
 
-import matplotlib
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from icl_robot.games.picture import Thing
+from icl_robot.recording.animation import BACKGROUND, FINE, FLOOR, INK, WALL, encode_gif, font
 from icl_robot.recording.grid.film import Frame
 
 BOARD_PX = 352
 MARGIN_PX, LINE_PX, TEXT_PX = 14, 21, 14
-FINE = 3
-"""Shapes are drawn this many times too large and shrunk, which smooths their edges."""
-BACKGROUND, FLOOR, WALL, INK = "#161b22", "#232a34", "#59636e", "#e6edf3"
 
 
 def gif(frames: Sequence[Frame]) -> bytes:
     picture = frames[0].picture
     cell_px = min(max(BOARD_PX // max(picture.rows, picture.columns, 1), 18), 64)
     texts = {text for frame in frames for text in (frame.title, *frame.lines)}
-    text_px = max(round(_font(TEXT_PX).getlength(text[:100])) for text in texts)
+    text_px = max(round(font(TEXT_PX).getlength(text[:100])) for text in texts)
     size = (
         max(picture.columns * cell_px, text_px) + 2 * MARGIN_PX,
         picture.rows * cell_px + (1 + len(frames[0].lines)) * LINE_PX + 3 * MARGIN_PX,
     )
-    # With one palette for all the frames, each stores only the pixels that have changed.
-    samples = frames[:: len(frames) // 12 + 1]
-    sheet = Image.new("RGB", (size[0], size[1] * len(samples)))
-    for index, frame in enumerate(samples):
-        sheet.paste(_draw(frame, size, cell_px), (0, index * size[1]))
-    palette = sheet.quantize(96, Image.Quantize.MAXCOVERAGE)
-    first, *rest = (
-        _draw(frame, size, cell_px).quantize(palette=palette, dither=Image.Dither.NONE)
-        for frame in frames
-    )
-    content, milliseconds = BytesIO(), [round(1000 * frame.seconds) for frame in frames]
-    first.save(content, "GIF", save_all=True, append_images=rest, duration=milliseconds, loop=0)
-    return content.getvalue()
+    return encode_gif(lambda at: _draw(frames[at], size, cell_px), [x.seconds for x in frames])
 
 
 def _draw(frame: Frame, size: tuple[int, int], cell_px: int) -> Image.Image:
@@ -54,11 +37,11 @@ def _draw(frame: Frame, size: tuple[int, int], cell_px: int) -> Image.Image:
             tile = _tile(tuple(cells.get((row, column), ())), cell_px)
             image.paste(tile, (left + column * cell_px, top + row * cell_px))
     pen = ImageDraw.Draw(image)
-    pen.text((MARGIN_PX, MARGIN_PX), frame.title, INK, _font(TEXT_PX, "-Bold"))
+    pen.text((MARGIN_PX, MARGIN_PX), frame.title, INK, font(TEXT_PX, "-Bold"))
     paints = {thing.agent: thing.colour for thing in picture.things if thing.kind == "agent"}
     for agent, line in enumerate(frame.lines):
         y = top + picture.rows * cell_px + MARGIN_PX * 2 // 3 + agent * LINE_PX
-        pen.text((MARGIN_PX, y), line[:100], paints.get(agent, INK), _font(TEXT_PX))
+        pen.text((MARGIN_PX, y), line[:100], paints.get(agent, INK), font(TEXT_PX))
     return image
 
 
@@ -87,13 +70,6 @@ def _tile(things: tuple[Thing, ...], cell_px: int) -> Image.Image:
             radius = side // 2 if thing.kind == "goal" else side // 12
             pen.rounded_rectangle(box(0.08), radius, None, thing.colour, side // 20)
         small = thing.kind == "item" or len(thing.glyph) > 1
-        font = _font(round(side * (0.33 if small else 0.43)), "-Bold")
-        pen.text((side / 2, side / 2), thing.glyph, ink, font, "mm")
+        face = font(round(side * (0.33 if small else 0.43)), "-Bold")
+        pen.text((side / 2, side / 2), thing.glyph, ink, face, "mm")
     return image.reduce(FINE)
-
-
-@cache
-def _font(size_px: int, weight: str = "") -> ImageFont.FreeTypeFont:
-    """Pillow's own font has no arrows or squares."""
-    folder = Path(matplotlib.get_data_path()) / "fonts/ttf"
-    return ImageFont.truetype(folder / f"DejaVuSans{weight}.ttf", size_px)

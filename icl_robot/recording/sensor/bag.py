@@ -25,9 +25,11 @@ from icl_robot.runtime.sensor.protocol import (
     INFO,
     RESULT,
     SHADOW_DECISION,
+    WORK,
     AgentInfo,
     Decision,
     GoalResult,
+    WorkState,
     policy_id,
 )
 from icl_robot.runtime.watchdog.protocol import Command, Report
@@ -87,6 +89,7 @@ _OURS: dict[tuple[str, str], Callable[[Any], Any]] = {
     (DECISION, ARRAY): _decision,
     (SHADOW_DECISION, ARRAY): _decision,
     (RESULT, TEXT): _result,
+    (WORK, TEXT): lambda message: parse_json(WorkState, message.data, "A robot's work"),
     ("estimator", STATUSES): _estimator_update,
     (REPORT, ARRAY): _array(Report),
     (COMMAND, ARRAY): _array(Command),

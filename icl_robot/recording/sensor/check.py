@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 
+import numpy as np
+
 from icl_robot.policy.file import Policy
 from icl_robot.recording.grid.episode import SKEW_NS
 from icl_robot.recording.replay.findings import Finding, Findings
@@ -12,15 +14,18 @@ from icl_robot.recording.sensor.bag import SHADOW_POLICY, Message, TripBag
 from icl_robot.recording.sensor.commands import Commands, Table
 from icl_robot.recording.sensor.recent import Recent
 from icl_robot.recording.sensor.repeating import Repeater
+from icl_robot.runtime.goals import GoalChooser
 from icl_robot.runtime.protocol import EstimatorUpdate, Identity
 from icl_robot.runtime.sensor.controller import SensorController
 from icl_robot.runtime.sensor.protocol import (
     DECISION,
     RESULT,
     SHADOW_DECISION,
+    WORK,
     AgentInfo,
     Decision,
     GoalResult,
+    WorkState,
 )
 from icl_robot.sensing.description import Description
 
@@ -60,9 +65,11 @@ class Check:
             commands = Commands(name, candidates[name], table) if name in candidates else None
             own, shadow = Repeater(*shared, commands=commands), Repeater(*shared, shadow=True)
             self.robots[name] = RobotCheck(name, own, shadow, self.findings, commands)
+            works = (len(info.work.stations) for info in bag.infos[name] if info.work)
+            self.robots[name].stations = max(works, default=0)
         infos = (info for name in robots for info in bag.infos[name])
         sensors = {each.topic for info in infos for each in (*info.inputs, *info.shadow_inputs)}
-        ours = "policy", SHADOW_POLICY, DECISION, SHADOW_DECISION, RESULT, "estimator"
+        ours = "policy", SHADOW_POLICY, DECISION, SHADOW_DECISION, RESULT, "estimator", WORK
         waiting: dict[str, deque[Message]] = {name: deque() for name in robots}
         for message in bag.messages(sensors, ours):
             if message.topic in sensors:
@@ -99,6 +106,9 @@ class RobotCheck:
         self.own, self.shadow, self.commands = own, shadow, commands
         self.outcomes: Counter[str] = Counter()
         self._identity: Identity | None = None
+        self.stations = 0
+        self._work: WorkState | None = None
+        self._episode = 0
         self._learning: Learning | None = None
         self._runs: dict[int, int] = {}
         self._trips: dict[tuple[int, int], Finding] = {}
@@ -118,6 +128,12 @@ class RobotCheck:
                 self._identity, self._learning = content, None
             return
         run = self._runs.setdefault(content.run, len(self._runs) + 1)
+        if isinstance(content, WorkState):
+            self._check_stations(
+                content, Finding(message.place, run, self._episode, self._name, None, "")
+            )
+            return
+        self._episode = content.episode
         where = Finding(message.place, run, content.episode, self._name, None, "")
         self._trips.setdefault((run, content.episode), where)
         if isinstance(content, Decision):
@@ -140,6 +156,29 @@ class RobotCheck:
                     lost = where._replace(text=f"the bag lacks {count:,} of its decisions.")
                     findings.note("moves", "unverifiable", lost, repeater is self.shadow, count)
             before = trip
+
+    def _check_stations(self, state: WorkState, where: Finding) -> None:
+        """Each update of the station chooser must turn its last table into its next."""
+        last, self._work, update = self._work, state, state.update
+        if self.commands or not (last and update) or last.run != state.run or update == last.update:
+            return
+        if update.station >= self.stations or (
+            last.update and last.update.number + 1 != update.number
+        ):
+            text = "the bag lacks an earlier update of its stations."
+            self._findings.add("estimates", "unverifiable", where._replace(text=text))
+            return
+        chooser = GoalChooser(self.stations, table=last.table)
+        chooser.update(update.station, update.reward)
+        ours, theirs = (
+            np.hstack(list(x.model_dump().values()))
+            for x in (chooser.estimator.table(), state.table)
+        )
+        same = ours.shape == theirs.shape and np.allclose(ours, theirs)
+        text = f"its stations' estimates do not follow from a reward of {update.reward:g}."
+        self._findings.note(
+            "estimates", "confirmed" if same else "different", where._replace(text=text)
+        )
 
     def _check_estimator_update(self, estimator_update: EstimatorUpdate, where: Finding) -> None:
         if not (identity := self._identity):

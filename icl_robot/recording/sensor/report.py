@@ -67,7 +67,8 @@ def as_json(summary: TripSummary) -> dict[str, Any]:
         for policy, tally in robot.shadows.items()
     ]
     losses = summary.bag.losses()
-    return {"goals": summary.outcomes, "robots": robots, "shadows": shadows, "losses": losses}
+    figures = {"goals": summary.outcomes, "robots": robots, "shadows": shadows, "losses": losses}
+    return figures | ({"work": summary.fleet.as_json()} if summary.fleet else {})
 
 
 def _rows(summary: TripSummary) -> list[Row]:

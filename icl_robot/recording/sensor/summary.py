@@ -11,6 +11,7 @@ from icl_robot.recording.bag.topics import ODOMETRY, POSE, SCAN, STATUSES, print
 from icl_robot.recording.report.diagnostics import Diagnostics
 from icl_robot.recording.report.series import Durations, Series
 from icl_robot.recording.sensor.bag import COMMAND, REPORT, Message, TripBag, id_of, in_namespace
+from icl_robot.recording.sensor.fleet import FleetRecord
 from icl_robot.recording.sensor.trial import reading_of
 from icl_robot.runtime.geometry import wrap
 from icl_robot.runtime.protocol import EstimatorUpdate, Identity
@@ -19,8 +20,10 @@ from icl_robot.runtime.sensor.protocol import (
     DECISION,
     RESULT,
     SHADOW_DECISION,
+    WORK,
     Decision,
     GoalResult,
+    WorkState,
 )
 from icl_robot.runtime.swapping.comparison import Disagreement
 from icl_robot.runtime.watchdog.locator import Reading
@@ -245,7 +248,7 @@ class TripSummary:
                 f"{bag.path} holds no episode, and nothing from an agent or a watchdog of ours. "
                 "docs/recording.md says how to record them."
             )
-        self.bag, self.diagnostics = bag, Diagnostics()
+        self.bag, self.diagnostics, self.fleet = bag, Diagnostics(), FleetRecord(bag)
         self.robots = {name: RobotTrips() for name in sorted(bag.robots)}
         readers: defaultdict[str, list[RobotTrips]] = defaultdict(list)
         for name, robot in self.robots.items():
@@ -260,10 +263,12 @@ class TripSummary:
                 if bag.types.get(topics[key]) in kinds:
                     readers[topics[key]].append(robot)
         health = [x for x, kind in bag.topics if x.endswith("/diagnostics") and kind == STATUSES]
-        ours = DECISION, SHADOW_DECISION, RESULT, "estimator", REPORT, COMMAND
+        ours = DECISION, SHADOW_DECISION, RESULT, "estimator", REPORT, COMMAND, WORK
         for message in bag.messages({*readers, *health}, ours):
             kind = getattr(message.content, "__msgtype__", None)
-            if kind is None and message.robot in self.robots:
+            if isinstance(message.content, WorkState):
+                self.fleet.add(message.robot, message.content)
+            elif kind is None and message.robot in self.robots:
                 self.robots[message.robot].on_own(message)
             elif kind == STATUSES:
                 for status in message.content.status:

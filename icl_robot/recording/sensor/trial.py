@@ -14,7 +14,7 @@ from icl_robot.runtime.geometry import Pose
 from icl_robot.runtime.sensor.controller import SensorController
 from icl_robot.runtime.sensor.frames import Frames, is_finite
 from icl_robot.runtime.sensor.inputs import Inputs, Sensors
-from icl_robot.runtime.sensor.protocol import GOAL_ECHO
+from icl_robot.runtime.sensor.protocol import DECISION, GOAL_ECHO, Decision
 from icl_robot.runtime.watchdog.locator import Reading
 from icl_robot.runtime.watchdog.protocol import Report, Velocity
 from icl_robot.sensing.readings import BadReading, Odometry, planar, stamp_of
@@ -79,7 +79,11 @@ class Trial:
         self._placed: Pose | None = None
         self._recorded: tuple[float, Velocity] | None = None
         self.commands = Commands(robot, policy, table)
-        self._fixed_goal = self._choose_goal() if description.needs_goal else None
+        self._routed = not options.goal and any(each.map for each in bag.infos.get(robot, ()))
+        """A robot that planned routes gave its policy waypoints, which its decisions hold."""
+        self._routed_by: tuple[float, Decision] | None = None
+        wants_goal = description.needs_goal and not self._routed
+        self._fixed_goal = self._choose_goal() if wants_goal else None
         self._run()
         if not self.commands.count:
             found = self.commands.lines()
@@ -95,7 +99,7 @@ class Trial:
             for message in self._bag.messages({static}):
                 self._tf.add(message.content)
         period_s, due_s = 1 / self._description.rate_hz, math.inf
-        for message in self._bag.messages(takers, [REPORT]):
+        for message in self._bag.messages(takers, [REPORT, *[DECISION] * self._routed]):
             while due_s < message.time_s:
                 # Nothing changes before this message, so what keeps one decision keeps them all.
                 count = math.ceil((message.time_s - due_s) / period_s)
@@ -105,6 +109,9 @@ class Trial:
             if isinstance(message.content, Report):
                 if message.robot == self._robot and "cmd_vel" not in self._topics:
                     self._recorded = message.time_s, message.content.velocity
+                continue
+            if isinstance(message.content, Decision):
+                self._on_decision(message)
                 continue
             for take in takers[message.topic]:
                 take(message)
@@ -120,7 +127,11 @@ class Trial:
             return f"for {'a gap in' if heard else 'want of'} {stale.topic}", problem
         assert self._sensors.reading
         pose = self._sensors.reading.pose
-        if self._description.needs_goal:
+        if self._routed and self._description.needs_goal:
+            if not self._routed_by or now_s - self._routed_by[0] > COMMAND_S:
+                return "with no goal", ""
+            goal = self._routed_by[1].goal
+        elif self._description.needs_goal:
             if not (self._fixed_goal or self._sent):
                 return "with no goal", ""
             if not (goal := self._fixed_goal or self._place_goal()):
@@ -178,6 +189,12 @@ class Trial:
         if sent != self._sent and is_finite(sent.pose):
             self._sent, self._placed = sent, None
             self._controller.reset()
+
+    def _on_decision(self, message: Message) -> None:
+        if message.robot == self._robot:
+            if self._routed_by and self._routed_by[1][:2] != message.content[:2]:
+                self._controller.reset()
+            self._routed_by = message.time_s, message.content
 
     def _on_command(self, message: Message) -> None:
         twist = getattr(message.content, "twist", message.content)

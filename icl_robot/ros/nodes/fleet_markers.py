@@ -59,7 +59,7 @@ class FleetMarkers:
                 yield _marker("robots", Marker.CYLINDER, pose, 0.08, (0.22, 0.22, 0.16), colour)
                 yield _marker("headings", Marker.ARROW, pose, 0.1, (0.3, 0.04, 0.04), colour)
                 yield _text("labels", pose.point, 0.45, name, colour)
-                if state.stage == "delivering" and state.job:
+                if state.loaded:
                     yield _marker("loads", Marker.CUBE, pose, 0.22, (0.12, 0.12, 0.12), LOAD)
 
 

@@ -83,7 +83,7 @@ class Node(AgentNode[SensorAgent, SensorAgentSettings]):
             self._stations = EstimatorStore(settings.state_folder, home, name, self._warn, False)
         stations, self._stored_updates = self._stations.load() if self._stations else None, 0
         agent = SensorAgent(controller, settings, self._tf, not self._simulated, stations)
-        if agent.work and agent.navigator:
+        if agent.navigator:
             self._sketch = MapSketch.of(agent.navigator.grid)
         agent.unready = "It waits for the recorder." if settings.await_recorder else None
         self._sensors = SensorSubscriptions(self, agent, settings.wired, self._now, self._serve)

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from icl_robot.errors import UserError
-from icl_robot.sensing.occupancy_map import read_map
 from icl_robot.runtime.watchdog.obstacles import NO_POINTS
+from icl_robot.sensing.occupancy_map import read_map
 from icl_robot.sensing.route_planner import Planner, Route, Waypoint
 from icl_robot.sensing.scan import Points
 from icl_robot.settings.fleet import WorkSettings

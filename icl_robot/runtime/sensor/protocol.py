@@ -66,7 +66,7 @@ class AgentInfo(Settings):
     shadow_policy: str = ""
     shadow_inputs: tuple[Input, ...] = ()
     map: MapSketch | None = None
-    """With `work`, so that a bag can be drawn without the scenario."""
+    """The map that it plans on, so that a bag can be drawn without the scenario."""
     work: WorkSettings | None = None
 
 
@@ -174,3 +174,7 @@ class WorkState(Settings):
     """Its estimator, with a station's index as the key."""
     update: StationUpdate | None = None
     """The last that went into it."""
+
+    @property
+    def loaded(self) -> bool:
+        return self.stage == "delivering" and self.job > 0

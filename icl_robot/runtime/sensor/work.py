@@ -6,7 +6,10 @@ It waits for no message. An order system that is down only leaves a job unpaid.
 import hashlib
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
+from typing import Any
 
 from icl_robot.estimator import Table
 from icl_robot.runtime.geometry import Pose
@@ -172,3 +175,29 @@ class WorkTally:
         table = self.state.table if self.state else Table()
         rows = zip(table.keys, table.means, table.variances, strict=True)
         return {key: (mu, math.sqrt(variance)) for key, mu, variance in rows}
+
+    def best(self, stations: Sequence[str]) -> str:
+        """The three with the highest mu, in words."""
+        ranked = sorted(self.estimates().items(), key=lambda item: -item[1][0])
+        known = (
+            f"{stations[key]} {mu_and_sigma(*x)}" for key, x in ranked if 0 <= key < len(stations)
+        )
+        return ", ".join(islice(known, 3)) or "-"
+
+    def summary(self, stations: Sequence[str]) -> dict[str, Any]:
+        learned = self.estimates()
+        return {
+            "outcomes": self.outcomes,
+            "missed_goals": self.missed_goals,
+            "pay": self.pay,
+            "stations": {
+                name: dict(zip(("mu", "sigma"), learned[key], strict=True))
+                for key, name in enumerate(stations)
+                if key in learned
+            },
+        }
+
+
+def mu_and_sigma(mu: float, sigma: float) -> str:
+    digits = max(1 - math.floor(math.log10(max(abs(mu), sigma) or 10)), 0)
+    return f"{mu:.{digits}f}±{sigma:.{digits}f}" if digits < 6 else f"{mu:.2g}±{sigma:.2g}"
