@@ -66,3 +66,12 @@ def test_only_a_base_that_can_moves_sideways():
         mock.command = Velocity(0, 0, 0.1)
         scans(mock)
         assert mock.pose.point == pytest.approx(moved_m * 1j, abs=0.02)
+
+
+def test_its_lidar_sees_another_base_as_a_turret():
+    base = Base(radius_m=0.2, scan_pose=(0, 0, 0))
+    mock = MockBase(base)
+    mock.others = [MockBase(base, start=Pose(1 + 0j, 0))]
+    scan = next(filter(None, (mock.scan(0.02 * tick) for tick in range(10))))
+    assert scan.ranges[0] == pytest.approx(0.9, abs=0.04)
+    assert 9 < (scan.ranges < 2).sum() < 14

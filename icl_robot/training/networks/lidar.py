@@ -51,9 +51,7 @@ class Network(dense.Network):
 
     def encode(self, observations: Tensor) -> Tensor:
         scan, count = self._scan, self._scan.history * self._scan.beams
-        distances = observations[:, : count + 1].clamp(
-            0.0, scan.max_m
-        )  # the scans' and the goal's
+        distances = observations[:, : count + 1].clamp(0.0, scan.max_m)  # the scans' and the goal's
         logs = (distances * (1 / scan.max_m) + NEAREST_SHARE).log()
         newest, bearing = (
             logs[:, count - scan.beams : count],
