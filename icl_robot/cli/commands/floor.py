@@ -17,6 +17,7 @@ from icl_robot.cli.running import start
 def command(as_json: bool, **given: Any) -> None:
     """Run the floor alone, for real robots. Play starts when they are all armed.
 
-    SCENARIO is the YAML file that the robots have.
+    SCENARIO is the YAML file that the robots have. For a fleet with `work` this is only the live
+    view and any stand-in for the order system, and the robots do not wait for it.
     """
     start(given | {"part": "floor", "json_summary": as_json})
