@@ -25,5 +25,5 @@ rule:
   minibatches: 6
   segment: 20
 boards: 384
-steps: 13_000_000
+steps: 8_000_000
 score_episodes: 100

@@ -19,7 +19,7 @@ settings.load_profile("quick")
 OPTIONAL = (
     "torch onnx onnxscript tensorboardX matplotlib PIL jinja2 rosbags zstandard pettingzoo "
     "gymnasium mujoco mpe2 lbforaging pygame pyspiel stable_baselines3 sb3_contrib colcon pyte "
-    r"rclpy \w+_msgs"
+    r"numba rclpy \w+_msgs"
 )
 """What a robot or a colcon workspace may lack."""
 MISSING = re.compile(

@@ -186,6 +186,14 @@ class Policy:
                 "role, fields and actions. Use the game settings that it was trained with "
                 "(`icl-robot inspect` shows them), or train a policy for these."
             )
+        if self.metadata.sensors and game.sensors:
+            for name in ("rate_hz", "inputs"):
+                if getattr(self.metadata.sensors, name) != getattr(game.sensors, name):
+                    what = "rate_hz" if name == "rate_hz" else "lidar or scan_pose"
+                    raise UserError(
+                        f"{self.path} was trained with another {what} than this game's. Use those "
+                        "that `icl-robot inspect` shows, or train a policy for these."
+                    )
         check_map(self.path, made_for, game)
 
     def _read_metadata(self) -> Metadata:

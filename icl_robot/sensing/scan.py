@@ -78,11 +78,11 @@ def clean(scan: Scan, mount: Mount, beams: NDArray[Any] | None = None) -> Ranges
         beams: The indices of those to take, if not all.
     """
     raw = np.asarray(scan.ranges)
-    ranges = (raw if beams is None else raw.take(beams, -1)).astype(np.float64)
+    ranges: Ranges = (raw if beams is None else raw.take(beams, -1)).astype(np.float64)
     lowest = ranges.item(ranges.argmin()) if ranges.size else 0.0  # NaN, if there is any
     too_close = None if lowest > -math.inf else ranges == -np.inf
     returned = (ranges > max(ERROR_CODES_M, mount.self_m)) & (ranges < scan.range_max)
-    ranges[~returned] = np.inf
+    ranges = np.where(returned, ranges, np.inf)
     if too_close is not None and mount.self_m < max(scan.range_min, ERROR_CODES_M):
         ranges[too_close] = max(scan.range_min / 2, ERROR_CODES_M)
     return ranges

@@ -17,6 +17,7 @@ def command(policy: str, as_json: bool) -> None:
     prints YAML: the model's tensors as comments, and a description for `wrap` to start from.
     """
     from icl_robot.policy.file import NotAPolicy, Policy
+    from icl_robot.policy.metadata import NO_GAME
     from icl_robot.settings.shipped import find_policy
 
     try:
@@ -40,7 +41,7 @@ def command(policy: str, as_json: bool) -> None:
         "method": metadata.method,
         "score": str(metadata.score or "none recorded"),
         "self-test": f"passed {len(metadata.test_vectors)} test vectors",
-        "game": None if metadata.sensors else metadata.game.model_dump(mode="json"),
+        "game": None if metadata.game.name == NO_GAME else metadata.game.model_dump(mode="json"),
         "role": role.name,
         "actions": str(role.action_space),
         "chooses by": "" if role.action_bounds and metadata.choose == "argmax" else metadata.choose,

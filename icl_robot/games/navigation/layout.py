@@ -49,11 +49,16 @@ class Layout:
             size_m = options.size_m or 60 * radius_m * math.sqrt(max(options.robots / 8, 1))
             shape = (max(round(size_m / self.cell_m), 4),) * 2
         else:
+            if not Path(options.map).is_file():
+                raise UserError(
+                    f"The map {options.map} is no file. Name a Nav2 map's YAML file, a MovingAI "
+                    f"map, or one of: {', '.join(GENERATED)}."
+                )
             self.file = read_map(Path(options.map), options.cell_m)
             self.cell_m, shape = self.file.resolution_m, self.file.cells.shape
-        # An even number of nodes a cell puts one in the middle of a corridor of one cell.
-        self.node_m = min(radius_m * 0.7, self.cell_m / (2 * math.ceil(self.cell_m / radius_m / 2)))
-        self.node_m = radius_m * 0.7 if self.cell_m < 2 * radius_m else self.node_m
+        self.node_m = 0.7 * radius_m
+        if self.cell_m >= 2 * radius_m:  # so that a corridor of one cell has nodes in its middle
+            self.node_m = self.cell_m / (2 * math.ceil(self.cell_m / radius_m / 2))
         fewest = options.robots * (0.5 if options.episode_s else 2)
         self._goal_count = len(options.goals_m) or GOALS * math.ceil(fewest / GOALS)
         size = math.prod(shape) * (self.cell_m / self.node_m) ** 2 * self._goal_count

@@ -142,7 +142,7 @@ def place(
     there was room for all.
     """
     np.random.seed(seed)  # noqa: NPY002
-    apart_m = rules.reach_m + max(rules.turret_reach_m, rules.reach_m)
+    apart_m = rules.reach_m + max(rules.turret_reach_m, rules.reach_m + rules.radius_m / 2)
     for agent in range(len(robots)):
         robot, wanted = robots[agent], robots[agent].goal
         fits = robot.status == ABSENT
