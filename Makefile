@@ -31,11 +31,13 @@ lint: $(VENV)/.development
 
 # Every script behind docs/results.md, one at a time: over an hour, on an idle machine.
 # `make benchmarks BENCHMARKS="latency soak"` runs some. Long training runs are kept in runs/.
+# `circle` and `jaxnav` run only by name, after `pip install navground jaxmarl` in the venv.
 BENCHMARKS ?= commands latency fleet_over_ros trainer_vs_sb3 recording_cost bag_reading \
 	recording_kills stop_times frozen_drive bad_network rehearsal soak juice_ros juice_seeds \
 	juice_memory juice_beliefs pettingzoo_games fleet goal_choice collisions goals lidar_check \
 	fleet_choice fleet_delivery fleet_kills fleet_soak \
-	observation scan_latency sensor_stop_times swaps icl_vs_team spread_vs_sb3
+	observation scan_latency sensor_stop_times swaps icl_vs_team spread_vs_sb3 \
+	navigation
 
 benchmarks: export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
 benchmarks: $(VENV)/.development

@@ -8,9 +8,9 @@ README = Path(__file__).resolve().with_name("README.md")
 SHARED = [path for top in ("config", "launch", "models") for path in Path(top).rglob("*.*")]
 # CI tests each minimum here but torch's: see .ci/oldest.txt and requirements-dev.txt.
 WRAP = ["onnx>=1.16"]
-NAVIGATION = ["numba>=0.61", "pillow>=10.2"]
-TRAIN = ["torch>=2.7", *WRAP, *NAVIGATION, "onnxscript>=0.7.2", "tensorboardX>=2.6.2.2"]
 MAPS = ["pillow>=10.2"]
+NAVIGATION = ["numba>=0.68", *MAPS]
+TRAIN = ["torch>=2.7", *WRAP, *NAVIGATION, "onnxscript>=0.7.2", "tensorboardX>=2.6.2.2"]
 PLOTS = ["matplotlib>=3.7", *MAPS, "jinja2>=3"]
 BAGS = ["rosbags>=0.11", "zstandard"]
 PHYSICS = [

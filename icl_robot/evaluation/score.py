@@ -18,8 +18,6 @@ from icl_robot.games.base import Game, HasBoardFiles, HasCeiling
 from icl_robot.policy.metadata import Score
 from icl_robot.runtime.running_score import RunningScore
 
-DEFAULT_EPISODES = 2000
-
 Lines = list[dict[str, object]]
 """A part of each episode's line in a trace."""
 
@@ -37,9 +35,9 @@ class LineupScore(Score):
 
 def count_episodes(lineup: Lineup, episodes: int | None, boards: Path | None) -> int:
     """How many to play. This reads a file of boards through, so its faults show before any play."""
-    if boards is None:
-        return episodes or DEFAULT_EPISODES
     with closing(lineup.game(1)) as game:
+        if boards is None:
+            return episodes or game.evaluation_episodes
         if not isinstance(game, HasBoardFiles):
             raise UserError(f"The game {game.name} has no board files. Leave out --boards.")
     available = sum(1 for _ in game.read_boards(boards))

@@ -54,6 +54,8 @@ class Game(ABC):
     """False where each board is a separate environment object, which can `restart` by itself."""
     outcome_is_return: bool = False
     """Whether the outcome field is only the `reward_class` of the agent's return."""
+    evaluation_episodes: int = 2000
+    """How many `evaluate` plays by default."""
     sensors: Description | None = None
     """If the agents are robots that read their sensors. Their policy then runs with no floor."""
 

@@ -35,7 +35,7 @@ POSE_AGE_S = 0.03
 """What the watchdog typically adds to its reaction time."""
 ROBOTS_A_BUILDER = 512
 """So many scans stay in the processor's cache while they are resampled."""
-PICTURE_SIDE = 40
+EVALUATED_ROBOTS, PICTURE_SIDE = 4000, 40
 _SENSED = "x y yaw waypoint_x waypoint_y speed turn command_speed command_turn".split()  # noqa: SIM905
 
 
@@ -49,6 +49,7 @@ class NavigationGame(Game):
         self.sensors = options.describe()
         role = role_of(self.sensors).model_copy(update={"idle_action": (0.0, 0.0)})
         self.roles = (role,) * options.robots
+        self.evaluation_episodes = math.ceil(EVALUATED_ROBOTS / options.robots)
         self.layout = Layout(options, boards)
         self.rules = _rules(options, self.layout.node_m)
         self.bodies = np.zeros((boards, options.robots + options.parked), ROBOT)

@@ -93,6 +93,11 @@ def _make_game(scenario: Scenario, request: Request) -> Game | None:
         choice = choice.model_copy(update={"robots": request.robots})
     game = make_game(choice)
     game.close()
+    if game.sensors:
+        raise UserError(
+            f"{request.scenario}: the game {game.name} is for training. Its policies follow a "
+            "robot's sensors, so remove `game` and give the robots' `base`."
+        )
     if request.robots is None and len(scenario.robots) > game.agents:
         raise UserError(
             f"{request.scenario} lists {len(scenario.robots)} robots, but its game has "

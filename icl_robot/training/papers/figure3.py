@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from icl_robot.evaluation.lineup import Lineup
-from icl_robot.evaluation.score import DEFAULT_EPISODES, score
+from icl_robot.evaluation.score import count_episodes, score
 from icl_robot.settings.base import changed
 from icl_robot.settings.files import replacing
 from icl_robot.settings.shipped import find_config
@@ -56,7 +56,7 @@ class Run(NamedTuple):
     def reward(self, person: str | None = None) -> float:
         """With a scripted person, or else with the run's own surrogate."""
         lineup = Lineup([person or str(self.human), str(self.robot)])
-        return score(lineup, DEFAULT_EPISODES).mean_reward
+        return score(lineup, count_episodes(lineup, None, None)).mean_reward
 
 
 def belief_phase(run: Run) -> list[Row]:
