@@ -102,9 +102,7 @@ class Worker:
         figures: Row = {"steps": played.steps}
         if played.rewards:
             figures["reward"] = float(np.mean(played.rewards))
-            if self.game.batched:
-                metrics = self.game.metrics().items()
-                figures |= {name: float(total / count) for name, (total, count) in metrics if count}
+            figures |= played.metrics
             if isinstance(network := self.model.networks[0], OpponentModel):
                 figures |= network.metrics(self.game)
         pairs = zip(self.model.networks, played.segments, strict=True)

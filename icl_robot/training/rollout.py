@@ -236,6 +236,8 @@ class Played(NamedTuple):
     steps: int
     rewards: list[float]
     """The return of each episode that ended, as the mean over its agents."""
+    metrics: dict[str, float]
+    """The game's own, of the last episodes that ended on all boards."""
 
 
 class Rollout:
@@ -266,6 +268,7 @@ class Rollout:
         """
         game, rewards, moves = self.game, [], 0
         enough = np.inf if length is None else length * game.boards * game.agents
+        metrics: dict[str, float] = {}
         in_step, whole = game.batched or length is None, self._over.all()
         while moves < enough:
             if self._over.any():
@@ -274,10 +277,12 @@ class Rollout:
             over = np.logical_not(game.can_act().any(axis=1))
             if over.all() if in_step else over.any():
                 rewards += self._end(over)
+                if in_step:
+                    metrics = {k: float(total / n) for k, (total, n) in game.metrics().items() if n}
                 if in_step and (whole or 2 * moves >= enough):
                     break
         segments = [actor.segment() for actor in self._actors]
-        return Played(segments, max(moves // game.agents, 1), rewards)
+        return Played(segments, max(moves // game.agents, 1), rewards, metrics)
 
     def _begin(self, rng: np.random.Generator) -> None:
         game, (boards,) = self.game, np.nonzero(self._over)
