@@ -1,13 +1,12 @@
 """Our default settings beside Stable-Baselines3's tuned PPO on mpe2's simple_spread.
 
-Each trains one shared network for 100,000 steps, on a core of its own at the same time. A step is
-one move by all three agents. Time is processor time, without imports, evaluation and export. Every
+SB3 trains for 100,000 steps, and we for 50,000 and for 100,000, in turns on one core. A step is one
+move by all three agents. Time is processor time, without imports, evaluation and export. Every
 policy is scored on the same episodes, both sampling and taking its likeliest action, and the
 better counts.
 """
 
 import argparse
-import multiprocessing
 import time
 from statistics import fmean
 
@@ -23,7 +22,7 @@ from icl_robot.training.run import make_learner
 from icl_robot.training.validation import TorchPlayer
 
 GAME, AGENTS = Choice(name="mpe2.simple_spread_v4"), 3
-STEPS, MARKS = 100_000, (60_000, 80_000, 100_000)
+STEPS = 100_000
 
 
 def scored(make_player, episodes):
@@ -35,23 +34,14 @@ def scored(make_player, episodes):
     return max(rewards)
 
 
-def ours(seed, episodes):
-    """The seconds and the score at each of MARKS, in one run."""
-    learner, seconds, points = (
-        make_learner(TrainingConfig(game=GAME, steps=STEPS, seed=seed)),
-        0,
-        [],
-    )
-    for mark in MARKS:
-        started = time.process_time()
-        if not learner.steps:
-            learner.start()
-        while learner.steps < mark:
-            learner.advance()
-        seconds += time.process_time() - started
-        (policy,) = learner.deployables()
-        points.append((seconds, scored(lambda choose, p=policy: TorchPlayer(p, choose), episodes)))
-    return points
+def ours(steps, seed, episodes):
+    started = time.process_time()
+    learner = make_learner(TrainingConfig(game=GAME, steps=steps, seed=seed))
+    learner.start()
+    while learner.steps < steps:
+        learner.advance()
+    seconds, (policy,) = time.process_time() - started, learner.deployables()
+    return seconds, scored(lambda choose: TorchPlayer(policy, choose), episodes)
 
 
 def peer(seed, episodes, bare):
@@ -128,23 +118,28 @@ def show(name, runs):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--episodes", type=int, default=200)
+    parser.add_argument("--episodes", type=int, default=300)
+    parser.add_argument("--steps", type=int, nargs="*", default=[STEPS // 2, STEPS], help="Ours.")
     parser.add_argument(
         "--bare", action="store_true", help="Skip PettingZoo's checks for SB3 too, as we do."
     )
     given = parser.parse_args()
-    with multiprocessing.get_context("spawn").Pool(2) as pool:
-        jobs = [
-            (
-                pool.apply_async(peer, (seed, given.episodes, given.bare)),
-                pool.apply_async(ours, (seed, given.episodes)),
-            )
-            for seed in range(given.seeds)
-        ]
-        their_s, target = show(f"SB3, {STEPS:,} steps", [job.get() for job, _ in jobs])
-        by_mark = zip(MARKS, zip(*(job.get() for _, job in jobs), strict=True), strict=True)
-        points = [show(f"Ours, {mark:,} steps", runs) for mark, runs in by_mark]
+    # So that no run's time includes an import.
+    import mpe2.simple_spread_v4  # noqa: F401
+    import stable_baselines3  # noqa: F401
+
+    torch.optim.Adam([torch.zeros(1)])
+    rounds = []
+    for seed in range(given.seeds):
+        theirs = peer(seed, given.episodes, given.bare)
+        rounds.append([theirs, *(ours(steps, seed, given.episodes) for steps in given.steps)])
+        print(f"Seed {seed}, seconds and reward:", np.round(rounds[-1], 2).tolist(), flush=True)
+    theirs, *by_steps = zip(*rounds, strict=True)
+    their_s, target = show(f"SB3, {STEPS:,} steps", theirs)
+    points = [
+        show(f"Ours, {n:,} steps", runs) for n, runs in zip(given.steps, by_steps, strict=True)
+    ]
     if reached := [seconds for seconds, reward in points if reward >= target]:
-        print(f"We reach SB3's final score {their_s / reached[0]:.2f} times as fast.")
+        print(f"We reach SB3's final score {their_s / min(reached):.2f} times as fast.")
     else:
         print("We do not reach SB3's final score.")

@@ -21,6 +21,8 @@ FORMAT_VERSION = 2
 METADATA_KEY = "icl_robot"
 GOAL_KEY = "goal"
 """The estimator key that stands for the goal that the agent chose."""
+KEY_BITS = 24
+"""A key of several numbers has at most 2 ** this many values."""
 NO_GAME = "sensors"
 """The `game` of a policy that reads sensors and was trained elsewhere."""
 MODEL_OUTPUT = "model_output"
@@ -69,7 +71,7 @@ class Metadata(Settings):
     extras: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     """Further outputs, such as a belief, each with a label for every element."""
     key: str | None = None
-    """What keys the estimator: a field of the final observation, `goal`, or nothing (key 0)."""
+    """The estimator's key: fields of the final observation joined by +, `goal`, or none (key 0)."""
     estimator: EstimatorSettings = Field(default_factory=EstimatorSettings)
     table: Table = Field(default_factory=Table)
     """The rewards that the finished policy received, for each key."""
@@ -125,7 +127,18 @@ def outcome_keys(
         return np.zeros(len(final_observations), np.int64)
     if key == GOAL_KEY and role.goals:
         return np.full(len(final_observations), goals, np.int64)
-    values = final_observations[:, role.span(key)]
-    if values.shape[1] != 1:
-        raise UserError(f"The key {key!r} holds {values.shape[1]} numbers. Name a field of one.")
-    return values[:, 0].astype(np.int64)
+    spans = [role.span(name.strip()) for name in key.split("+")]
+    columns = np.r_[tuple(spans)]
+    values = final_observations[:, columns].astype(np.int64)
+    if len(columns) == 1:
+        return values[:, 0]
+    # Several numbers are the digits of one, each in the base that its bounds allow.
+    low, high = np.trunc(role.bounds[:, columns])
+    if np.log2(high - low + 1).sum() > KEY_BITS:
+        raise UserError(
+            f"The key {key!r} holds {len(columns)} numbers, with too many combinations. Name a "
+            "field of one number, or a few small ones that have bounds."
+        )
+    digits = (values - low).astype(np.int64)
+    bases = (high - low + 1).astype(np.int64)
+    return np.asarray(np.ravel_multi_index(tuple(digits.T), bases, mode="clip"), np.int64)

@@ -20,7 +20,8 @@ FLOOR_SHARE = 0.25
 
 class Options(Settings):
     key: str | None = None
-    """The observation field that is the estimator's key. By default, the game's own choice."""
+    """The estimator's key: a field of the observation, or several joined by +. By default, the
+    game's own choice."""
     paid: Literal["as_earned", "at_end"] = "as_earned"
     """In a game that pays only at the end, the internal reward always comes at the end."""
     forgetting: float = Field(1.0, gt=0, le=1)

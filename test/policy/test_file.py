@@ -9,6 +9,7 @@ from icl_robot.errors import UserError
 from icl_robot.games.actions import Discrete
 from icl_robot.games.catalogue import make_game
 from icl_robot.policy.file import Policy
+from icl_robot.policy.metadata import outcome_keys
 from icl_robot.policy.sampling import draw
 from icl_robot.runtime.controller import Controller
 from icl_robot.settings.choice import Choice
@@ -123,3 +124,10 @@ def test_scores_that_are_not_numbers_make_no_move(cli, tmp_path):
     assert "NaN or infinite, so no move" in cli("evaluate", path).stderr
     with pytest.raises(UserError, match="NaN or infinite, so no move"):
         Controller(path).act(GAME.observe(0))
+
+
+def test_a_key_of_several_fields_tells_every_combination_apart():
+    role = Policy.load("coin_icl").role
+    seen = np.zeros((3 * 5**3, role.size))
+    seen[:, np.r_[role.span("colour"), role.span("gathered")]] = list(np.ndindex(3, 5, 5, 5))
+    assert outcome_keys(role, "colour + gathered", seen).tolist() == list(range(len(seen)))
