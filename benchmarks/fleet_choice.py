@@ -86,7 +86,7 @@ def without_physics(fleet, seconds, rng):
         fleet.physics.now, own = now, fleet.agents[robot].work
         if arrives:
             own.on_result("reached", now)
-            if (pay := fleet.orders.on_work(robot, own.state(0, None, ""), now)) is not None:
+            if (pay := fleet.orders.on_work(robot, own.state(0), now)) is not None:
                 own.on_reward(pay)
             heapq.heappush(events, (now + work.handling_s + 1e-6, robot, False, here))
         else:

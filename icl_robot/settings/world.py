@@ -10,7 +10,8 @@ from icl_robot.settings.nodes import Name
 from icl_robot.settings.robots import Base
 
 LidarName = Literal["lds01", "lds02", "rplidar", "ld06", "gazebo"]
-Coordinate = Annotated[float, Field(ge=-10_000, le=10_000)]
+MAX_COORDINATE_M = 10_000
+Coordinate = Annotated[float, Field(ge=-MAX_COORDINATE_M, le=MAX_COORDINATE_M)]
 Length = Annotated[float, Field(ge=0.001, le=10_000)]
 Point = tuple[Coordinate, Coordinate]
 """[x, y] in metres, in the map's frame."""

@@ -44,13 +44,16 @@ class OrderSystem:
     def on_work(self, robot: str, state: WorkState, now: float) -> float | None:
         """Any pay that is due: 0 at an empty station, and the number of loads at a drop-off."""
         visit = state.run, state.job, state.stage
-        if self._served.get(robot) == visit:
+        last, self._served[robot] = self._served.get(robot), visit
+        if last == visit:
             return None
-        self._served[robot] = visit
+        pay = None
+        overlooked = last is not None and last[0] == state.run and last[1] != state.job
+        if (state.stage == "unloading" or overlooked) and (loads := self._aboard.pop(robot, 0)):
+            self.delivered += loads
+            # Later than this, the robot would take it for the pay of its next job.
+            pay = float(loads) if not overlooked or state.stage == "fetching" else None
         if state.stage == "loading" and state.place in self.stations:
             self._aboard[robot] += self.stations[state.place].take(now)
             return None if self._aboard[robot] else 0.0
-        if state.stage == "unloading" and (loads := self._aboard.pop(robot, 0)):
-            self.delivered += loads
-            return float(loads)
-        return None
+        return pay

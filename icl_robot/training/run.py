@@ -41,7 +41,8 @@ def make_learner(config: TrainingConfig, device: str = "cpu") -> BaseLearner:
             "rule": rule.spelled,
             "network": look_up("network", config.network).spelled,
             "boards": config.boards or (256 if game.batched else 32),
-            "score_episodes": config.score_episodes or (game.evaluation_episodes if game.batched else 300),
+            "score_episodes": config.score_episodes
+            or (game.evaluation_episodes if game.batched else 300),
         }
         if game.sensors:  # a robot should not shake with exploration
             spelled["choose"] = "argmax"

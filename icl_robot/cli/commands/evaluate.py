@@ -11,7 +11,9 @@ from icl_robot.errors import UserError
 
 @click.command()
 @click.argument("players", nargs=-1, required=True, metavar="POLICY...")
-@click.option("--episodes", type=count, metavar="N", help="By default 2000 in most games, or all of --boards.")
+@click.option(
+    "--episodes", type=count, metavar="N", help="By default 2000 in most games, or all of --boards."
+)
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N")
 @click.option("--config", metavar="FILE", help="Play this config's game, not the policy's own.")
 @click.option(

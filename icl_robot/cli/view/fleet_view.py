@@ -129,7 +129,7 @@ class FleetView:
         }
         learned = [each.estimates() for each in tallies]
         by_station = {
-            f"{station} mu±sd" if not index else f"{station} ": [
+            f"{station} " + "mu±sigma" * (not index): [
                 mu_and_sigma(*each[index]) if index in each else "-" for each in learned
             ]
             for index, station in enumerate(self._stations)

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from icl_robot.errors import UserError, missing_module
 from icl_robot.ros.launching.node_plan import NodePlan, parameters
 from icl_robot.ros.launching.resolved_scenario import ResolvedScenario
-from icl_robot.runtime.sensor.navigator import Navigator
+from icl_robot.runtime.sensor.navigator import load_planner, nearest_dropoffs
 from icl_robot.settings.fleet import FleetMonitorSettings, Orders, OrderSystemSettings
 from icl_robot.settings.robots import Base
 from icl_robot.settings.scenario import Request, Scenario
@@ -22,11 +22,11 @@ def check_map(
     work = scenario.work
     try:
         for reach_m, base in {each.radius_m + each.clearance_m: each for each in bases}.items():
-            navigator = Navigator(scenario.map, base)
+            _, planner = load_planner(scenario.map, base)
             if not work:
                 continue
-            navigator.nearest_dropoffs(work)
-            route = navigator.planner.route(list(work.places.values()), work.within_m)
+            nearest_dropoffs(planner, work, scenario.map.file)
+            route = planner.route(list(work.places.values()), work.within_m)
             for robot in placed:
                 x_m, y_m, _ = robot.start
                 alike = robot.base.radius_m + robot.base.clearance_m == reach_m

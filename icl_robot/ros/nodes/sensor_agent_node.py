@@ -145,6 +145,8 @@ class Node(AgentNode[SensorAgent, SensorAgentSettings]):
         self._publish_info(agent)
         found = [agent.controller.drift.warning, goal_topic_problem(self, self._goals.topic_name)]
         found += self._sensors.problems() + self._backstop.problems()
+        if agent.work and agent.navigator and agent.work.idle == agent.navigator.why_lost:
+            found.append(agent.work.idle)
         found.append(self._stations.problem if self._stations else None)
         return Health([each for each in found if each], agent.counts)
 

@@ -5,7 +5,6 @@ takes it over ends the goal, so that nothing sets off later unasked. A robot wit
 goals from each arming, until a person takes it over.
 """
 
-import cmath
 import math
 from collections import Counter
 from typing import NamedTuple
@@ -18,7 +17,7 @@ from icl_robot.runtime.protocol import NEVER, EstimatorUpdate, new_run
 from icl_robot.runtime.sensor.controller import SensorController, Step
 from icl_robot.runtime.sensor.frames import Frames, Tf, is_finite
 from icl_robot.runtime.sensor.inputs import Sensors
-from icl_robot.runtime.sensor.navigator import Navigator
+from icl_robot.runtime.sensor.navigator import Navigator, nearest_dropoffs
 from icl_robot.runtime.sensor.pacing import Pacer
 from icl_robot.runtime.sensor.policies import Shadow, WiredPolicy, check_fits_base
 from icl_robot.runtime.sensor.protocol import Decision, GoalResult, Outcome, Plan, WorkState
@@ -41,13 +40,13 @@ TRACKING_S = 0.2
 """How often a goal in the map's frame takes up the localiser's corrections."""
 REWARD_S = 1.0
 """How long after a goal's end the site's rewards still count for it."""
-WORK_STATE_S = 0.25
 LOCALISED_M = 0.1
 """A robot that stands asks AMCL for updates until the deviation is this small."""
 TRIP_KEY, SITE_KEY = 0, 1
 """The estimator's keys. The two kinds of reward have different units."""
 JUDGED: tuple[Outcome, ...] = ("reached", "no_progress", "failed")
 """The outcomes that say how good the policy is."""
+ENDS_WORK: tuple[Outcome, ...] = ("replaced", "cancelled", "failed")
 BLOCKED = IN_THE_WAY | {Reason.SLIPPING}
 
 
@@ -81,22 +80,19 @@ class SensorAgent:
         self.navigator: Navigator | None = None
         self.work: Work | None = None
         fixed, seed = {}, (settings.seed + 65_537 * settings.robot) % 2**32
-        if settings.map:
-            self.navigator = Navigator(settings.map, self._base, seed)
-            if settings.work:
-                dropoffs = self.navigator.nearest_dropoffs(settings.work)
-                self.work = Work(settings.work, dropoffs, seed, stations)
-            if settings.mock_start:
-                x_m, y_m, yaw_deg = settings.mock_start
-                fixed[settings.map.frame] = Pose(complex(x_m, y_m), math.radians(yaw_deg)).inverse()
+        if settings.map and settings.mock_start:
+            x_m, y_m, yaw_deg = settings.mock_start
+            fixed[settings.map.frame] = Pose(complex(x_m, y_m), math.radians(yaw_deg)).inverse()
         self.frames = Frames(self._base, tf, fixed)
-        self._map_origin: Pose | None = None
-        """Where the map lies in the frame of the robot's pose."""
+        if source := settings.map:
+            self.navigator = Navigator(
+                source, settings.lookahead_m, self.sensors, self.frames, seed
+            )
+            if settings.work:
+                dropoffs = nearest_dropoffs(self.navigator.planner, settings.work, source.file)
+                self.work = Work(settings.work, dropoffs, seed, stations)
         self.unready: str | None = None
         """Why its node keeps it from working, if it does."""
-        self._on_duty = False
-        self._duty_arming: tuple[int, int] | None = None
-        self._work_told: tuple[object, float] = None, NEVER
         self.pacer = Pacer(settings.rate_hz or self.description.rate_hz)
         self.counts: Counter[str] = Counter()
         self.outbox: list[Decision | GoalResult | EstimatorUpdate | Plan | WorkState] = []
@@ -128,7 +124,7 @@ class SensorAgent:
             return ""
         point, frame = self.trip.sent.pose.point, self.trip.sent.frame
         left = f", {self.trip.remaining_m:.1f} m to go" * math.isfinite(self.trip.remaining_m)
-        if self.work and self.trip.within_m:
+        if self.work and self.trip.of_work:
             return f"{self.work.place}{left}"
         return f"({point.real:.2f}, {point.imag:.2f}) in {frame}{left}"
 
@@ -146,13 +142,6 @@ class SensorAgent:
         vague = self.navigator and self.frames.sigma_m > LOCALISED_M and self.velocity == ZERO
         return bool(self.description.needs_goal and (vague or not self.frames.correction))
 
-    @property
-    def map_pose(self) -> Pose | None:
-        if not (self._map_origin and self.sensors.reading):
-            return None
-        pose = self._map_origin.inverse().then(self.sensors.reading.pose)
-        return pose if abs(pose.point) + abs(pose.heading_rad) < 9_999 else None
-
     def is_due(self, now: Time) -> bool:
         """Whether to `decide` now. A decision that an input put off stays due."""
         return self.driving and self.pacer.is_due(now.clock_s)
@@ -168,7 +157,8 @@ class SensorAgent:
         last, self.report, self._reported_s = self.report, report, now.steady_s
         if last is None or last.epoch != report.epoch:
             self._commanded_s = NEVER  # the watchdog has voided the earlier tokens
-        self._on_duty &= not report.teleop
+        if self.work and report.teleop:
+            self.work.leave()
         if self.driving and report.teleop:
             self.end("interrupted", "Teleop took over.", now)
         elif self.driving and (report.process, report.epoch) != self._arming:
@@ -231,13 +221,13 @@ class SensorAgent:
             if (self.report.process, self.report.epoch) != self._arming:
                 self.trip = Trip(self._next_episode(), None, now.steady_s)
         if self.navigator and now.steady_s - self._located_s > TRACKING_S:
-            self._locate(self.navigator, now)
-        if self.work:
-            self._go_on_working(self.work, now)
+            self._navigate(self.navigator, now)
+        if self.work and self.navigator:
+            self._go_on_working(self.work, self.navigator, now)
         if not (trip := self.trip):
             return
         limit_s = self._settings.progress_timeout_s
-        if trip.within_m:  # before the watchdog disarms a blocked robot, which would need a person
+        if trip.of_work:  # before the watchdog disarms a blocked robot, which would need a person
             limit_s = min(limit_s, self._base.obstacle_s / 2)
         if not self.driving:
             self._start(trip, now)
@@ -260,7 +250,8 @@ class SensorAgent:
         """Run the policy, if the robot has a goal and its inputs are sound. Then call `record`."""
         if not ((trip := self.trip) and self.driving and self._is_fresh(now)):
             return None
-        self._aim(trip)
+        if self.navigator:
+            self.navigator.aim(trip)
         try:
             step = self.controller.step(self.inputs.readings(trip.aim))
         except BadReading as error:
@@ -290,11 +281,10 @@ class SensorAgent:
 
     def end(self, outcome: Outcome, reason: str, now: Time) -> bool:
         """Stop, and say how the goal ended. Returns whether there was one, or any work."""
-        was_on_duty = self._on_duty
-        self._on_duty &= outcome not in ("replaced", "cancelled", "failed")
+        left_work = bool(self.work and outcome in ENDS_WORK and self.work.leave())
         if not (trip := self.trip):
-            return was_on_duty
-        if self.work and trip.within_m:
+            return left_work
+        if self.work and trip.of_work:
             self.work.on_result(outcome, now.clock_s)
         self.trip, self.waiting, self._waiting_s = None, None, math.inf
         self._halt()
@@ -401,99 +391,44 @@ class SensorAgent:
         self._follow(now)
 
     def _tolerance_m(self, trip: Trip) -> float:
-        return max(self.description.goal_tolerance_m, trip.within_m)
+        within_m = self.work.settings.within_m if self.work and trip.of_work else 0.0
+        return max(self.description.goal_tolerance_m, within_m)
 
     def _plan(self, trip: Trip, navigator: Navigator, now: Time) -> bool:
         """Returns whether the route is ready. A long search takes several calls."""
-        assert trip.goal
-        if not trip.planned:
-            self._locate(navigator, now)
-        if not (self._map_origin and (pose := self.map_pose)):
+        navigator.locate(driving=False)
+        if not (pose := navigator.pose):
             if now.steady_s - trip.arrived_s > FRAME_S:
-                self.end("refused", self._why_not_on_map(navigator), now)
-            return False
-        if not trip.planned:
-            goal = self._map_origin.inverse().then(trip.goal).point
-            navigator.begin(goal, self._tolerance_m(trip))
-            trip.planned = True
-        if not self._take_new_route(trip, navigator, pose.point, now):
-            return False
-        if not trip.waypoint:
-            place = f"({pose.point.real:.2f}, {pose.point.imag:.2f})"
-            self.end("refused", f"The map has no way there from {place} for this robot.", now)
+                self.end("refused", navigator.why_lost, now)
+        elif plan := navigator.plan(trip, self._tolerance_m(trip), now.clock_s):
+            self.outbox.append(plan)
+            if not trip.waypoint:
+                place = f"({pose.point.real:.2f}, {pose.point.imag:.2f})"
+                self.end("refused", f"The map has no way there from {place} for this robot.", now)
         return trip.waypoint is not None
 
-    def _take_new_route(self, trip: Trip, navigator: Navigator, here: complex, now: Time) -> bool:
-        if not navigator.search(here, now.clock_s):
-            return False
-        assert navigator.route
-        assert self.sensors.reading
-        self._aim(trip)
-        trip.rerouted(self.sensors.reading.pose.point)
-        self.outbox.append(Plan(navigator.frame, navigator.route.path(here)))
-        return True
+    def _navigate(self, navigator: Navigator, now: Time) -> None:
+        self._located_s = now.steady_s
+        navigator.locate(self.driving)
+        if self.trip and self.driving and (plan := navigator.replan(self.trip, now.clock_s)):
+            self.outbox.append(plan)
+            self.counts["routes replanned"] += 1
 
-    def _aim(self, trip: Trip) -> None:
-        """Move the waypoint on. A pose that has no route leaves it where it was."""
-        navigator, origin = self.navigator, self._map_origin
-        if not (navigator and origin and trip.goal and (pose := self.map_pose)):
-            return
-        if ahead := navigator.waypoint(pose.point, self._settings.lookahead_m):
-            extra_m = ahead.remaining_m - abs(navigator.goal - pose.point)
-            if ahead.point == navigator.goal:
-                trip.waypoint, trip.detour_m = trip.goal, 0.0
-            else:
-                point = origin.then(Pose(ahead.point, 0)).point
-                trip.waypoint = Pose(point, trip.goal.heading_rad)
-                trip.detour_m = max(extra_m - 2 * navigator.planner.cell_m, 0)
-
-    def _locate(self, navigator: Navigator, now: Time) -> None:
-        """While the localiser is silent, a trip goes on by its last correction."""
-        self._located_s, origin = now.steady_s, self.frames.origin_of(navigator.frame)
-        if origin or not self.driving:
-            self._map_origin = origin
-        if (trip := self.trip) and trip.waypoint and (pose := self.map_pose):
-            turn = cmath.rect(1, pose.heading_rad)
-            navigator.replan(
-                pose.point,
-                trip.progressed_s,
-                now.clock_s,
-                lambda: pose.point + turn * self.sensors.returns(),
-            )
-            self.counts["routes replanned"] += self._take_new_route(
-                trip, navigator, pose.point, now
-            )
-
-    def _why_not_on_map(self, navigator: Navigator) -> str:
-        return (
-            f"It does not know where it is in the frame {navigator.frame!r}. Give its localiser an "
-            "initial pose. That needs `pose: amcl` or `pose: mocap` under base, or tf2_ros."
-        )
-
-    def _go_on_working(self, work: Work, now: Time) -> None:
-        navigator, idle = self.navigator, self.unready or self._why_not_armed(now)
-        assert navigator
-        if not idle:
-            assert self.report
-            if (arming := (self.report.process, self.report.epoch)) != self._duty_arming:
-                self._duty_arming, self._on_duty = arming, self.trip is None
-            if not self._on_duty:
-                idle = "It was taken off its work. Run `icl-robot stop`, `reset` and `arm`."
-        if idle:
-            work.interrupt()
-        elif not self.trip:
-            if not (pose := self.map_pose):
-                idle = self._why_not_on_map(navigator)
+    def _go_on_working(self, work: Work, navigator: Navigator, now: Time) -> None:
+        idle, pose = self.unready or self._why_not_armed(now), navigator.pose
+        if self.report and not idle:
+            idle = work.on_armed((self.report.process, self.report.epoch), free=not self.trip)
+        if not (idle or self.trip):
+            if not pose:
+                idle = navigator.why_lost
             elif stale := self.inputs.stale(now.steady_s):
                 idle = stale.problem(now.steady_s)
             elif (goal := work.next_goal(pose.point, now.clock_s)) is not None:
                 sent = Reading(Pose(goal, 0.0), 0.0, navigator.frame)
-                self.trip = Trip(self._next_episode(), sent, now.steady_s)
-                self.trip.within_m = work.settings.within_m
-        facts, (told, told_s) = (work.stage, work.place, work.updates), self._work_told
-        if facts != told or now.steady_s - told_s >= WORK_STATE_S:
-            self._work_told = facts, now.steady_s
-            self.outbox.append(work.state(self.run, self.map_pose, idle or ""))
+                self.trip = Trip(self._next_episode(), sent, now.steady_s, of_work=True)
+        work.set_idle(idle or "")
+        if work.state_is_due(now.steady_s):
+            self.outbox.append(work.state(self.run, pose))
 
     def _why_not_armed(self, now: Time) -> str | None:
         if self.report is None or now.steady_s - self._reported_s > self._base.timeout_s:

@@ -2,9 +2,10 @@
 
 import math
 from collections import deque
+from itertools import takewhile
 from typing import Protocol
 
-from icl_robot.runtime.geometry import Pose
+from icl_robot.runtime.geometry import Pose, wrap
 from icl_robot.runtime.watchdog.locator import Reading
 from icl_robot.runtime.watchdog.stream import RESTART_S
 from icl_robot.settings.robots import Base
@@ -48,6 +49,21 @@ class Frames:
         if then and abs(then.stamp_s - fix.stamp_s) <= self._base.timeout_s and is_finite(fix.pose):
             self.correction = fix.frame.lstrip("/"), then.pose.then(fix.pose.inverse())
             self.sigma_m = fix.sigma_m
+
+    def turned_rad(self, seconds: float) -> float:
+        """The farthest that the heading has been from the present one, in this much time."""
+        if not (self._poses and is_finite(self._poses[-1].pose)):
+            return 0.0
+        last = self._poses[-1]
+        recent = takewhile(lambda x: last.stamp_s - x.stamp_s <= seconds, reversed(self._poses))
+        return max(
+            (
+                abs(wrap(x.pose.heading_rad - last.pose.heading_rad))
+                for x in recent
+                if is_finite(x.pose)
+            ),
+            default=0,
+        )
 
     def origin_of(self, frame: str) -> Pose | None:
         """Where a frame lies in the pose's, if that is known."""

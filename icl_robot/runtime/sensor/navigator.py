@@ -1,19 +1,25 @@
 """Gives the policy a waypoint on the route to each goal, and finds a detour round a blockage."""
 
+import cmath
 import random
-from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from icl_robot.errors import UserError
+from icl_robot.runtime.geometry import Pose
+from icl_robot.runtime.sensor.frames import Frames
+from icl_robot.runtime.sensor.inputs import Sensors
+from icl_robot.runtime.sensor.protocol import Plan
+from icl_robot.runtime.sensor.trip import Trip
 from icl_robot.runtime.watchdog.obstacles import NO_POINTS
-from icl_robot.sensing.occupancy_map import read_map
-from icl_robot.sensing.route_planner import Planner, Route, Waypoint
+from icl_robot.sensing.occupancy_map import OccupancyMap, read_map
+from icl_robot.sensing.route_planner import Planner, Route
 from icl_robot.sensing.scan import Points
 from icl_robot.settings.fleet import WorkSettings
 from icl_robot.settings.robots import Base
-from icl_robot.settings.world import MapSource
+from icl_robot.settings.world import MAX_COORDINATE_M, MapSource
 
 ROUNDS = 100
 """Of the search in one call, so that a large map holds up no command."""
@@ -21,90 +27,139 @@ STALLED_S = (3.0, 7.0)
 """A robot that makes no progress for a time in this range plans a detour. The time is random, so
 that of two robots that meet in a narrow aisle only one turns back."""
 MAX_DETOURS = 12
+SCAN_AGE_S, STEADY_RAD, STEADYING_S = 0.4, 0.15, 1.0
+"""A scan is placed by the present pose. That holds if the robot has turned less than this while the
+scan was taken and sent. A detour waits this much longer for such a scan."""
 NEAR_RADII = 8
 """A detour avoids what the lidar sees within this many of the robot's radii."""
 
 
 class Navigator:
-    """All points are in the map's frame."""
+    """It keeps a trip's `waypoint`, which like the goal is in the frame of the robot's pose."""
 
-    def __init__(self, source: MapSource, base: Base, seed: int = 0):
-        self.frame, self._file = source.frame, source.file
-        self.grid = read_map(source.file, source.cell_m)
-        try:
-            self.planner = Planner(self.grid, base.radius_m + base.clearance_m)
-        except UserError as error:
-            raise UserError(f"{source.file}: {error}") from None
-        self._random = random.Random(seed)
-        self.goal, self._within_m = 0j, 0.0
-        self.route: Route | None = None
+    def __init__(
+        self, source: MapSource, lookahead_m: float, sensors: Sensors, frames: Frames, seed: int
+    ):
+        self.frame, self._lookahead_m = source.frame, lookahead_m
+        self._sensors, self._frames, self._random = sensors, frames, random.Random(seed)
+        self.grid, self.planner = load_planner(source, sensors.base)
+        self._origin: Pose | None = None
+        """Where the map lies in the frame of the robot's pose."""
+        self._trip: Trip | None = None
+        self._goal, self._within_m = 0j, 0.0
+        """On the map, as are all points below."""
+        self._route: Route | None = None
         self._searching: Route | None = None
         self._obstacles = NO_POINTS
         self._detours, self._planned_s, self._patience_s = 0, 0.0, 0.0
 
-    def begin(self, goal: complex, within_m: float) -> None:
-        self.goal, self._within_m, self._detours = goal, within_m, 0
-        self._obstacles = NO_POINTS
-        self.route, self._searching = None, self.planner.route(goal, within_m)
+    @property
+    def pose(self) -> Pose | None:
+        """The robot's on the map, if that is known."""
+        if not (self._origin and self._sensors.reading):
+            return None
+        pose = self._origin.inverse().then(self._sensors.reading.pose)
+        return pose if abs(pose.point) + abs(pose.heading_rad) < MAX_COORDINATE_M else None
 
-    def search(self, here: complex, clock_s: float) -> bool:
-        """Go on with any search. Returns whether that has just given a new `route`."""
-        if not (self._searching and self._searching.search(here, ROUNDS)):
-            return False
-        self.route, self._searching = self._searching, None
-        self._planned_s, self._patience_s = clock_s, self._random.uniform(*STALLED_S)
-        return True
+    @property
+    def why_lost(self) -> str:
+        return (
+            f"It does not know where it is in the frame {self.frame!r}. Give its localiser an "
+            "initial pose. That needs `pose: amcl` or `pose: mocap` under base, or tf2_ros."
+        )
 
-    def waypoint(self, here: complex, lookahead_m: float) -> Waypoint | None:
-        """None if there is no route, or while the search has yet to cover where the robot is."""
-        if self.route and self.route.search(here, ROUNDS):
-            return self.route.waypoint(here, lookahead_m)
-        return None
+    def locate(self, driving: bool) -> None:
+        """While the localiser is silent, a robot that is driving goes on by its last correction."""
+        if (origin := self._frames.origin_of(self.frame)) or not driving:
+            self._origin = origin
 
-    def replan(
-        self, here: complex, progressed_s: float, clock_s: float, seen: Callable[[], Points]
-    ) -> None:
-        """Begin a detour if the robot is stalled, and end it once the way is seen to be clear.
+    def plan(self, trip: Trip, within_m: float, clock_s: float) -> Plan | None:
+        """Call it while `pose` is known, until it gives the plan. With no route that is empty."""
+        if trip is not self._trip:
+            assert self._origin
+            assert trip.goal
+            self._trip, self._goal = trip, self._origin.inverse().then(trip.goal).point
+            self._within_m, self._obstacles, self._detours = within_m, NO_POINTS, 0
+            self._route, self._searching = None, self.planner.route(self._goal, within_m)
+        return self._search(trip, clock_s)
 
-        `seen` gives the lidar's returns.
-        """
-        stalled = clock_s - max(progressed_s, self._planned_s) > self._patience_s
+    def replan(self, trip: Trip, clock_s: float) -> Plan | None:
+        """Begin a detour if the robot is stalled, and end it once the way is seen to be clear."""
+        steady = self._frames.turned_rad(SCAN_AGE_S) < STEADY_RAD
+        waited_s = clock_s - max(trip.progressed_s, self._planned_s)
+        stalled = waited_s > self._patience_s + (0 if steady else STEADYING_S)
         stalled &= self._detours < MAX_DETOURS
-        if self._searching or not (stalled or len(self._obstacles)):
-            return
-        planner, points = self.planner, seen()
-        kept = self._obstacles[~_seen_past(self._obstacles - here, points - here, planner.radius_m)]
-        if stalled:
-            unmapped = np.isfinite(planner.costs[planner.cells_at(points)])
-            near = np.abs(points - here) < NEAR_RADII * planner.radius_m
-            cells = np.unique(planner.cells_at(np.append(kept, points[unmapped & near])))
-            kept, self._detours = planner.points_of(cells), self._detours + 1
-        elif 2 * len(kept) > len(self._obstacles):
-            return
-        self._obstacles, self._searching = kept, planner.route(self.goal, self._within_m, kept)
+        looks = stalled or (steady and len(self._obstacles))
+        if looks and not self._searching and (pose := self.pose):
+            planner, here, obstacles = self.planner, pose.point, self._obstacles
+            seen = cmath.rect(1, pose.heading_rad) * self._sensors.returns()
+            kept = obstacles[~(_seen_past(obstacles - here, seen, planner.radius_m) & steady)]
+            if stalled:
+                cells = planner.cells_at(here + seen[np.abs(seen) < NEAR_RADII * planner.radius_m])
+                unmapped = cells[np.isfinite(planner.costs[cells])]
+                kept = planner.points_of(np.union1d(planner.cells_at(kept), unmapped))
+                self._detours += 1
+            if stalled or 2 * len(kept) <= len(obstacles):
+                self._obstacles = kept
+                self._searching = planner.route(self._goal, self._within_m, kept)
+        return self._search(trip, clock_s)
 
-    def nearest_dropoffs(self, work: WorkSettings) -> dict[str, str]:
-        """For each station. Raises UserError for a place that the robot cannot get to."""
-        planner, places = self.planner, work.places
-        first = next(iter(work.dropoffs))
-        for name, point in places.items():
-            if planner.nearest_cell(point, work.within_m) is None:
-                raise UserError(
-                    f"{_tell(work, name)} is off {self._file}, in a wall, or where a robot of this "
-                    "size does not fit. Move it."
-                )
-        to_first = planner.route(places[first], work.within_m)
-        if cut_off := [name for name, point in places.items() if not to_first.waypoint(point)]:
-            if len(cut_off) == len(places) - 1 > 1:
-                cut_off, first = [first], cut_off[0]
+    def aim(self, trip: Trip) -> None:
+        """Move the waypoint on. It stays where it was while the robot's place has no route."""
+        route, origin, pose = self._route, self._origin, self.pose
+        if not (route and origin and pose and trip.goal and route.search(pose.point, ROUNDS)):
+            return
+        if not (ahead := route.waypoint(pose.point, self._lookahead_m)):
+            return
+        if ahead.point == self._goal:
+            trip.waypoint, trip.detour_m = trip.goal, 0.0
+        else:
+            trip.waypoint = Pose(origin.then(Pose(ahead.point, 0)).point, trip.goal.heading_rad)
+            straight_m = abs(self._goal - pose.point) + 2 * self.planner.cell_m
+            trip.detour_m = max(ahead.remaining_m - straight_m, 0)
+
+    def _search(self, trip: Trip, clock_s: float) -> Plan | None:
+        """Go on with any search, and take up its route once that is ready."""
+        route, pose = self._searching, self.pose
+        if not (route and pose and self._sensors.reading and route.search(pose.point, ROUNDS)):
+            return None
+        self._route, self._searching = route, None
+        self._planned_s, self._patience_s = clock_s, self._random.uniform(*STALLED_S)
+        self.aim(trip)
+        trip.rerouted(self._sensors.reading.pose.point)
+        return Plan(self.frame, route.path(pose.point))
+
+
+def load_planner(source: MapSource, base: Base) -> tuple[OccupancyMap, Planner]:
+    grid = read_map(source.file, source.cell_m)
+    try:
+        return grid, Planner(grid, base.radius_m + base.clearance_m)
+    except UserError as error:
+        raise UserError(f"{source.file}: {error}") from None
+
+
+def nearest_dropoffs(planner: Planner, work: WorkSettings, file: Path) -> dict[str, str]:
+    """For each station. Raises UserError for a place that the robot cannot get to."""
+    places = work.places
+    first = next(iter(work.dropoffs))
+    for name, point in places.items():
+        if planner.nearest_cell(point, work.within_m) is None:
             raise UserError(
-                f"{_tell(work, cut_off[0])} cannot be reached from {first!r}: {self._file} has no "
-                f"way between them that is {2 * planner.radius_m:.2g} m wide. Move it, or mend "
-                "the map."
+                f"{_tell(work, name)} is off {file}, in a wall, or where a robot of this "
+                "size does not fit. Move it."
             )
-        names = {places[name]: name for name in work.dropoffs}
-        to_any = planner.route(list(names), work.within_m)
-        return {name: names[to_any.path(places[name])[-1]] for name in work.stations}
+    to_first = planner.route(places[first], work.within_m)
+    if cut_off := [name for name, point in places.items() if not to_first.waypoint(point)]:
+        if len(cut_off) == len(places) - 1 > 1:
+            cut_off, first = [first], cut_off[0]
+        raise UserError(
+            f"{_tell(work, cut_off[0])} cannot be reached from {first!r}: {file} has no "
+            f"way between them that is {2 * planner.radius_m:.2g} m wide. Move it, or mend "
+            "the map."
+        )
+    names = {places[name]: name for name in work.dropoffs}
+    to_any = planner.route(list(names), work.within_m)
+    return {name: names[to_any.path(places[name])[-1]] for name in work.stations}
 
 
 def _seen_past(obstacles: Points, returns: Points, radius_m: float) -> NDArray[np.bool_]:

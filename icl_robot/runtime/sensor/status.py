@@ -1,6 +1,7 @@
 """What an agent that follows its sensors sees, decides and believes, by name and for people."""
 
 from icl_robot.runtime.sensor.agent import SensorAgent
+from icl_robot.runtime.sensor.work import WorkTally
 
 
 def describe(agent: SensorAgent, now: float) -> tuple[str, dict[str, dict[str, object]]]:
@@ -25,10 +26,17 @@ def describe(agent: SensorAgent, now: float) -> tuple[str, dict[str, dict[str, o
         groups["output"] = {"unscaled": decision.output}
     for row in agent.controller.estimates(agent.controller.estimator.table().keys):
         groups["site_reward" if row.key else "trip_reward"] = row._asdict()
+    if work := agent.work:
+        tally = WorkTally()
+        tally.add(work.state(agent.run))
+        best = tally.best(list(work.settings.stations))
+        groups["work"] = {"stage": work.stage, "place": work.place, "pay": tally.pay, "best": best}
     return _summary(agent), groups
 
 
 def _summary(agent: SensorAgent) -> str:
+    if (work := agent.work) and not agent.trip:
+        return work.idle or f"It stands. Its work: {work.stage}, {work.place}."
     if not agent.trip:
         idle = "It has no goal." if agent.description.needs_goal else "It starts when it is armed."
         if not agent.description.needs_goal and agent.report and agent.report.armed:

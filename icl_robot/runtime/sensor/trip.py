@@ -24,11 +24,10 @@ class Trip:
     """In the frame of the robot's pose, once it has started."""
     waypoint: Pose | None = None
     """What the policy is given in its place, on a map."""
-    planned: bool = False
     detour_m: float = 0.0
     """How much longer the route is than the straight line."""
-    within_m: float = 0.0
-    """For a goal of the robot's own work: how near is near enough."""
+    of_work: bool = False
+    """Whether the robot gave itself this goal."""
     tracked: bool = False
     """Whether the goal follows corrections of its frame."""
     started_s: float | None = None

@@ -17,6 +17,7 @@ from icl_robot.runtime.goals import GoalChooser
 from icl_robot.runtime.sensor.protocol import JobOutcome, Outcome, Stage, StationUpdate, WorkState
 from icl_robot.settings.fleet import WorkSettings
 
+STATE_S = 0.25
 RETRY_S = 2.0
 """The pause after a goal that could not be served."""
 
@@ -59,7 +60,11 @@ class Work:
         """It starts at a drop-off, since it may have been restarted with a load aboard."""
         self.place = ""
         self.outcomes: Counter[JobOutcome] = Counter()
-        self.updates = 0
+        self.idle = ""
+        """Why it is not working just now, if it is not."""
+        self._arming: object = None
+        self._on_duty, self._updates = False, 0
+        self._told: tuple[object, float] = None, -math.inf
         self._update: StationUpdate | None = None
         self._job: Job | None = None
         self._payable: Job | None = None
@@ -69,6 +74,23 @@ class Work:
 
     def forget(self) -> None:
         self.chooser, self._update = GoalChooser(self._stations, self._seed), None
+
+    def on_armed(self, arming: object, free: bool) -> str | None:
+        """Each arming puts a robot to work, if it is free of goals. Returns why it may not work."""
+        if arming != self._arming:
+            self._arming, self._on_duty = arming, free
+        advice = "It was taken off its work. Run `icl-robot stop`, `reset` and `arm` with its name."
+        return None if self._on_duty else advice
+
+    def leave(self) -> bool:
+        """Work no more during this arming. Returns whether it was working."""
+        was_on_duty, self._on_duty = self._on_duty, False
+        return was_on_duty
+
+    def set_idle(self, why: str) -> None:
+        self.idle = why
+        if why:
+            self._interrupt()
 
     def next_goal(self, here: complex, clock_s: float) -> complex | None:
         """For a robot that has no goal and may move. None while it should stand."""
@@ -96,7 +118,7 @@ class Work:
                 self.stage = "unloading"
             return
         if outcome != "no_progress":
-            self.interrupt()
+            self._interrupt()
             return
         self._missed += 1
         if self.stage == "delivering":
@@ -106,10 +128,6 @@ class Work:
             self._job.pay, self._payable = 0.0, self._job
             self._end_job("unreached", clock_s)
 
-    def interrupt(self) -> None:
-        if self._job:
-            self._job.interrupted = True
-
     def on_reward(self, pay: float) -> None:
         """Pay that comes after a delivery counts until the robot reaches its next station."""
         self._pay += pay
@@ -117,13 +135,20 @@ class Work:
             job.pay = (job.pay or 0.0) + pay
             self._learn()
 
-    def state(self, run: int, pose: Pose | None, idle: str) -> WorkState:
+    def state_is_due(self, steady_s: float) -> bool:
+        """If so, it counts as sent."""
+        facts, (told, told_s) = (self.stage, self.place, self._updates), self._told
+        if due := facts != told or steady_s - told_s >= STATE_S:
+            self._told = facts, steady_s
+        return due
+
+    def state(self, run: int, pose: Pose | None = None) -> WorkState:
         return WorkState(
             run=run,
             job=self._jobs,
             stage=self.stage,
             place=self.place,
-            idle=idle,
+            idle=self.idle,
             pose=pose and tuple(round(x, 3) for x in (pose[0].real, pose[0].imag, pose[1])),
             outcomes=self.outcomes,
             missed_goals=self._missed,
@@ -131,6 +156,10 @@ class Work:
             table=self.chooser.estimator.table(),
             update=self._update,
         )
+
+    def _interrupt(self) -> None:
+        if self._job:
+            self._job.interrupted = True
 
     def _end_job(self, outcome: JobOutcome, clock_s: float) -> None:
         if job := self._job:
@@ -147,8 +176,8 @@ class Work:
         if job.duration_s > 0 and not job.interrupted:
             reward = 60 * job.pay / job.duration_s
             self.chooser.update(job.station, reward)
-            self.updates += 1
-            self._update = StationUpdate(number=self.updates, station=job.station, reward=reward)
+            self._updates += 1
+            self._update = StationUpdate(number=self._updates, station=job.station, reward=reward)
 
 
 class WorkTally:

@@ -76,6 +76,12 @@ def test_ros2_launch_draws_the_board_plays_the_episodes_and_exits(graph, termina
 
 
 @needs_launch
+def test_ros2_launch_draws_a_working_fleet(graph, terminal):
+    launch(graph, "fleet_sim", "robots:=2", **terminal.options(graph.environment))
+    graph.wait(lambda: terminal.shows(r"(?s)█.*tb3_1 +to [A-F]"))
+
+
+@needs_launch
 def test_two_includes_each_play_their_own_game_and_end_nothing_of_the_users(graph, tmp_path):
     path = users_file(
         tmp_path,

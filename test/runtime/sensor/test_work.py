@@ -12,9 +12,9 @@ SITE = WorkSettings(
 class Worker:
     """A robot whose every drive takes 8 s."""
 
-    def __init__(self, orders=None, name="r", seed=0):
-        self.work = Work(SITE, {"near": "out", "far": "out"}, seed)
-        self.orders, self.name, self.now = orders, name, 0.0
+    def __init__(self, orders=None, run=1):
+        self.work = Work(SITE, {"near": "out", "far": "out"}, 0)
+        self.orders, self.run, self.now = orders, run, 0.0
         self.drive()
 
     def drive(self, outcome="reached"):
@@ -22,14 +22,14 @@ class Worker:
             self.now += 0.5
         place, self.now = self.work.place, self.now + 8
         self.work.on_result(outcome, self.now)
-        pay = self.orders and self.orders.on_work(self.name, self.state, self.now)
+        pay = self.orders and self.orders.on_work("r", self.state, self.now)
         if pay is not None:
             self.work.on_reward(pay)
         return place
 
     @property
     def state(self):
-        return self.work.state(1, None, "")
+        return self.work.state(self.run)
 
 
 def orders(**given):
@@ -78,7 +78,19 @@ def test_a_blocked_station_is_given_up_but_a_load_never_is():
 def test_a_robot_that_restarts_with_a_load_delivers_it_first():
     Worker(system := orders()).drive()
     assert system.delivered == 0
-    assert Worker(system).state.pay == system.delivered > 0
+    assert Worker(system, run=2).state.pay == system.delivered > 0
+
+
+def test_a_delivery_that_the_order_system_slept_through_is_not_paid_with_the_next():
+    worker = Worker(system := orders())
+    worker.drive()
+    worker.orders = None
+    worker.drive()
+    worker.orders = system
+    worker.drive()
+    first = system.delivered
+    worker.drive()
+    assert 0 < worker.state.pay == system.delivered - first < system.delivered
 
 
 def test_a_robot_that_comes_second_finds_less_and_rates_differ_and_change():
