@@ -17,6 +17,14 @@ from icl_robot.settings.base import parse
 from icl_robot.settings.choice import Choice
 from icl_robot.training.networks import dense
 
+_USUAL_NAMES = {
+    "mappo": "the rule ppo with `network: {name: dense, critic: central}`",
+    "ippo": "ppo", "mlp": "dense", "gru": "recurrent", "lstm": "recurrent", "rnn": "recurrent",
+    "gamma": "discount", "gae_lambda": "trace", "n_steps": "segment", "ent_coef": "entropy",
+    "lr": "learning_rate", "n_epochs": "epochs", "clip_range": "clip",
+}  # fmt: skip
+"""What other trainers call our networks, rules and options. They are only for error messages."""
+
 
 class _UserOptions(dense.Options):
     args: dict[str, Any] = Field(default_factory=dict)
@@ -66,10 +74,14 @@ def look_up(kind: str, choice: Choice) -> Found:
         names = [module.name for module in pkgutil.iter_modules(package.__path__)]
         if choice.name not in names:
             own = " One of your own is named as module:name." * (kind == "network")
-            hint = suggest(choice.name, names)
+            usual = _USUAL_NAMES.get(choice.name)
+            hint = f"Use {usual}." if usual else suggest(choice.name, names)
             raise UserError(f"There is no {kind} {choice.name!r}. {hint}{own}")
         module = import_module(f"{package.__name__}.{choice.name}")
         make, schema = module.Network if kind == "network" else module.Learner, module.Options
+    for name in given:
+        if (ours := _USUAL_NAMES.get(name)) in schema.model_fields:
+            raise UserError(f"{kind} {choice.name}: unknown key {name!r}. Here it is {ours!r}.")
     options = parse(schema, given, f"{kind} {choice.name}", choice.folder)
     return Found(
         make, options, Choice(name=choice.name, **origin, **options.model_dump(mode="json"))

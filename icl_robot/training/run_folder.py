@@ -38,8 +38,10 @@ class RunFolder:
 
     def config(self) -> TrainingConfig:
         if not self.checkpoint.is_file():
+            seeds = sorted(self.path.glob("seed_*"))
+            example = f", such as {seeds[0]}" if seeds else ", which `train --out` made"
             raise UserError(
-                f"{self.path} has no {self.checkpoint.name}. Name the folder of a training run."
+                f"{self.path} has no {self.checkpoint.name}. Name the folder of one run{example}."
             )
         return self._stored()
 

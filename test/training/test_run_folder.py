@@ -56,6 +56,8 @@ def test_set_reaches_into_a_choice_whether_it_is_whole_a_name_or_left_out(config
         ("step=5", "Did you mean 'steps'"),
         ("steps.many=5", "has no keys"),
         ("rule.learning_rat=1", "Did you mean 'learning_rate'"),
+        ("rule.gamma=0.9", "Here it is 'discount'"),
+        ("rule=mappo", "critic: central"),
         ("rule={", "not valid YAML"),
     ],
 )
@@ -73,6 +75,7 @@ def test_seeds_give_one_plot_and_an_interval(cli, config, tmp_path):
     assert result["ci95"] == pytest.approx(12.706 * abs(first - second) / 2)
     assert Path(result["plot"]).read_bytes().startswith(b"\x89PNG")
     assert interval(np.arange(31))[1] == pytest.approx(2.042 * np.sqrt(31 * 32 / 12 / 31), rel=1e-3)
+    assert "seed_5" in cli("export", tmp_path / "runs", "--out", tmp_path / "p.onnx").stderr
     assert "holds other files" in cli("train", config, "--out", tmp_path, "--seeds", 2).stderr
 
 
