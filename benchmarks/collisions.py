@@ -8,6 +8,7 @@ A robot's hour takes 90 s of one core, and the defaults have 18 of them. No figu
 import argparse
 import json
 import sys
+from itertools import product
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
@@ -62,6 +63,15 @@ def head_on(options, lidar):
     }
 
 
+def crossing(options, lidar):
+    trials = enumerate(product((30, 45, 60, 90, 120), (0, 0.02, 0.04, 0.06, 0.1)))
+    runs = [scenes.crossing(lidar, *given, options.seed + trial) for trial, given in trials]
+    return {
+        "touched_of_25": sum(bool(run.physics.contacts) for run in runs),
+        "least_gap_m": round(min(run.least_gap_m for run in runs), 3),
+    }
+
+
 def odometry(options):
     walks = [scenes.odometry_errors(options.seed + walk) for walk in range(200)]
     shares = [max(error_m / bound_m for error_m, bound_m in walk) for walk in walks]
@@ -78,6 +88,7 @@ FOR_EACH_LIDAR = {
     "doorway": doorway,
     "fleet_doorway": lambda options, lidar: doorway(options, lidar, [(-1, 0, 0), (-1.5, 1.5, 0)]),
     "head_on": head_on,
+    "crossing": crossing,
     "two": lambda options, lidar: random_drive(options, lidar, starts=TWO),
 }
 ONCE = {

@@ -1,5 +1,6 @@
 """Watchdogs as plain objects on robots in MuJoCo, and the scenes that they are tried in."""
 
+import cmath
 import math
 import random
 from collections import Counter
@@ -156,6 +157,13 @@ def head_on(lidar, offset_m, seed=0):
     starts = [(-0.7, 0, 0), (0.7, offset_m, 180)]
     guarded = Guarded({"size_m": (4, 4), "lidar": lidar}, starts, seed)
     return guarded.run(6, lambda *_: FULL_SPEED)
+
+
+def crossing(lidar, angle_deg, lead_m=0.0, seed=0):
+    """Two robots drive at one point, on lines that meet at this angle."""
+    second = -(0.9 + lead_m) * cmath.rect(1, math.radians(angle_deg))
+    starts = [(-0.9, 0, 0), (second.real, second.imag, angle_deg)]
+    return Guarded({"size_m": (4, 4), "lidar": lidar}, starts, seed).run(5, lambda *_: FULL_SPEED)
 
 
 def odometry_errors(seed, moves=12):

@@ -82,6 +82,13 @@ def test_robots_that_see_only_each_others_turret_do_not_touch(offset_m):
     assert guarded.driven_m > 0.8
 
 
+@pytest.mark.parametrize(("angle_deg", "lead_m", "seed"), [(45, 0.06, 8), (90, 0, 15)])
+def test_robots_whose_paths_converge_do_not_touch(angle_deg, lead_m, seed):
+    guarded = scenes.crossing("ld06", angle_deg, lead_m, seed)
+    assert not guarded.physics.contacts
+    assert guarded.driven_m > 0.8
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_odometry_stays_within_its_default_bound(seed):
     errors = scenes.odometry_errors(seed, moves=5)

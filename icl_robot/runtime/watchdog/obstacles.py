@@ -26,6 +26,8 @@ BLIND_RAD = math.radians(10)
 OLDEST_BEAM_S = 0.75
 CLUSTER_GAP_M = 0.07
 SAME_WALL_M = 0.04
+NARROW, STILL_NARROW = 0.7, 1.1
+"""In the robot's radii: how wide a new turret may be, and one that noise has smeared."""
 NO_POINTS = np.zeros(0, np.complex128)
 
 
@@ -38,7 +40,7 @@ class Obstacles:
         # What the robot can come near to before the next scan, and then stop short of.
         travel_m = base.top_speed_m_s * (base.timeout_s + OLDEST_BEAM_S)
         self._horizon_m = (3 if fleet else 1.5) * self._reach_m + base.stopping_m + travel_m
-        self._points = self._visible = self._remembered = self._walls = NO_POINTS
+        self._points = self._visible = self._remembered = self._walls = self._turrets = NO_POINTS
         self._seen_s: Ranges = np.zeros(0)
         """When each remembered point was last seen, or was last where it cannot be seen."""
         self._scanned_s = 0.0
@@ -175,9 +177,17 @@ class Obstacles:
         firsts, counts = edges[:-1] - shift, edges[1:] - edges[:-1]
         centres = np.add.reduceat(ordered, firsts) / counts
         radii_m = np.maximum.reduceat(np.abs(ordered - centres.repeat(counts)), firsts)
-        narrow = radii_m < 0.7 * self._base.radius_m
+        radius_m = self._base.radius_m
+        narrow, walls = radii_m < NARROW * radius_m, NO_POINTS
+        if len(self._turrets):
+            followed = np.abs(centres[:, None] - self._turrets).min(axis=1) < radius_m
+            narrow |= followed & (radii_m < STILL_NARROW * radius_m)
+        wide = ordered[~narrow.repeat(counts)]
         if np.count_nonzero(narrow) and len(self._walls):
-            narrow[narrow] = np.abs(centres[narrow, None] - self._walls).min(axis=1) > SAME_WALL_M
+            # The wall's old point is kept, so that a robot which leaves a wall is seen as one.
+            walls = self._walls[np.abs(centres[narrow, None] - self._walls).argmin(axis=1)]
+            apart = np.abs(centres[narrow] - walls) > SAME_WALL_M
+            narrow[narrow], walls = apart, walls[~apart]
+        self._walls, self._turrets = np.concatenate([wide, walls]), centres[narrow]
         turrets = narrow.repeat(counts)
-        self._walls = ordered[~turrets]
         return np.concatenate([turrets[-shift:], turrets[:-shift]])

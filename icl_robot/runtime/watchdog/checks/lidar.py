@@ -36,7 +36,7 @@ class LidarCheck(Check):
     """
 
     def __init__(self, base: Base, locator: Locator, fleet: bool = False, real_time: bool = True):
-        self._base, self._locator = base, locator
+        self._base, self._locator, self._fleet = base, locator, fleet
         self.mount = Mount.of(base)
         self._stream = Stream(LONGEST_WAIT_S, real_time)
         self._periods_s: deque[float] = deque(maxlen=5)
@@ -109,6 +109,11 @@ class LidarCheck(Check):
                 clear_m_s = self._clear_speed(points, reach_m, wanted, moving, reaction_s)
                 if clear_m_s < safe_m_s:
                     safe_m_s, reason = clear_m_s, Reason.OBSTACLE
+            others_s = reaction_s + self.age_s(now)  # they have moved since the scan
+            if safe_m_s and self._fleet and gap_m < 2 * self._needed_m(speed_m_s, others_s):
+                sharing_m_s = self._speed_among_robots(points, reach_m, wanted.planar, others_s)
+                if sharing_m_s < safe_m_s:
+                    safe_m_s, reason = sharing_m_s, Reason.OBSTACLE
             if safe_m_s < min(base.least_speed_m_s, speed_m_s):
                 velocity = Velocity(0.0, wanted.angular_rad_s)
             elif safe_m_s < speed_m_s:
@@ -134,6 +139,21 @@ class LidarCheck(Check):
         turning_m_s = speed_m_s * seen.spare_view_rad / max(swing_rad, 1e-9)
         in_range_m_s = approach_speed(max(seen.sight_m, 0), reaction_s, base.acceleration_m_s2)
         return min(speed_m_s, turning_m_s, in_range_m_s)
+
+    def _speed_among_robots(
+        self, points: Points, reach_m: Ranges, way: complex, reaction_s: float
+    ) -> float:
+        """The speed at which it stops within its own half of the gap to each other robot.
+
+        Two robots whose paths converge are in each other's path only when it is too late.
+        """
+        base = self._base
+        ahead = (points * (abs(way) / way)).real
+        robots = (reach_m > base.radius_m + base.clearance_m) & (ahead > 0)
+        away_m, lag = np.abs(points[robots]), base.acceleration_m_s2 * reaction_s
+        gap_m = np.maximum(away_m - reach_m[robots] + base.clearance_m / 2, 0)
+        closing_m_s = np.sqrt(lag**2 + base.acceleration_m_s2 * gap_m) - lag
+        return float((closing_m_s * away_m / ahead[robots]).min(initial=math.inf))
 
     def _swerves_into(
         self, points: Points, reach_m: Ranges, asked: Velocity, moving: Velocity, reaction_s: float
