@@ -29,6 +29,7 @@
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-pydantic</exec_depend>
   <exec_depend>python3-rich</exec_depend>
+  <exec_depend>python3-setproctitle</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
   <!-- onnxruntime, and pydantic 2 where Ubuntu has 1, come from pip: see docs/install.md. -->
 

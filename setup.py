@@ -45,6 +45,7 @@ setup(
         "pydantic>=2.7",
         "pyyaml>=6",
         "rich>=11",
+        "setproctitle>=1.2.2",
     ],
     extras_require={
         "train": TRAIN + PLOTS,

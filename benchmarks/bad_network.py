@@ -12,8 +12,8 @@ import subprocess
 import time
 
 from lab import Lab, isolate, scenario
+from node_processes import stop
 
-from icl_robot.ros.launching import processes
 from icl_robot.settings.robots import Base
 
 
@@ -81,7 +81,7 @@ def main():
         def restart_floor():
             """Under libfaketime, Fast DDS does not always recover once its 20 s lease is over."""
             figures["floor_restarted"] = True
-            processes.stop([lab.floor])
+            stop([lab.floor])
             lab.launch_floor()
 
         figures["floor_restarted"] = False

@@ -21,8 +21,8 @@ HUNG_S, GROWTH_MB, SETTLED_S = 240, 10, 12
 
 
 def name_of(process):
-    words = process.cmdline()
-    return f"{next(x for x in words if x.startswith('__ns')).rpartition('/')[2]}/{words[3]}"
+    _, executable, name = " ".join(process.cmdline()).split()
+    return f"{name.split('/')[-2]}/{executable}"
 
 
 def soak(graph, minutes, policies):

@@ -40,7 +40,8 @@ with visit("goal", "/tb3_0") as client:
 
 
 def name_of(process):
-    return next((word for word in process.cmdline() if word.endswith("_node")), "launcher")
+    words = " ".join(process.cmdline()).split()
+    return next((word for word in words if word.endswith("_node")), "launcher")
 
 
 def measure(kind, seconds, folder):
@@ -79,7 +80,7 @@ def measure(kind, seconds, folder):
         megabytes = {name: each.memory_full_info().pss / 1e6 for name, each in processes.items()}
     return {
         "robot": kind,
-        "state": json.loads(status)["robots"]["tb3_0"]["state"],
+        "state": json.loads(status)["robots"]["tb3_0"],
         "pss_mb": round(sum(megabytes.values())),
         "core_percent": round(sum(percent.values()), 1),
         "processes": {name: [round(megabytes[name]), percent[name]] for name in processes},

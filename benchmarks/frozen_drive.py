@@ -2,7 +2,7 @@
 
     python benchmarks/frozen_drive.py [--freezes N]
 
-A disarmed watchdog sends zeros 50 times a second. The lock that would hold it up is taken for only
+A disarmed watchdog sends zeros 25 times a second. The lock that would hold it up is taken for only
 microseconds on an idle machine, so busy processes run alongside.
 """
 

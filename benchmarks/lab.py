@@ -17,11 +17,11 @@ from pathlib import Path
 
 import psutil
 from geometry_msgs.msg import TwistStamped
+from node_processes import executable, node_command, stop
 from std_msgs.msg import String
 
 from icl_robot.ros import messages, motion
 from icl_robot.ros.console.client_node import visit
-from icl_robot.ros.launching import processes
 from icl_robot.ros.launching.node_plan import NodePlan, parameters
 from icl_robot.ros.messages import STREAM
 from icl_robot.runtime.protocol import Result
@@ -103,10 +103,10 @@ class Host:
 
     def carry_to_start(self):
         if self.base:
-            processes.stop([self.base])
+            stop([self.base])
         settings = parameters(MockBaseSettings(base=self.lab.scenario.base))
         node = NodePlan("mock_base_node", "base", f"/{self.robot.name}", settings)
-        self.base = self.lab.start([*self.skewed, *processes.command(node)])
+        self.base = self.lab.start([*self.skewed, *node_command(node)])
 
     def launch(self):
         self.launcher = self.lab.start([*self.skewed, *self.lab.launcher("robot", self.robot.name)])
@@ -142,7 +142,7 @@ class Lab(ExitStack):
         (self.folder / "sitecustomize.py").write_text(SLEEP)
         self.scenario, self.running = load(Scenario, self.path), []
         self.log = self.enter_context((self.folder / "log").open("w"))
-        self.callback(processes.stop, self.running)
+        self.callback(stop, self.running)
         self.results, self._visit = [], self.enter_context(ExitStack())
         self.hosts = [Host(self, index, skew_s) for index, skew_s in enumerate(skews_s)]
         self.listen()
@@ -196,8 +196,8 @@ class Lab(ExitStack):
         self.results.append(messages.from_text(Result, message))
 
 
-def node_of(launcher, executable):
-    return next(p for p in launcher.children(recursive=True) if executable in " ".join(p.cmdline()))
+def node_of(launcher, name):
+    return next(p for p in launcher.children(recursive=True) if executable(p) == name)
 
 
 def scenario(**base):

@@ -125,14 +125,16 @@ if __name__ == "__main__":
         plain_node()
     elif sys.argv[1:]:
         bare_node(sys.argv[1])
-    from icl_robot.ros.launching import claims, processes
+    from node_processes import node_command, stop
+
+    from icl_robot.ros.launching import claims
     from icl_robot.ros.launching.node_plan import NodePlan
 
     domain, claim = claims.claim_domain()
     claims.isolate(domain)
     del os.environ["FASTDDS_DEFAULT_PROFILES_FILE"]  # a robot has no simulation's profile
     agent = NodePlan("agent_node", "agent", "/ours", {"policy": "coin_icl", "remember": False})
-    commands = {"ours": processes.command(agent)}
+    commands = {"ours": node_command(agent)}
     commands |= {name: [sys.executable, __file__, name] for name in others}
     nodes = {
         name: subprocess.Popen(words, stderr=subprocess.DEVNULL) for name, words in commands.items()
@@ -140,5 +142,4 @@ if __name__ == "__main__":
     try:
         measure(nodes)
     finally:
-        processes.stop(list(nodes.values()))
-        processes.remove_dead_shared_memory()
+        stop(list(nodes.values()))

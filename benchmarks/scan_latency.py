@@ -23,7 +23,7 @@ from pathlib import Path
 import numpy as np
 
 RATE_HZ, ODOMETRY_HZ = 9.97, 29.3
-"""Not round, so that scans meet the odometry and the watchdog's 50 Hz tick at every phase."""
+"""Not round, so that scans meet the odometry and the watchdog's tick at every phase."""
 WARM_UP_S = 3
 DESCRIPTION = """
 rate_hz: 10
@@ -272,7 +272,9 @@ def wrap(model, folder):
 
 
 def main(folder):
-    from icl_robot.ros.launching import claims, processes
+    from node_processes import node_command, stop
+
+    from icl_robot.ros.launching import claims
     from icl_robot.ros.launching.node_plan import NodePlan, parameters
     from icl_robot.settings.robots import WatchdogSettings
     from icl_robot.settings.sensor_agent import SensorAgentSettings
@@ -292,7 +294,7 @@ def main(folder):
     domain, claim = claims.claim_domain()
     claims.isolate(domain)
     del os.environ["FASTDDS_DEFAULT_PROFILES_FILE"]  # a robot has no simulation's profile
-    commands = [processes.command(node) for node in ours]
+    commands = [node_command(node) for node in ours]
     commands += [[sys.executable, __file__, name, str(model)] for name in NODES]
     nodes = [subprocess.Popen(words) for words in commands]
     try:
@@ -300,8 +302,7 @@ def main(folder):
     finally:
         for node in nodes[len(ours) :]:
             node.kill()  # rclpy.spin answers a gentler signal with a traceback
-        processes.stop(nodes)
-        processes.remove_dead_shared_memory()
+        stop(nodes)
         claim.close()
 
 

@@ -16,6 +16,7 @@ from pathlib import Path
 import psutil
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
+from node_processes import executable
 from std_msgs.msg import String
 from timing import COMMAND
 
@@ -69,8 +70,8 @@ def soak(minutes, scenario, log):
             spin(chance.uniform(3, 9))
             seen |= set(nodes := sim.children())
             for each in nodes:
-                memory.setdefault(each.cmdline()[3], []).append(each.memory_info().rss / 1e6)
-            victim = chance.choice([each for each in nodes if "agent_node" in each.cmdline()])
+                memory.setdefault(executable(each), []).append(each.memory_info().rss / 1e6)
+            victim = chance.choice([each for each in nodes if executable(each) == "agent_node"])
             victim.send_signal(
                 fault := chance.choice([signal.SIGKILL, signal.SIGTERM, signal.SIGSTOP])
             )

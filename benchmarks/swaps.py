@@ -23,6 +23,7 @@ import numpy as np
 import psutil
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseStamped
+from node_processes import executable, stop
 from seeker import GOAL, seeker
 from std_msgs.msg import Float64MultiArray, String
 
@@ -30,7 +31,7 @@ from icl_robot.ros import messages, motion
 from icl_robot.ros.console.client_node import visit
 from icl_robot.ros.console.operating import Operator
 from icl_robot.ros.console.swapping import ask
-from icl_robot.ros.launching import claims, processes
+from icl_robot.ros.launching import claims
 from icl_robot.ros.messages import LATCHED, PROMPT, STREAM
 from icl_robot.runtime.protocol import EstimatorUpdate, Identity, new_run
 from icl_robot.runtime.sensor.protocol import Decision, GoalResult, policy_id
@@ -181,7 +182,7 @@ def kill_in_swaps(probe, count, good, launcher, folder):
         )
         old = probe.identities[-1].sha256
         new = chance.choice([each for each in good if each.sha256 != old])
-        agent = next(p for p in launcher.children() if "sensor_agent_node" in p.cmdline())
+        agent = next(p for p in launcher.children() if executable(p) == "sensor_agent_node")
         stored, known = stored_counts(folder), len(probe.identities)
         probe.requests.publish(messages.to_text(SwapRequest(id=new_run(), policy=str(new.path))))
         if turn % 2:
@@ -252,7 +253,7 @@ def main(folder):
         print((folder / "log").read_text()[-4000:], file=sys.stderr)
         raise
     finally:
-        processes.stop(running)
+        stop(running)
 
 
 if __name__ == "__main__":

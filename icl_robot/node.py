@@ -11,23 +11,24 @@ from icl_robot.ros.deadline import exit_at_the_latest
 from icl_robot.signals import ROBOT_STOPS, listen_for_stops
 
 
+def module_of(executable: str) -> str:
+    package = "cli.view" if executable.endswith("monitor_node") else "ros.nodes"
+    return f"icl_robot.{package}.{executable}"
+
+
 def main(executable: str, arguments: list[str]) -> int:
     """Run the `Node` of the module named for the executable."""
     # Before the slow imports, so that an early Ctrl-C is as clean.
     stops = listen_for_stops(ROBOT_STOPS)
-    for number in (
-        signal.SIGTTIN,
-        signal.SIGTTOU,
-    ):  # these suspend a whole background `ros2 launch`
+    for number in (signal.SIGTTIN, signal.SIGTTOU):  # these suspend a background `ros2 launch`
         signal.signal(number, signal.SIG_IGN)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's pool would only cost memory
-    package = "cli.view" if executable.endswith("monitor_node") else "ros.nodes"
     status = 1
     with ExitStack() as leaving:
         try:
             from icl_robot.ros.spinning import spin
 
-            spin(import_module(f"icl_robot.{package}.{executable}").Node, arguments, stops, leaving)
+            spin(import_module(module_of(executable)).Node, arguments, stops, leaving)
             status = 0
         except (UserError, RunError, ModuleNotFoundError) as error:
             message = missing_module(error) if isinstance(error, ModuleNotFoundError) else error

@@ -18,6 +18,7 @@ def listen_for_stops(numbers: Sequence[int] = STOPS) -> list[int]:
     for number in numbers:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
             signal.signal(number, lambda number, _: heard.append(number))
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, numbers)  # a launcher forks with them blocked
     return heard
 
 

@@ -84,7 +84,8 @@ class Guarded:
                 dog.on_twist(self.source(robot, now), now, now)
                 if (gap_m := self._gap_m(robot)) < self.least_gap_m:
                     self.least_gap_m, self.closest_at_s = gap_m, now
-            dog.tick(now)
+            if self._ticks % round(dog.period_s * CONTROL_HZ) == 0:
+                dog.tick(now)
             physics.drivers[robot].command = dog.velocity
             self.driven_m += abs(physics.poses[robot].point - before[robot].point)
             if was_armed and not dog.armed:

@@ -94,7 +94,7 @@ class World:
                 self._send("pose", robot, reading)
             if scan := body.base.scan(now):
                 self._send("scan", robot, scan)
-            if body.watchdog:
+            if body.watchdog and now - body.reported_s > body.watchdog.period_s - 1e-9:
                 body.report, body.reported_s = body.watchdog.tick(now), now
                 self._send("local report", robot, body.report)
                 self._send("report", robot, body.report)

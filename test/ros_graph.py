@@ -1,6 +1,7 @@
 """A ROS domain of a test's own, with real nodes in it and a probe to talk to them."""
 
 import contextlib
+import signal
 import subprocess
 import sys
 import tempfile
@@ -14,11 +15,37 @@ from rclpy.signals import SignalHandlerOptions
 
 from icl_robot.ros import messages
 from icl_robot.ros.deadline import failing_if_stuck
-from icl_robot.ros.launching import claims, processes
+from icl_robot.ros.fastdds.shared_memory import remove_dead_shared_memory
+from icl_robot.ros.launching import claims
 from icl_robot.ros.launching.node_plan import NodePlan
 from icl_robot.ros.spinning import make_executor
 
 PATIENCE_S = 60
+
+
+def node_command(plan, log_level="warn"):
+    """Starts one node by itself, as `ros2 run` would."""
+    return [sys.executable, "-m", "icl_robot.node", plan.executable, *plan.ros_arguments(log_level)]
+
+
+def executable(process):
+    """Of a node, whichever way it was started, and otherwise None."""
+    words = " ".join(process.cmdline()).split()
+    return next((Path(word).name for word in words if word.endswith("_node")), None)
+
+
+def stop(processes):
+    for process in processes:
+        if process.poll() is None:
+            process.terminate()
+            process.send_signal(signal.SIGCONT)
+    for process in processes:
+        with contextlib.suppress(subprocess.TimeoutExpired, psutil.TimeoutExpired):
+            process.wait(15)
+        if process.poll() is None:
+            process.kill()
+            process.wait()
+    remove_dead_shared_memory()
 
 
 class Process(psutil.Popen):
@@ -35,7 +62,7 @@ class Process(psutil.Popen):
 
     def node(self, name):
         """The process of one of a launcher's nodes."""
-        return next(child for child in self.children() if f"{name}_node" in child.cmdline())
+        return next(child for child in self.children() if executable(child) == f"{name}_node")
 
     def out(self):
         return Path(self._out.name).read_text()
@@ -62,12 +89,12 @@ class Graph:
         return self
 
     def __exit__(self, *_):
-        processes.stop(self._processes)
+        stop(self._processes)
         with failing_if_stuck():
             self._executor.shutdown()
             self.node.destroy_node()
         rclpy.shutdown(context=self._context)
-        processes.remove_dead_shared_memory()
+        remove_dead_shared_memory()
         self._claim.close()
 
     def run(self, *words, **options):
@@ -78,8 +105,8 @@ class Graph:
         """Start `icl-robot`."""
         return self.run(sys.executable, "-m", "icl_robot", *words, **options)
 
-    def start(self, plan: NodePlan):
-        return self.run(*processes.command(plan))
+    def start(self, plan: NodePlan, log_level="warn"):
+        return self.run(*node_command(plan, log_level))
 
     def listen(self, kind, topic, convert=lambda message: message, qos=messages.STREAM):
         """A list that grows while the test waits."""

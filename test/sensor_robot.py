@@ -28,6 +28,8 @@ def passing(path, term, body="out = Identity(obs)", outputs=FORWARD):
 
 
 class Robot:
+    _ticked_s = -1.0
+
     def __init__(self, policy, base=BURGER, tf=None, **settings):
         settings = SensorAgentSettings(policy="", base=base, **settings)
         self.agent = SensorAgent(SensorController(policy, base=base), settings, tf)
@@ -97,11 +99,12 @@ class Robot:
             self.scans[scan.stamp_s] = scan
             if "scan" not in self.lost:
                 self._serve(agent.on_scan(scan, self.mount, now))
-        self.report = watchdog.tick(seconds)
-        if "report" in self.lost:
-            agent.tick(now)
-        else:
-            agent.on_report(self.report, now)
+        if seconds - self._ticked_s > watchdog.period_s - 1e-9:
+            self.report, self._ticked_s = watchdog.tick(seconds), seconds
+            if "report" in self.lost:
+                agent.tick(now)
+            else:
+                agent.on_report(self.report, now)
         self._serve(agent.is_due(now))
         self.base.command = watchdog.velocity
         self.said, agent.outbox = self.said + agent.outbox, []

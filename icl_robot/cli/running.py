@@ -10,14 +10,20 @@ import click
 
 def start(given: dict[str, Any], domain: int | None = None) -> NoReturn:
     """Real robots keep the user's ROS domain and discovery. A simulation gets its own."""
-    from icl_robot.ros.launching import claims, plan, processes
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's pool would only cost memory
+    from concurrent.futures import ProcessPoolExecutor
+
+    from icl_robot.cli import processes
+    from icl_robot.ros.launching import claims, plan
     from icl_robot.settings.base import parse
     from icl_robot.settings.scenario import Request
 
     given = {name: value for name, value in given.items() if value is not None}
     use_sim_time, verbose = given.pop("use_sim_time", False), given.pop("verbose", False)
     request = parse(Request, given, "the command line")
-    nodes, environment = plan.plan(request), dict(os.environ)
+    # Planning loads policies and the user's own game, whose threads no node may be forked from.
+    with ProcessPoolExecutor(1, processes.FORK) as planner:
+        nodes, environment = planner.submit(plan.plan, request).result(), dict(os.environ)
     for node in nodes if use_sim_time else ():
         node.parameters["use_sim_time"] = True
     with ExitStack() as held:

@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import signal
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +15,8 @@ from icl_robot.errors import UserError
 from icl_robot.ros.base_node import BaseNode
 from icl_robot.ros.launching.claims import users_domain
 from icl_robot.signals import Launcher
+
+LAUNCHER_CHECK_S = 0.05
 
 
 def make_executor(context: Any = None) -> Any:
@@ -34,11 +37,6 @@ def spin(
     """It closes the node, and puts what it takes to leave ROS on `leaving`, as that can hang."""
     launcher = Launcher()
 
-    def follow_launcher() -> None:
-        if launcher.has_ended():
-            stops.append(signal.SIGHUP)
-
-    follow_launcher()
     users_domain()  # ROS would crash on a bad one
     try:
         rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
@@ -50,10 +48,15 @@ def spin(
     executor = make_executor()
     leaving.callback(executor.shutdown)
     try:
-        node.every(0.1, follow_launcher)
         executor.add_node(node)
         gc.freeze()  # so that no full collection walks the imports in mid-move
+        checked_s = 0.0
         while not stops and not node.done:
+            if (now := time.monotonic()) - checked_s > LAUNCHER_CHECK_S:
+                checked_s = now
+                if launcher.has_ended():
+                    stops.append(signal.SIGHUP)
+                    break
             executor.spin_once(timeout_sec=0.1)
     finally:
         node.close()

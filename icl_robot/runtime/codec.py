@@ -22,7 +22,7 @@ M = TypeVar("M", bound=tuple[Any, ...])
 
 
 class Codec(Generic[M]):
-    """Like `dataclasses`, it compiles its two functions once, as some run 50 times a second.
+    """Like `dataclasses`, it compiles its two functions once, as some run with every report.
 
     Args:
         what: How an error names such a message.

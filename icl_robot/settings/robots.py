@@ -9,6 +9,8 @@ from icl_robot.settings.base import Settings
 from icl_robot.settings.nodes import STATE_FOLDER, FloorSettings, StateFolder, is_ros_name
 
 CONTROL_HZ = 50.0
+"""The watchdog acts within one such period of a lease running out."""
+REPORT_HZ = 25.0
 """The rate of the watchdog's reports, which the drive and the floor answer."""
 
 

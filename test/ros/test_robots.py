@@ -44,9 +44,9 @@ def scenario(folder, **base):
 
 def start(graph, node):
     """In a session of its own, as a launcher does it: Linux shares the processor out by session."""
-    from icl_robot.ros.launching.processes import command
+    from ros_graph import node_command
 
-    return graph.run(*command(node), start_new_session=True)
+    return graph.run(*node_command(node), start_new_session=True)
 
 
 def mock_base(graph, name, **base):

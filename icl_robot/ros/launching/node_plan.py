@@ -38,6 +38,12 @@ class NodePlan:
             words += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
         return words
 
+    def ros_arguments(self, log_level: str = "warn") -> list[str]:
+        """The whole of its command line, past the executable."""
+        names = ["-r", f"__node:={self.name}", "-r", f"__ns:={self.namespace}"]
+        logging = ["--log-level", log_level, "--disable-external-lib-logs"]
+        return ["--ros-args", *names, *self.arguments(), *logging]
+
 
 def parameters(settings: Settings) -> dict[str, Any]:
     """The settings that were given, as ROS parameters."""

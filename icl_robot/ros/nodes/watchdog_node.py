@@ -26,7 +26,7 @@ from icl_robot.runtime.watchdog.protocol import ZERO, Command, Grant, Order, Rep
 from icl_robot.runtime.watchdog.reasons import Reason
 from icl_robot.runtime.watchdog.watchdog import Watchdog
 from icl_robot.sensing.scan import Scan
-from icl_robot.settings.robots import CONTROL_HZ, WatchdogSettings
+from icl_robot.settings.robots import WatchdogSettings
 from icl_robot.signals import LAUNCHER_PID
 
 REPORTED_HOLD_S = 2.0
@@ -65,7 +65,8 @@ class Node(BaseNode):
             for qos in (10, RECENT):  # one has a lost stop sent again, and one hears any button
                 topic = f"{space}/{motion.EMERGENCY_STOP}"
                 self.create_subscription(Bool, topic, self._on_emergency, qos)
-        self.every(1 / CONTROL_HZ, self._tick)
+        self._period_s, self._ticked_s = watchdog.period_s, NEVER
+        self._timer = self.every(self._period_s, self._tick)
 
     def health(self) -> Health:
         last, cmd_vel, now = self._last, self._cmd_vel.publisher, time.monotonic()
@@ -197,13 +198,18 @@ class Node(BaseNode):
                 self._watchdog.on_twist(*taken, now, teleop=topic == motion.TELEOP)
         last, self._last = self._last, self._watchdog.tick(now)
         self._send_change()
-        if now - self._cmd_vel.sent_s > 0.9 / CONTROL_HZ:
+        if self._cmd_vel.sent_s < self._ticked_s or self._watchdog.velocity == ZERO:
             self._cmd_vel.send(self._watchdog.velocity)
+        self._ticked_s = time.monotonic()
+        if self._period_s != self._watchdog.period_s:
+            self._period_s = self._watchdog.period_s
+            self._timer.timer_period_ns = round(1e9 * self._period_s)
+            self._timer.reset()
         self._keep_latch()
         self._reports.send(self._last)
         if not self._last.hold:
             self._unheld_s = now
-        if self._state.wanted and not self._last.token % 5:
+        if self._state.wanted and not self._last.token % 3:
             self._publish_state(now)
         cause, under_way = self._last.cause, last.move and not last.arrived
         routine = cause is Reason.EXITED or (cause is Reason.FLOOR_LOST and not under_way)

@@ -8,11 +8,11 @@ from icl_robot.runtime.geometry import GridFrame
 from icl_robot.runtime.protocol import NEVER, new_run
 from icl_robot.runtime.watchdog.protocol import ZERO, Command, Report, Velocity
 from icl_robot.runtime.watchdog.reasons import GAPS
-from icl_robot.settings.robots import CONTROL_HZ, DriveSettings, approach_speed
+from icl_robot.settings.robots import REPORT_HZ, DriveSettings, approach_speed
 
 AIMED_RAD = 0.08
 ASTRAY_RAD = 0.6
-LONGEST_STEP_S = 3 / CONTROL_HZ
+LONGEST_STEP_S = 2 / REPORT_HZ
 """Time that was lost to a stall buys no larger change of velocity."""
 
 
@@ -20,7 +20,7 @@ class Drive:
     def __init__(self, settings: DriveSettings):
         self._base, self._grid = settings.wired, GridFrame(settings.room, settings.rehearsal)
         self._process = new_run()
-        self._response_s = 2.2 * (self._base.delay_s + 1 / CONTROL_HZ)
+        self._response_s = 2.2 * (self._base.delay_s + 1 / REPORT_HZ)
         """The time constant of each approach. With less, a delayed loop overshoots."""
         self._clock_s = NEVER
         self._last: Report | None = None

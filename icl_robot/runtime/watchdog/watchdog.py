@@ -26,7 +26,7 @@ from icl_robot.runtime.watchdog.protocol import (
 from icl_robot.runtime.watchdog.reasons import GAPS, IN_THE_WAY, Reason
 from icl_robot.runtime.watchdog.tokens import Tokens
 from icl_robot.sensing.scan import Scan
-from icl_robot.settings.robots import CONTROL_HZ, WatchdogSettings
+from icl_robot.settings.robots import CONTROL_HZ, REPORT_HZ, WatchdogSettings
 
 DISCOVERY_S = 2.0
 """With TELEOP_S, how long after the start a teleop node that was already running may turn up."""
@@ -61,11 +61,14 @@ class Watchdog:
         self._updated_s = self._driven_s = self._rival_s = NEVER
         self._gapless_s = self._unblocked_s = NEVER
         self._unblocked_at = 0j
+        self.period_s = 1 / REPORT_HZ
+        """How long after the last `tick` the next is due."""
 
     def tick(self, now: float) -> Report:
         self._update(now)
         if self._rehearsal and not self.armed and not self.arm_blocker(now):
             self._enter(armed=True)
+        self.period_s = 1 / (CONTROL_HZ if self._is_urgent(now) else REPORT_HZ)
         base, cells, still = self._base, self._cells, self._still(now)
         at_rest_m = base.radius_m + base.pose_error_m
         return Report(
@@ -189,7 +192,7 @@ class Watchdog:
 
     def _catch_up(self, now: float) -> None:
         """After a stall, see what ran out meanwhile before the messages that waited revive it."""
-        if now - self._updated_s > 2 / CONTROL_HZ:
+        if now - self._updated_s > 1 / REPORT_HZ + 1 / CONTROL_HZ:
             self._update(now)
 
     def _update(self, now: float, cause: Reason = Reason.NONE) -> None:
@@ -249,6 +252,13 @@ class Watchdog:
         self.velocity, self.hold = velocity, hold
         self._motion.note(velocity)
         return Reason.NONE
+
+    def _is_urgent(self, now: float) -> bool:
+        """Whether a Twist may be waiting, or something will have run out by the next report."""
+        if self._teleop.in_use(now):
+            return True
+        polled = isinstance(self._source, TwistSource)
+        return self.armed and (polled or bool(self._faults(now + 1 / REPORT_HZ)))
 
     def _veto(self, now: float) -> Reason:
         if self.emergency:

@@ -1,10 +1,11 @@
 """The one rule for a node's exit, alone and over real processes."""
 
+import os
 import signal
 
 import pytest
 
-from icl_robot.ros.launching import processes
+from icl_robot.cli import processes
 from icl_robot.ros.launching.exits import MAX_STARTS, SETTLED_S, Exits
 from icl_robot.ros.launching.node_plan import NodePlan
 
@@ -47,9 +48,12 @@ def test_a_node_that_dies_at_start_up_is_given_up_and_the_rest_are_stopped(
 ):
     scripts = {"agent": f"ulimit -c 0; echo >> starts; {death}", "floor": "exec sleep 600"}
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(processes, "command", lambda node, _: ["/bin/sh", "-c", scripts[node.name]])
+    monkeypatch.setattr(
+        processes, "main", lambda name, _: os.execl("/bin/sh", "sh", "-c", scripts[name])
+    )
+    monkeypatch.setattr(processes, "module_of", lambda _: "os")
     monkeypatch.setattr(processes, "RESTART_DELAY_S", 0)
-    nodes = [NodePlan("", name, "/sim", {}, respawn=name == "agent") for name in scripts]
+    nodes = [NodePlan(name, name, "/sim", {}, respawn=name == "agent") for name in scripts]
     assert processes.run(nodes, {}) == 1
     assert len((tmp_path / "starts").read_text()) == MAX_STARTS
     said = capfd.readouterr().err.splitlines()

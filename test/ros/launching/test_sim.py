@@ -14,14 +14,10 @@ pytestmark = pytest.mark.ros
 
 
 def test_two_simulations_at_once_do_not_mix_and_touch_no_robots_files(graph, home):
-    inherited = graph.environment | {"ROS_STATIC_PEERS": "127.0.0.1"}
+    # A node that inherited this would wait for that server, and never find the others.
+    inherited = graph.environment | {"ROS_DISCOVERY_SERVER": "127.0.0.1:1"}
     lines = graph.command("sim", "--fast", "--episodes", 12, env=inherited)
     whole = graph.command("sim", "coin_sim", "--fast", "--episodes", 150, "--json")
-    # Until it has become a node, a child still shows its parent's environment.
-    nodes = graph.wait(
-        lambda: [each for each in lines.children() if "--ros-args" in each.cmdline()]
-    )
-    assert "ROS_STATIC_PEERS" not in graph.wait(nodes[0].environ)
     assert (graph.exit_status(lines), graph.exit_status(whole)) == (0, 0)
     domains = {int(re.search(r"ROS_DOMAIN_ID=(\d+)", each.err())[1]) for each in (lines, whole)}
     assert len(domains - {graph.domain}) == 2
@@ -141,12 +137,11 @@ def test_the_floors_state_has_names_and_a_stamp_and_nodes_log_their_settings(gra
     from diagnostic_msgs.msg import DiagnosticArray
 
     from icl_robot.ros.launching.plan import plan
-    from icl_robot.ros.launching.processes import command
     from icl_robot.settings.scenario import Request
 
     floor, *others = plan(Request(scenario="coin_sim", episodes=0, rates=(20,)))
     floor.parameters["colour"] = "red"
-    running = graph.run(*command(floor, "info"))
+    running = graph.start(floor, "info")
     states = graph.listen(DiagnosticArray, "/sim/floor/state")
     assert graph.wait(lambda: states)[0].status[0].message.startswith("Waiting to start episode 0")
     assert states[0].header.stamp.sec > 0
