@@ -80,7 +80,7 @@ def measure(kind, seconds, folder):
         megabytes = {name: each.memory_full_info().pss / 1e6 for name, each in processes.items()}
     return {
         "robot": kind,
-        "state": json.loads(status)["robots"]["tb3_0"],
+        "state": json.loads(status)["robots"]["tb3_0"]["state"],
         "pss_mb": round(sum(megabytes.values())),
         "core_percent": round(sum(percent.values()), 1),
         "processes": {name: [round(megabytes[name]), percent[name]] for name in processes},

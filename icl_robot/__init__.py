@@ -6,6 +6,7 @@ action = controller.act(observation)
 estimate = controller.update(reward, final_observation)
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
     from icl_robot.sensing.readings import BadReading, Readings
     from icl_robot.sensing.scan import Mount, Scan
     from icl_robot.settings.base import Settings
+
+# Otherwise onnxruntime stores a device id as it is imported, and reports each model to its makers.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __version__ = "0.1.0"
 __all__ = [

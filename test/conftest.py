@@ -10,6 +10,7 @@ from hypothesis import settings
 
 sys.path.insert(0, str(Path(__file__).parent))  # Ubuntu 22.04's pytest has no `pythonpath`
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # some tests import onnxruntime before icl_robot
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = os.environ["PYTHONFAULTHANDLER"] = "1"
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)

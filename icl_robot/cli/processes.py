@@ -1,7 +1,7 @@
 """Runs a list of nodes as processes, and leaves nothing behind.
 
 The launcher imports the nodes' modules and then forks, so that a robot holds numpy, rclpy and
-this package in memory once. It must therefore start no thread, and no ROS, of its own.
+this package in memory once. It must therefore load no policy, and start no ROS, of its own.
 """
 
 import contextlib

@@ -14,7 +14,7 @@ def start(given: dict[str, Any], domain: int | None = None) -> NoReturn:
     from concurrent.futures import ProcessPoolExecutor
 
     from icl_robot.cli import processes
-    from icl_robot.ros.launching import claims, plan
+    from icl_robot.ros.launching import claims
     from icl_robot.settings.base import parse
     from icl_robot.settings.scenario import Request
 
@@ -23,7 +23,7 @@ def start(given: dict[str, Any], domain: int | None = None) -> NoReturn:
     request = parse(Request, given, "the command line")
     # Planning loads policies and the user's own game, whose threads no node may be forked from.
     with ProcessPoolExecutor(1, processes.FORK) as planner:
-        nodes, environment = planner.submit(plan.plan, request).result(), dict(os.environ)
+        nodes, environment = planner.submit(_plan, request).result(), dict(os.environ)
     for node in nodes if use_sim_time else ():
         node.parameters["use_sim_time"] = True
     with ExitStack() as held:
@@ -32,7 +32,7 @@ def start(given: dict[str, Any], domain: int | None = None) -> NoReturn:
                 domain, claim = claims.claim_domain()
                 held.enter_context(claim)
             environment = claims.isolated_environment(domain)
-        plan.check_floor_is_free(nodes, domain)
+        claims.check_floor_is_free(nodes, domain)
         if domain is not None:
             reach = " ".join(f"{name}={value}" for name, value in claims.reach(domain).items())
             click.echo(f"To look in: {reach} ros2 topic list", err=True)
@@ -43,3 +43,9 @@ def start(given: dict[str, Any], domain: int | None = None) -> NoReturn:
 
         click.echo(SCROLL_ALL, nl=False)  # a monitor that was killed could not
     sys.exit(status)
+
+
+def _plan(request: Any) -> Any:
+    from icl_robot.ros.launching.plan import plan
+
+    return plan(request)

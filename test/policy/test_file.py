@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 
 import numpy as np
 import onnx
@@ -131,3 +134,10 @@ def test_a_key_of_several_fields_tells_every_combination_apart():
     seen = np.zeros((3 * 5**3, role.size))
     seen[:, np.r_[role.span("colour"), role.span("gathered")]] = list(np.ndindex(3, 5, 5, 5))
     assert outcome_keys(role, "colour + gathered", seen).tolist() == list(range(len(seen)))
+
+
+def test_running_a_policy_leaves_no_telemetry_id_in_the_home_folder(tmp_path):
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(("ORT", "CI"))}
+    script = "import icl_robot; icl_robot.Controller('coin_icl')"
+    subprocess.run([sys.executable, "-c", script], env=kept | {"HOME": str(tmp_path)}, check=True)
+    assert not list(tmp_path.rglob("*"))

@@ -11,6 +11,7 @@ import socket
 
 from icl_robot.errors import RunError, UserError
 from icl_robot.ros.fastdds import profiles
+from icl_robot.ros.launching.node_plan import NodePlan
 
 DOMAINS = range(32, 101)
 """Clear of the low numbers that labs and vendors give to robots, and of Linux's ephemeral ports."""
@@ -53,6 +54,13 @@ def claim_floor(namespace: str, domain: int | None = None) -> socket.socket:
             "this one another namespace or ROS_DOMAIN_ID."
         )
     return claim
+
+
+def check_floor_is_free(nodes: list[NodePlan], domain: int | None = None) -> None:
+    """Before anything starts, so that no second set of agents joins a running floor."""
+    for node in nodes:
+        if node.name == "floor":
+            claim_floor(node.namespace, domain).close()
 
 
 def claim_domain() -> tuple[int, socket.socket]:

@@ -6,7 +6,6 @@
 from importlib.util import find_spec
 
 from icl_robot.errors import UserError, missing_module
-from icl_robot.ros.launching.claims import claim_floor
 from icl_robot.ros.launching.fleet import check_localised, check_map, fleet_nodes
 from icl_robot.ros.launching.motion_nodes import bodies, body_nodes, check_mount_can_be_found
 from icl_robot.ros.launching.node_plan import NodePlan, absolute
@@ -116,13 +115,6 @@ def robot(request: Request) -> list[NodePlan]:
 
 def plan(request: Request) -> list[NodePlan]:
     return {"simulation": simulation, "floor": floor, "robot": robot}[request.part](request)
-
-
-def check_floor_is_free(nodes: list[NodePlan], domain: int | None = None) -> None:
-    """Before anything starts, so that no second set of agents joins a running floor."""
-    for node in nodes:
-        if node.name == "floor":
-            claim_floor(node.namespace, domain).close()
 
 
 def _robot_nodes(
