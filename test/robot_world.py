@@ -23,6 +23,8 @@ SMALL_COIN = {"name": "coin", "rows": 2, "columns": 3, "coins_per_colour": 1, "m
 
 
 class Body:
+    reported_s = -1.0
+
     def __init__(self, settings, seed):
         self.settings, self.report = settings, None
         self.watchdog, self.drive = Watchdog(settings), Drive(settings)

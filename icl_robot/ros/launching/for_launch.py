@@ -10,8 +10,8 @@ from typing import Any
 
 from icl_robot.errors import UserError, os_error
 from icl_robot.ros.launching import exits
-from icl_robot.ros.launching.node_plan import absolute
 from icl_robot.ros.launching.claims import check_floor_is_free
+from icl_robot.ros.launching.node_plan import absolute
 from icl_robot.ros.launching.plan import plan
 from icl_robot.settings.base import parse
 from icl_robot.settings.scenario import Request, Scenario

@@ -8,6 +8,7 @@ import pytest
 from icl_robot.cli import processes
 from icl_robot.ros.launching.exits import MAX_STARTS, SETTLED_S, Exits
 from icl_robot.ros.launching.node_plan import NodePlan
+from icl_robot.signals import ROBOT_STOPS, listen_for_stops
 
 EARLY, LATE = 0.1, SETTLED_S + 1
 AGENT, FLOOR, RECORDER = (True, False), (False, True), (False, False)
@@ -48,9 +49,12 @@ def test_a_node_that_dies_at_start_up_is_given_up_and_the_rest_are_stopped(
 ):
     scripts = {"agent": f"ulimit -c 0; echo >> starts; {death}", "floor": "exec sleep 600"}
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(
-        processes, "main", lambda name, _: os.execl("/bin/sh", "sh", "-c", scripts[name])
-    )
+
+    def run_script(name, _):
+        listen_for_stops(ROBOT_STOPS)
+        os.execl("/bin/sh", "sh", "-c", scripts[name])
+
+    monkeypatch.setattr(processes, "main", run_script)
     monkeypatch.setattr(processes, "module_of", lambda _: "os")
     monkeypatch.setattr(processes, "RESTART_DELAY_S", 0)
     nodes = [NodePlan(name, name, "/sim", {}, respawn=name == "agent") for name in scripts]

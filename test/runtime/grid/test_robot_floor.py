@@ -9,6 +9,7 @@ from icl_robot.runtime.grid.robot_floor import free_cells
 from icl_robot.runtime.watchdog.protocol import ZERO, OrderType, Velocity
 from icl_robot.runtime.watchdog.reasons import Reason
 from icl_robot.settings.choice import Choice
+from icl_robot.settings.robots import REPORT_HZ
 
 UP, DOWN, LEFT, RIGHT, STAY = range(5)
 QUICK = BURGER.quickened(ROOM)
@@ -65,7 +66,7 @@ def test_the_drive_keeps_within_its_speed_and_acceleration():
         sent.append(world.bodies[0].base.command)
     limits = np.array([BURGER.acceleration_m_s2, BURGER.turn_acceleration_rad_s2, 0])
     assert np.abs(sent).max(axis=0).tolist() == [BURGER.speed_m_s, BURGER.turn_rad_s, 0]
-    assert (np.abs(np.diff(sent, axis=0)) <= limits / 50 + 1e-9).all()
+    assert (np.abs(np.diff(sent, axis=0)) <= limits / REPORT_HZ + 1e-9).all()
 
 
 def test_a_move_holds_both_cells_and_takes_effect_on_arrival():

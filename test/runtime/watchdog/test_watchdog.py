@@ -146,7 +146,7 @@ def test_without_a_granted_move_no_velocity_passes():
 
 def test_a_restarted_drive_disarms_even_with_no_gap(world):
     world.bodies[0].drive = Drive(world.bodies[0].settings)
-    stops(world, Reason.DRIVE_CHANGED, within_s=0.021)
+    stops(world, Reason.DRIVE_CHANGED, within_s=0.041)  # its answer to the next report
     stays_put(world)
 
 
