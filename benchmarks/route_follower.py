@@ -20,15 +20,15 @@ from icl_robot.sensing.description import Description
 BEAMS, SEES_M = 72, 1.2
 TUNED = {
     "narrow_m": 0.19,  # half of a corridor that the watchdog lets a Burger through
-    "turret_m": 0.09,  # what it adds beside something narrow, which may be another robot's lidar
-    "wide_m": 0.3,  # half of the corridor that it prefers
+    "turret_m": 0.085,  # what it adds beside something narrow, which may be another robot's lidar
+    "wide_m": 0.29,  # half of the corridor that it prefers
     "apart_m": 0.1,  # something is narrow if the beams 25 degrees to each side go this much farther
-    "horizon_m": 0.7,
-    "narrow_share": 0.3,
-    "turn_cost_m": 0.04,  # for each radian
-    "left_cost_m": 0.03,
+    "horizon_m": 0.85,
+    "narrow_share": 0.7,
+    "turn_cost_m": 0.035,  # for each radian
+    "left_cost_m": 0.04,
     "gain": 2.5,
-    "stand_rad": 1.3,  # it turns on the spot towards a heading that is this far off
+    "stand_rad": 1.7,  # it turns on the spot towards a heading that is this far off
     "slowing_rad": 0.7,
     "slowing_m": 0.1,
 }

@@ -24,10 +24,10 @@ base:
   pose: amcl
 
 robots:
-  - {name: tb3_0, policy: route_follower}
-  - {name: tb3_1, policy: route_follower}
-  - {name: tb3_2, policy: route_follower}
-  - {name: tb3_3, policy: route_follower}
+  - {name: tb3_0, policy: navigate_turtlebot3}
+  - {name: tb3_1, policy: navigate_turtlebot3}
+  - {name: tb3_2, policy: navigate_turtlebot3}
+  - {name: tb3_3, policy: navigate_turtlebot3}
 
 world:                             # only for simulations
   lidar: lds01

@@ -9,7 +9,7 @@ from icl_robot.runtime.sensor.protocol import GoalResult, WorkState
 from icl_robot.runtime.watchdog.watchdog import Watchdog
 from icl_robot.sensing.readings import Odometry
 from icl_robot.settings.fleet import OrderSystemSettings
-from icl_robot.settings.robots import WatchdogSettings
+from icl_robot.settings.robots import CONTROL_HZ, WatchdogSettings
 from icl_robot.settings.scenario import Request
 from icl_robot.settings.sensor_agent import SensorAgentSettings
 from icl_robot.settings.world import PhysicsSettings
@@ -77,9 +77,10 @@ class Fleet:
         for scan in due.scans:
             dog.on_scan(scan, seconds)
             decide |= agent.on_scan(scan, driver.mount, now)
-        if round(50 * seconds) % 25 == 0 and agent.wants_fix:
+        if round(CONTROL_HZ * seconds) % 25 == 0 and agent.wants_fix:
             driver.amcl.request_update()
-        agent.on_report(dog.tick(seconds), now)
+        if round(CONTROL_HZ * seconds) % round(CONTROL_HZ * dog.period_s) == 0:
+            agent.on_report(dog.tick(seconds), now)
         if (decide or agent.is_due(now)) and (step := agent.decide(now)):
             agent.record(step, now, seconds)
         if command := agent.command(seconds):
@@ -88,7 +89,7 @@ class Fleet:
         if was_armed and not dog.armed:
             self.stops[dog.cause.name] += 1
         if dog.hold:
-            self.held_s[dog.hold.name] += 0.02
+            self.held_s[dog.hold.name] += 1 / CONTROL_HZ
         outbox, agent.outbox = agent.outbox, []
         for content in outbox:
             if isinstance(content, GoalResult):

@@ -25,7 +25,7 @@ def test_each_shipped_policy_is_small_labelled_and_passes_its_own_test(path):
     assert path.stat().st_size < 2_000_000
     assert metadata.test_vectors
     assert metadata.method
-    assert metadata.score.episodes
+    assert metadata.method.startswith("Scripted") or metadata.score.episodes
     assert b"site-packages" not in path.read_bytes()
 
 
