@@ -34,7 +34,8 @@ lint: $(VENV)/.development
 # `circle` and `jaxnav` run only by name, after `pip install navground jaxmarl` in the venv.
 BENCHMARKS ?= commands latency fleet_over_ros trainer_vs_sb3 recording_cost bag_reading \
 	recording_kills stop_times frozen_drive bad_network rehearsal soak juice_ros juice_seeds \
-	juice_memory juice_beliefs pettingzoo_games fleet goal_choice collisions goals lidar_check footprint \
+	juice_memory juice_beliefs pettingzoo_games fleet goal_choice collisions goals lidar_check \
+	footprint sensor_commands \
 	fleet_choice fleet_delivery fleet_kills fleet_soak \
 	observation scan_latency sensor_stop_times swaps icl_vs_team spread_vs_sb3 \
 	navigation

@@ -86,6 +86,7 @@ def _become(node: NodePlan, environment: dict[str, str], log_level: str) -> None
     setproctitle(f"icl_robot {node.executable} {node.full_name}")  # before the environment goes
     os.environ.clear()
     os.environ.update(environment)
+    sys.stdout = sys.__stdout__  # which --json has redirected
     if node.name == "monitor":
         sys.stdin = os.fdopen(0, closefd=False)  # multiprocessing has closed the one before
     else:
