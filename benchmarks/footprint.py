@@ -29,8 +29,8 @@ SENSOR = {
 MAKE_POLICY = "import pathlib, seeker; seeker.seeker(pathlib.Path('policy.onnx').resolve())"
 SEND_GOAL = """
 from geometry_msgs.msg import PoseStamped
-from icl_robot.ros.console.client_node import visit
-with visit("goal", "/tb3_0") as client:
+from icl_robot.ros.console.client_node import connect
+with connect("goal", "/tb3_0") as client:
     goal, goals = PoseStamped(), client.node.create_publisher(PoseStamped, "goal_pose", 1)
     goal.header.frame_id, goal.pose.position.x = "odom", 90.0
     for _ in range(10):

@@ -21,7 +21,7 @@ from node_processes import executable, node_command, stop
 from std_msgs.msg import String
 
 from icl_robot.ros import messages, motion
-from icl_robot.ros.console.client_node import visit
+from icl_robot.ros.console.client_node import connect
 from icl_robot.ros.launching.node_plan import NodePlan, parameters
 from icl_robot.ros.messages import STREAM
 from icl_robot.runtime.protocol import Result
@@ -143,15 +143,15 @@ class Lab(ExitStack):
         self.scenario, self.running = load(Scenario, self.path), []
         self.log = self.enter_context((self.folder / "log").open("w"))
         self.callback(stop, self.running)
-        self.results, self._visit = [], self.enter_context(ExitStack())
+        self.results, self._connection = [], self.enter_context(ExitStack())
         self.hosts = [Host(self, index, skew_s) for index, skew_s in enumerate(skews_s)]
         self.listen()
         self.launch_floor()
 
     def listen(self):
         """With a new node, which unlike ours under test need not survive a partition."""
-        self._visit.close()
-        self.client = self._visit.enter_context(visit("lab", "/"))
+        self._connection.close()
+        self.client = self._connection.enter_context(connect("lab", "/"))
         self.client.node.create_subscription(String, "floor/results", self._on_result, STREAM)
         for host in self.hosts:
             host.listen(self.client.node)
@@ -218,7 +218,7 @@ def tap(name):
         velocity = motion.to_velocity(message)
         print(json.dumps([time.monotonic(), velocity != ZERO, velocity.linear_m_s]), flush=True)
 
-    with visit("tap", f"/{name}") as client:
+    with connect("tap", f"/{name}") as client:
         client.node.create_subscription(TwistStamped, "cmd_vel", on_twist, 100)
         client.wait(lambda: False, float("inf"))
 

@@ -22,7 +22,7 @@ from icl_robot.ros import messages
 from icl_robot.ros.launching import plan
 from icl_robot.ros.launching.nodes import recorder_node
 from icl_robot.runtime.protocol import Result
-from icl_robot.settings.scenario import Request
+from icl_robot.settings.scenario import LaunchRequest
 
 AT_ONCE = 4
 
@@ -54,7 +54,9 @@ def main():
             "/sim/floor/results",
             lambda text: (messages.from_text(Result, text).episode, time.monotonic()),
         )
-        floor, *others = plan.simulation(Request(scenario="coin_sim", episodes=0, rates=(200,)))
+        floor, *others = plan.simulation(
+            LaunchRequest(scenario="coin_sim", episodes=0, rates=(200,))
+        )
         floor.parameters |= {"followers": "[]", "pause_s": 0.0}
         for node in (floor, *(node for node in others if node.name == "agent")):
             graph.start(node)

@@ -20,23 +20,23 @@ from ros_graph import Graph
 from std_msgs.msg import Float64MultiArray
 
 from icl_robot.ros import messages, motion
-from icl_robot.ros.launching.motion_nodes import bodies
+from icl_robot.ros.launching.motion_nodes import watchdog_settings
 from icl_robot.ros.launching.resolved_scenario import resolve
 from icl_robot.runtime.geometry import GridFrame
 from icl_robot.runtime.protocol import Observation
-from icl_robot.settings.scenario import Request
+from icl_robot.settings.scenario import LaunchRequest
 
 
 class Referee:
     """For the Coin Game, whose observations tell each robot the cell that the floor believes."""
 
     def __init__(self, graph, request):
-        players = resolve(request)
-        self.game, self.bodies = players.game, bodies(players, request)
-        self.grid = GridFrame(players.scenario.room, rehearsal=True)
+        resolved = resolve(request)
+        self.game, self.bodies = resolved.game, watchdog_settings(resolved, request)
+        self.grid = GridFrame(resolved.scenario.room, rehearsal=True)
         self.points, self.judged = {}, set()
         self.least_gap_m, self.worst_miss_m, self.wrong_cells = math.inf, 0.0, 0
-        for robot, name in enumerate(players.names):
+        for robot, name in enumerate(resolved.names):
             subscribe = graph.node.create_subscription
             on_truth, on_told = partial(self.on_truth, robot), partial(self.on_told, robot)
             subscribe(Odometry, f"/sim/{name}/mock/truth", on_truth, motion.RECENT)
@@ -67,7 +67,7 @@ def main():
     parser.add_argument("--fast", action=argparse.BooleanOptionalAction, default=True)
     options = parser.parse_args()
     with Graph() as graph:
-        referee = Referee(graph, Request(scenario=options.scenario, fast=options.fast))
+        referee = Referee(graph, LaunchRequest(scenario=options.scenario, fast=options.fast))
         words = [options.scenario, "--episodes", options.episodes, "--domain", graph.domain]
         started_s = time.monotonic()
         run = graph.command("sim", *words, "--json", *["--fast"] * options.fast)

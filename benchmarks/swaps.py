@@ -28,7 +28,7 @@ from seeker import GOAL, seeker
 from std_msgs.msg import Float64MultiArray, String
 
 from icl_robot.ros import messages, motion
-from icl_robot.ros.console.client_node import visit
+from icl_robot.ros.console.client_node import connect
 from icl_robot.ros.console.operating import Operator
 from icl_robot.ros.console.swapping import ask
 from icl_robot.ros.launching import claims
@@ -229,7 +229,7 @@ def main(folder):
 
     try:
         start("sim", scenario, "--drivers-only", "--domain", domain)
-        with visit("swaps", "/") as client:
+        with connect("swaps", "/") as client:
             probe = Probe(client)
             if given.swaps:
                 robot = start("robot", scenario, "tb", "--record", folder / "bag")

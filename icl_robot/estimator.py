@@ -77,7 +77,7 @@ class Estimator:
         if not (np.abs(received) < MAX_REWARD).all():
             raise UserError(
                 f"A reward is NaN or past {MAX_REWARD:g}; the estimator was left as it was. "
-                "Mend its source."
+                "Fix its source."
             )
         if np.size(keys) != len(received):
             raise UserError(f"{len(received)} rewards need a key each, not {np.size(keys)}.")

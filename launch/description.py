@@ -146,7 +146,7 @@ class Run:
 
     def on_exit(self, node, event, context):
         now, status_before = time.monotonic(), self._exits.status
-        verdict = self._exits.judge(
+        reaction = self._exits.on_exit(
             node["full_name"],
             node["respawn"],
             node["ends_run"],
@@ -155,9 +155,9 @@ class Run:
             self._ending or context.is_shutdown,
         )
         self.started_s[event.action] = now + self.restart_delay_s
-        if verdict.message:
-            get_logger("icl_robot").error(verdict.message)
-        if verdict.end_run:
+        if reaction.message:
+            get_logger("icl_robot").error(reaction.message)
+        if reaction.end_run:
             self._ending = True
             ours = ShutdownProcess(process_matcher=lambda action: action in self.started_s)
             return [EmitEvent(event=ours)]

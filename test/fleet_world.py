@@ -10,7 +10,7 @@ from icl_robot.runtime.watchdog.watchdog import Watchdog
 from icl_robot.sensing.readings import Odometry
 from icl_robot.settings.fleet import OrderSystemSettings
 from icl_robot.settings.robots import CONTROL_HZ, WatchdogSettings
-from icl_robot.settings.scenario import Request
+from icl_robot.settings.scenario import LaunchRequest
 from icl_robot.settings.sensor_agent import SensorAgentSettings
 from icl_robot.settings.world import PhysicsSettings
 from icl_robot.settings.yaml_file import parse_yaml
@@ -30,7 +30,7 @@ def settings_of(nodes, executable, kind):
 
 class Fleet:
     def __init__(self, scenario, **request):
-        nodes = simulation(Request(scenario=str(scenario), physics=True, **request))
+        nodes = simulation(LaunchRequest(scenario=str(scenario), physics=True, **request))
         self.physics = Physics(*settings_of(nodes, "physics_node", PhysicsSettings))
         self.orders = OrderSystem(*settings_of(nodes, "order_system_node", OrderSystemSettings), 0)
         self.watchdogs = list(map(Watchdog, settings_of(nodes, "watchdog_node", WatchdogSettings)))

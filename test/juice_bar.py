@@ -15,7 +15,7 @@ from icl_robot.ros.nodes.heartbeat import Heartbeat
 from icl_robot.runtime.grid.responder import Responder
 from icl_robot.runtime.protocol import Observation, Result
 from icl_robot.settings.choice import game_of
-from icl_robot.settings.scenario import Request
+from icl_robot.settings.scenario import LaunchRequest
 
 
 class Visitors:
@@ -48,7 +48,9 @@ class Visitors:
 
 def play(graph, episodes, rates_hz, people=(), scenario="juice_sim"):
     """(episodes, agents): how many right items each agent served, and the floor's results."""
-    request = Request(scenario=scenario, episodes=episodes, rates=rates_hz, keyboard=bool(people))
+    request = LaunchRequest(
+        scenario=scenario, episodes=episodes, rates=rates_hz, keyboard=bool(people)
+    )
     floor, *agents, _monitor = simulation(request)
     floor.parameters |= {"pause_s": 0.0, "followers": "[]"}
     game = make_game(game_of(scenario))

@@ -12,7 +12,7 @@ from icl_robot.recording.bag.metadata import Topic
 from icl_robot.recording.bag.topics import ARRAY, STATUSES, TEXT
 from icl_robot.recording.bag.writer import BagWriter
 from icl_robot.runtime.controller import Controller
-from icl_robot.runtime.grid.agent import Agent, Shadow
+from icl_robot.runtime.grid.agent import Agent, GridShadow
 from icl_robot.runtime.grid.clocked_floor import make_floor
 from icl_robot.runtime.grid.floor import OutgoingObservation
 from icl_robot.runtime.protocol import EstimatorUpdate, Extra, FloorInfo
@@ -53,7 +53,7 @@ class Run:
 
     def start_shadow(self, robot, policy):
         controller = Controller(policy, self._seed, robot)
-        self.agents[robot].shadow = Shadow(controller)
+        self.agents[robot].shadow = GridShadow(controller)
         self._say(robot, "shadow_policy", controller.identity())
         return self
 
@@ -67,7 +67,7 @@ class Run:
             game, FloorSettings(game=self._game, seed=self._seed, **self._rules)
         )
         self._mail = deque()
-        names = [agent_state.name for agent_state in self.floor.agent_states]
+        names = [agent.name for agent in self.floor.agents]
         info = FloorInfo(
             run=self.floor.run, game=game.choice, robots=names, seed=self._seed, episodes=0
         )

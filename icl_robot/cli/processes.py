@@ -18,7 +18,7 @@ from setproctitle import setproctitle
 
 from icl_robot.node import main, module_of
 from icl_robot.ros.fastdds.shared_memory import remove_dead_shared_memory
-from icl_robot.ros.launching.exits import RESTART_DELAY_S, Exits, Verdict
+from icl_robot.ros.launching.exits import RESTART_DELAY_S, Exits, Reaction
 from icl_robot.ros.launching.node_plan import NodePlan
 from icl_robot.signals import LAUNCHER_PID, ROBOT_STOPS, stop_requests
 
@@ -38,15 +38,17 @@ def run(nodes: list[NodePlan], environment: dict[str, str], log_level: str = "wa
     start_s = dict.fromkeys(range(len(nodes)), time.monotonic())
     """When each node was started, or is due to start. One that has ended for good has no entry."""
 
-    def judge(index: int, ending: bool) -> Verdict:
+    def on_exit(index: int, ending: bool) -> Reaction:
         node, lived_s = nodes[index], time.monotonic() - start_s.pop(index)
         status = running.pop(index).exitcode or 0
-        verdict = exits.judge(node.full_name, node.respawn, node.ends_run, status, lived_s, ending)
-        if verdict.message:
-            _say(verdict.message)
-        if verdict.restart:
+        reaction = exits.on_exit(
+            node.full_name, node.respawn, node.ends_run, status, lived_s, ending
+        )
+        if reaction.message:
+            _say(reaction.message)
+        if reaction.restart:
             start_s[index] = time.monotonic() + RESTART_DELAY_S
-        return verdict
+        return reaction
 
     def supervise() -> None:
         while start_s and not stops:
@@ -54,7 +56,7 @@ def run(nodes: list[NodePlan], environment: dict[str, str], log_level: str = "wa
                 if index not in running:
                     if time.monotonic() >= start_s[index]:
                         running[index] = _start(nodes[index], environment, log_level)
-                elif not running[index].is_alive() and judge(index, ending=False).end_run:
+                elif not running[index].is_alive() and on_exit(index, ending=False).end_run:
                     return
             time.sleep(0.05)
 
@@ -65,7 +67,7 @@ def run(nodes: list[NodePlan], environment: dict[str, str], log_level: str = "wa
             _stop(list(running.values()))
             remove_dead_shared_memory()
         for index in list(running):
-            judge(index, ending=True)
+            on_exit(index, ending=True)
         if signal.SIGTSTP in stops:
             _say("Ctrl-Z has ended the run, since robots must not drive on while it is suspended.")
     return 128 + stops[0] if stops else exits.status

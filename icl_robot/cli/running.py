@@ -16,11 +16,11 @@ def start(given: dict[str, Any], domain: int | None = None) -> NoReturn:
     from icl_robot.cli import processes
     from icl_robot.ros.launching import claims
     from icl_robot.settings.base import parse
-    from icl_robot.settings.scenario import Request
+    from icl_robot.settings.scenario import LaunchRequest
 
     given = {name: value for name, value in given.items() if value is not None}
     use_sim_time, verbose = given.pop("use_sim_time", False), given.pop("verbose", False)
-    request = parse(Request, given, "the command line")
+    request = parse(LaunchRequest, given, "the command line")
     # Planning loads policies and the user's own game, whose threads no node may be forked from.
     with ProcessPoolExecutor(1, processes.FORK) as planner:
         nodes, environment = planner.submit(_plan, request).result(), dict(os.environ)

@@ -148,7 +148,7 @@ class Policy:
             field = next(each for each in self.role.fields if at < self.role.span(each.name).stop)
             raise UserError(
                 f"The observation has {values[at]} in its field {field.name!r}, where a number "
-                f"from {self._low[at]:g} to {self._high[at]:g} belongs. Mend its source."
+                f"from {self._low[at]:g} to {self._high[at]:g} belongs. Fix its source."
             )
 
     def check_scores(self, scores: Floats32) -> None:
@@ -156,7 +156,7 @@ class Policy:
         largest = scores.max() if self.role.action_bounds is None else np.abs(scores).max()
         if not largest < np.inf:
             raise UserError(
-                f"{self.path} gave scores that are NaN or infinite, so no move was made. Mend the "
+                f"{self.path} gave scores that are NaN or infinite, so no move was made. Fix the "
                 "model, or bound what it observes."
             )
 

@@ -95,7 +95,7 @@ class ForeignModel:
         instead = f"name a deterministic output ({', '.join(others)}), or " if others else ""
         raise UserError(
             f"The output {output!r} of {self.source} is sampled inside the graph, by {operator}, "
-            f"so no decision could be checked or replayed. To mend that, {instead}export the "
+            f"so no decision could be checked or replayed. To fix that, {instead}export the "
             "model's mean or logits (in Stable-Baselines3, with deterministic=True)."
         )
 

@@ -48,7 +48,7 @@ def seal(
         if not (np.isfinite(outputs.scores).all() and np.isfinite(outputs.state).all()):
             raise NotFinite(
                 f"On a test observation the model gives {outputs.scores[0]}, or a state that is "
-                "not finite. Mend the model, or check what it is fed."
+                "not finite. Fix the model, or check what it is fed."
             )
         vectors.append(
             TestVector(

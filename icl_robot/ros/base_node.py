@@ -11,7 +11,7 @@ from rclpy.node import Node
 
 from icl_robot.errors import UserError
 from icl_robot.ros import messages
-from icl_robot.ros.readable import Readable
+from icl_robot.ros.messages import StatePublisher
 
 SILENCE_S = 3.0
 """An input that has been silent for this long is reported, at the next check a second later."""
@@ -41,7 +41,7 @@ class BaseNode(Node):
         self._started_s = time.monotonic()
         self._logged: set[str] = set()
         self._dropped: dict[str, str] = {}
-        self._readables: list[Readable] = []
+        self._state_publishers: list[StatePublisher] = []
         self.every(1.0, self._report)
 
     def every(self, period_s: float, callback: Callable[[], None]) -> Any:
@@ -61,10 +61,10 @@ class BaseNode(Node):
 
         return self.create_subscription(kind, topic, on_message, qos, raw=raw)
 
-    def readable(self, topic: str) -> Readable:
-        """A topic of named values for people to read. See `Readable`."""
-        self._readables.append(Readable(self, topic))
-        return self._readables[-1]
+    def state_publisher(self, topic: str) -> StatePublisher:
+        """A topic of named values for people to read. See `StatePublisher`."""
+        self._state_publishers.append(StatePublisher(self, topic))
+        return self._state_publishers[-1]
 
     def drop(self, topic: str, error: UserError) -> None:
         """The next diagnostics tell of it."""
@@ -77,18 +77,11 @@ class BaseNode(Node):
     def close(self) -> None:
         """Called on every exit that can be caught, while the node can still publish."""
 
-    def destroy_node(self) -> None:
-        """rclpy forgets a lifecycle node's state machine, which then keeps the node in DDS, and
-        its shared memory in /dev/shm after the process has gone."""
-        if machine := getattr(self, "_state_machine", None):
-            machine.destroy_when_not_in_use()
-        super().destroy_node()
-
-    def silent(self, subscription: Any, heard_s: float, fix: str) -> list[str]:
+    def silent(self, subscription: Any, heard_s: float, remedy: str) -> list[str]:
         """A problem, if nothing has come since `heard_s` on the steady clock for too long."""
         if time.monotonic() - max(heard_s, self._started_s) < SILENCE_S:
             return []
-        return [f"Nothing is arriving on {subscription.topic_name}. {fix}"]
+        return [f"Nothing is arriving on {subscription.topic_name}. {remedy}"]
 
     def awaits_clock(self) -> bool:
         """Whether `use_sim_time` is set and no /clock has come yet."""
@@ -96,8 +89,8 @@ class BaseNode(Node):
         return bool(clock.ros_time_is_active and not clock.now().nanoseconds)
 
     def _report(self) -> None:
-        for readable in self._readables:
-            readable.check_for_subscribers()
+        for state_publisher in self._state_publishers:
+            state_publisher.check_for_subscribers()
         problems, figures = self.health()
         problems, self._dropped = [*problems, *self._dropped.values()], {}
         if self.awaits_clock():

@@ -41,7 +41,7 @@ def _reads(kind: Any) -> Callable[[Callable[[bytes], T]], Callable[[bytes], T]]:
                     data = serialize_message(deserialize_message(data, kind))
                 return read(data)
             except (struct.error, ValueError, RuntimeError, MemoryError):
-                raise UserError(f"It is no whole {kind.__name__}. Mend its source.") from None
+                raise UserError(f"It is no whole {kind.__name__}. Fix its source.") from None
 
         return checked
 

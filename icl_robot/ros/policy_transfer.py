@@ -28,7 +28,7 @@ RETRY_S = 0.25
 OVERDUE_S = 10.0
 
 
-class Request(Settings):
+class PieceRequest(Settings):
     sha256: str
     offset: int = Field(ge=0)
     size: int = Field(gt=0, le=MOST_BYTES)
@@ -44,7 +44,7 @@ class PolicyServer:
         node.listen(String, REQUEST, self._on_request, NEWEST)
 
     def _on_request(self, message: String) -> None:
-        request = messages.from_text(Request, message)
+        request = messages.from_text(PieceRequest, message)
         content = self.files.get(request.sha256, b"")
         if data := content[request.offset : request.offset + request.size]:
             piece = UInt8MultiArray(data=array("B", data))
@@ -85,7 +85,7 @@ class _Download:
             # A lossy link delivers only small pieces whole.
             size = 2 * self._size if self._asked_s == NEVER else self._size // 2
             self._size, self._asked_s = min(max(size, LEAST_BYTES), MOST_BYTES), now
-            request = Request(sha256=self._sha256, offset=len(self._content), size=self._size)
+            request = PieceRequest(sha256=self._sha256, offset=len(self._content), size=self._size)
             self._requests.publish(messages.to_text(request))
         return None
 

@@ -10,7 +10,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.time import Time
 
 from icl_robot.errors import UserError
-from icl_robot.ros.polling import polled_node
+from icl_robot.ros.rclpy_internals import polled_node, take_message
 from icl_robot.runtime.geometry import Pose
 from icl_robot.sensing.scan import Mount
 from icl_robot.settings.robots import Base
@@ -55,7 +55,7 @@ class _Tree:
         newest = {}
         for lifetime_s, subscription in self._subscriptions.items():
             for _ in range(DEPTH):
-                if not (taken := subscription.handle.take_message(subscription.msg_type, False)):
+                if not (taken := take_message(subscription)):
                     break
                 received_s = taken[1]["received_timestamp"] * 1e-9 or time.time()
                 for link in taken[0].transforms:

@@ -70,7 +70,7 @@ class Observation(NamedTuple):
                 f"An observation has the header {list(data[:8])}. See docs/protocol.md."
             )
         if not abs(read.reward) < MAX_REWARD:
-            raise UserError(f"An observation has the reward {read.reward}. Mend its source.")
+            raise UserError(f"An observation has the reward {read.reward}. Fix its source.")
         return read
 
 
@@ -102,7 +102,7 @@ class Action(NamedTuple):
             )
         values = tuple(map(float, data[7:]))
         if not all(map(math.isfinite, values)):
-            raise UserError(f"An action has the values {reprlib.repr(values)}. Mend its source.")
+            raise UserError(f"An action has the values {reprlib.repr(values)}. Fix its source.")
         return _ACTION.unpack(data[:7], 7)._replace(action=values)
 
 

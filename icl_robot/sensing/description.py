@@ -178,7 +178,7 @@ AnyTerm = Annotated[
 ]
 
 
-class Input(Settings):
+class InputTensor(Settings):
     """An input tensor. A plain list stands for its `terms`."""
 
     terms: tuple[AnyTerm, ...] = Field(min_length=1)
@@ -194,7 +194,7 @@ class Input(Settings):
     """Applied after the normaliser."""
 
     @model_validator(mode="after")
-    def _check_history(self) -> "Input":
+    def _check_history(self) -> "InputTensor":
         if self.history > 1 and any(term.history > 1 for term in self.terms):
             raise ValueError("give `history` to the tensor or to its terms, not to both")
         return self
@@ -258,8 +258,9 @@ Output = Annotated[
     Discriminator(_output_kind),
     BeforeValidator(_as_output),
 ]
-_Input = Annotated[
-    Input, BeforeValidator(lambda value: {"terms": value} if isinstance(value, list) else value)
+_InputTensor = Annotated[
+    InputTensor,
+    BeforeValidator(lambda value: {"terms": value} if isinstance(value, list) else value),
 ]
 
 
@@ -290,7 +291,7 @@ class Description(Settings):
     """How often the policy decides: the rate of its training."""
     goal_tolerance_m: float = Field(0.2, gt=0)
     """The robot stops when it is this near to its goal."""
-    inputs: dict[TensorName, _Input] = Field(min_length=1)
+    inputs: dict[TensorName, _InputTensor] = Field(min_length=1)
     outputs: dict[TensorName, Output] = Field(min_length=1)
     state: tuple[StateTensor, ...] = ()
     """Recurrent tensors, which start at zero for each goal."""

@@ -71,7 +71,7 @@ def parse(kind: type[S], values: Any, source: object, folder: Path | None = None
 
 def parse_json(kind: type[S], text: str | bytes, source: object) -> S:
     if len(text) > MAX_JSON_BYTES:
-        raise UserError(f"{source} is over the limit of {MAX_JSON_BYTES:,} bytes. Mend its source.")
+        raise UserError(f"{source} is over the limit of {MAX_JSON_BYTES:,} bytes. Fix its source.")
     try:
         return kind.model_validate(json.loads(text))
     except ValidationError as error:

@@ -186,7 +186,7 @@ class Base(Settings):
         return self.simulated().model_copy(update=topics | exact | odometry)
 
 
-class BodySettings(Settings):
+class MotionSettings(Settings):
     """What every node that can publish to the base takes."""
 
     base: Base
@@ -204,7 +204,7 @@ class BodySettings(Settings):
         return self.base.simulated() if self.physics else self.base.mocked()
 
 
-class DriveSettings(BodySettings):
+class DriveSettings(MotionSettings):
     room: Room
     """Where the grid lies."""
 
@@ -214,7 +214,7 @@ class DriveSettings(BodySettings):
         return self
 
 
-class WatchdogSettings(BodySettings):
+class WatchdogSettings(MotionSettings):
     room: Room | None = None
     """Where the grid lies. Without one the robot needs no floor, and keeps to no cells."""
     start: Start | None = None

@@ -64,7 +64,7 @@ class Scenario(FloorRules):
     """Keep to `record_max_mb` by deleting the bag's oldest files, and go on."""
 
     @property
-    def has_bodies(self) -> bool:
+    def has_bases(self) -> bool:
         """Whether its robots have bases, and so can be real."""
         return self.game is None or self.room is not None
 
@@ -82,7 +82,7 @@ class Scenario(FloorRules):
         return values
 
     @model_validator(mode="after")
-    def _check_bodies(self) -> "Scenario":
+    def _check_bases(self) -> "Scenario":
         if self.game is None:
             return self._check_without_game()
         if self.map or self.work or self.orders:
@@ -135,7 +135,7 @@ def _split(value: Any) -> Any:
     )
 
 
-class Request(Settings):
+class LaunchRequest(Settings):
     """A scenario, and what a command line or a launch file changes in it."""
 
     scenario: str

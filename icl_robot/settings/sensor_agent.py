@@ -5,7 +5,7 @@ from pydantic import Field, model_validator
 from icl_robot.settings.base import Settings
 from icl_robot.settings.fleet import WorkSettings
 from icl_robot.settings.nodes import AgentSettings, Rate
-from icl_robot.settings.robots import BodySettings, Topic
+from icl_robot.settings.robots import MotionSettings, Topic
 from icl_robot.settings.world import MapSource, Placement
 
 
@@ -20,7 +20,7 @@ class GoalSettings(Settings):
     """With a map: how far along the route the policy's waypoint lies."""
 
 
-class SensorAgentSettings(GoalSettings, BodySettings, AgentSettings):
+class SensorAgentSettings(GoalSettings, MotionSettings, AgentSettings):
     rate_hz: Rate = 0.0
     """Decisions a second. 0 is the rate in the policy file."""
     map: MapSource | None = None

@@ -6,9 +6,8 @@ from collections import deque
 from typing import NamedTuple
 
 from icl_robot.runtime.geometry import Pose
-from icl_robot.runtime.grid.drive import ramp
 from icl_robot.runtime.watchdog.locator import Reading
-from icl_robot.runtime.watchdog.protocol import ZERO, Velocity
+from icl_robot.runtime.watchdog.protocol import ZERO, Velocity, ramp
 from icl_robot.sensing.scan import Mount, Scan
 from icl_robot.settings.robots import CONTROL_HZ, Base
 from icl_robot.settings.world import World

@@ -7,9 +7,8 @@ from collections import deque
 import numpy as np
 
 from icl_robot.runtime.geometry import Pose
-from icl_robot.runtime.grid.drive import ramp
 from icl_robot.runtime.watchdog.locator import Reading
-from icl_robot.runtime.watchdog.protocol import ZERO, Velocity
+from icl_robot.runtime.watchdog.protocol import ZERO, Velocity, ramp
 from icl_robot.sensing.scan import Mount, Points, Ranges, Scan
 from icl_robot.settings.robots import Base
 from icl_robot.settings.world import World

@@ -12,7 +12,7 @@ from icl_robot.simulation.obstacles import to_pose
 from icl_robot.simulation.results import Contact, RobotSummary, Summary, Trip
 
 FOR_GOOD = (Reason.UNPLACED, Reason.RANGE_SPENT, Reason.NO_ROOM)
-"""Only a person's hands mend these."""
+"""Only a person's hands fix these."""
 FOR_GOOD_S, PATIENCE_S = 3.0, 30.0
 """How long a robot may be kept from arming for one of those, and for any other reason."""
 RESEND_S = 3.0

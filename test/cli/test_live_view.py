@@ -26,9 +26,7 @@ def shown(terminal):
         floor.tick(0)
         (last,) = (each for each in floor.tick(10) if isinstance(each, Result))
         game.assign_goals(np.random.default_rng(0))
-        settings = MonitorSettings(
-            game=choice, robots=[agent_state.name for agent_state in floor.agent_states]
-        )
+        settings = MonitorSettings(game=choice, robots=[agent.name for agent in floor.agents])
         with open(terminal.theirs, "w", encoding="utf-8", closefd=False) as file:
             view = LiveView(settings, Footer(file))
             drawing = Thread(target=view.draw, args=[Scene(5, game.picture(), last, **scene)])

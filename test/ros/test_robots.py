@@ -197,10 +197,10 @@ def test_a_rehearsal_moves_on_simulated_time_and_says_that_it_waits_for_it(graph
     from icl_robot.ros import messages
     from icl_robot.ros.launching import plan
     from icl_robot.runtime.protocol import Observation
-    from icl_robot.settings.scenario import Request
+    from icl_robot.settings.scenario import LaunchRequest
 
     started = {}
-    for node in plan.simulation(Request(scenario=str(scenario(tmp_path)))):
+    for node in plan.simulation(LaunchRequest(scenario=str(scenario(tmp_path)))):
         node.parameters["use_sim_time"] = True
         started[node.name] = start(graph, node)
     graph.wait(lambda: "Waiting for /clock" in started["watchdog"].err())

@@ -32,7 +32,7 @@ def command(
     from icl_robot.ros.launching.node_plan import absolute
 
     namespace = absolute(namespace)
-    robots, bodies, agents = _read(target, robot, namespace)
+    robots, watchdogs, agents = _read(target, robot, namespace)
     findings: list[str] = []
     distinct = {(each.policy, each.providers, each.rate_hz): each for each in robots}
     policies = [figures for each in distinct.values() if (figures := time_policy(each, findings))]
@@ -41,7 +41,7 @@ def command(
         from icl_robot.errors import missing_module
 
         try:
-            live = _check_live(namespace, bodies, agents, findings)
+            live = _check_live(namespace, watchdogs, agents, findings)
         except ModuleNotFoundError as error:
             findings.append(f"The live graph was not checked. {missing_module(error)}")
     if as_json:
@@ -70,32 +70,32 @@ def command(
 
 def _check_live(
     namespace: str,
-    bodies: dict[str, "WatchdogSettings"],
+    watchdogs: dict[str, "WatchdogSettings"],
     agents: dict[str, "SensorAgentSettings"],
     findings: list[str],
 ) -> dict[str, Any]:
     """Our running nodes, and the figures of each policy's inputs and each lidar's mount."""
     from icl_robot.errors import UserError
-    from icl_robot.ros.console.client_node import visit
+    from icl_robot.ros.console.client_node import connect
     from icl_robot.ros.console.graph_checks import GraphCheck
     from icl_robot.ros.console.input_checks import InputCheck, MountCheck, robot_node
 
-    with visit("doctor", namespace, until_exit=True) as client, ExitStack() as listening:
+    with connect("doctor", namespace, until_exit=True) as client, ExitStack() as listening:
         checks: dict[str, list[Any]] = {"mounts": [], "inputs": []}
-        for home, body in bodies.items():
-            node = listening.enter_context(robot_node(client, home))
-            if body.base.lidar:
+        for robot_ns, watchdog in watchdogs.items():
+            node = listening.enter_context(robot_node(client, robot_ns))
+            if watchdog.base.lidar:
                 checks["mounts"].append(
-                    listening.enter_context(closing(MountCheck(node, body.base)))
+                    listening.enter_context(closing(MountCheck(node, watchdog.base)))
                 )
             try:
-                if home in agents:
+                if robot_ns in agents:
                     checks["inputs"].append(
-                        listening.enter_context(closing(InputCheck(node, agents[home])))
+                        listening.enter_context(closing(InputCheck(node, agents[robot_ns])))
                     )
             except UserError as error:
                 findings += [str(error)] * (str(error) not in findings)
-        checkup = GraphCheck(client, bodies)
+        checkup = GraphCheck(client, watchdogs)
         findings += checkup.findings()
         findings += [text for kind in checks.values() for each in kind for text in each.findings()]
         figures = {
@@ -109,10 +109,10 @@ def _read(
 ) -> tuple[list["Robot"], dict[str, "WatchdogSettings"], dict[str, "SensorAgentSettings"]]:
     """The robots, and by namespace their watchdogs and the agents that read sensors."""
     from icl_robot.errors import UserError
-    from icl_robot.ros.launching.motion_nodes import bodies
+    from icl_robot.ros.launching.motion_nodes import watchdog_settings
     from icl_robot.ros.launching.resolved_scenario import resolve
     from icl_robot.settings.base import parse
-    from icl_robot.settings.scenario import Request, Robot
+    from icl_robot.settings.scenario import LaunchRequest, Robot
     from icl_robot.settings.sensor_agent import SensorAgentSettings
     from icl_robot.settings.shipped import share
 
@@ -121,16 +121,18 @@ def _read(
         if name:
             raise UserError(f"--robot needs a scenario, and {target} is a policy. Leave it out.")
         return [parse(Robot, {"policy": target}, "the command line")], {}, {}
-    request = Request(scenario=target, part="robot", namespace=namespace)
-    players = resolve(request)
-    agents = [players.index(name)] if name else range(len(players.robots))
-    every = bodies(players, request) if players.scenario.has_bodies else []
-    homes = {players.home(agent, namespace): every[agent] for agent in agents if every}
-    robots, readers = [players.robots[agent] for agent in agents], {}
+    request = LaunchRequest(scenario=target, part="robot", namespace=namespace)
+    resolved = resolve(request)
+    agents = [resolved.index(name)] if name else range(len(resolved.robots))
+    every = watchdog_settings(resolved, request) if resolved.scenario.has_bases else []
+    by_namespace = {
+        resolved.namespace_of(agent, namespace): every[agent] for agent in agents if every
+    }
+    robots, readers = [resolved.robots[agent] for agent in agents], {}
     for agent, robot in zip(agents, robots, strict=True):
-        if robot.policy and not players.game:
-            readers[players.home(agent, namespace)] = SensorAgentSettings(
+        if robot.policy and not resolved.game:
+            readers[resolved.namespace_of(agent, namespace)] = SensorAgentSettings(
                 **robot.model_dump(include={"policy", "providers", "goal_topic"}),
-                base=players.base(agent),
+                base=resolved.base(agent),
             )
-    return robots, homes, readers
+    return robots, by_namespace, readers

@@ -138,7 +138,7 @@ def _of_trips(
     bag: Path, given: list[Any], table: Path | None, remap: Any, **options: Any
 ) -> tuple[dict[str, Any], str]:
     from icl_robot.recording.sensor.bag import TripBag
-    from icl_robot.recording.sensor.commands import Table
+    from icl_robot.recording.sensor.commands import CommandTable
     from icl_robot.recording.sensor.replay import TripReplay
     from icl_robot.recording.sensor.trial import Options
     from icl_robot.settings.files import replacing
@@ -148,7 +148,7 @@ def _of_trips(
         if table:
             text = TextIOWrapper(held.enter_context(replacing(table)), "utf-8", newline="")
             held.callback(text.detach)
-            rows = Table(text)
+            rows = CommandTable(text)
         replay = TripReplay(TripBag(bag), given, Options(remap=dict(remap), **options), rows)
     return replay.as_json(), replay.in_words()
 

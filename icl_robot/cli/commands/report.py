@@ -44,7 +44,7 @@ def command(bag: Path, out: Path | None, table: Path | None, as_json: bool) -> N
 
 def _of_game(path: Path, out: Path, table: Path | None) -> Outcome:
     from icl_robot.recording.grid.bag import Bag
-    from icl_robot.recording.report.writing import write_report
+    from icl_robot.recording.report.page import write_report
 
     summary = write_report(bag := Bag(path), out, table)
     latency_ms = {

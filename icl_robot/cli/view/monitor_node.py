@@ -19,7 +19,7 @@ from icl_robot.ros.messages import LATCHED, STREAM, ArrayPublisher
 from icl_robot.ros.nodes.follower import Follower
 from icl_robot.ros.nodes.heartbeat import Heartbeat
 from icl_robot.ros.parameters import Parameters
-from icl_robot.runtime.grid.person import Person
+from icl_robot.runtime.grid.person import HumanAgent
 from icl_robot.runtime.protocol import EstimatorUpdate, Extra, FloorInfo, Observation, Result
 from icl_robot.settings.base import parse_json
 from icl_robot.settings.nodes import MonitorSettings
@@ -56,7 +56,7 @@ class Node(BaseNode):
                     self.listen(Float64MultiArray, topic, on_extra, 10)
         if pressed and (agent_state := settings.keyboard):
             self._pressed = pressed
-            self._person = Person(make_game(settings.game), settings.robots.index(agent_state))
+            self._person = HumanAgent(make_game(settings.game), settings.robots.index(agent_state))
             self._actions = ArrayPublisher(self, f"{agent_state}/action")
             self.listen(Float64MultiArray, f"{agent_state}/observation", self._on_turn, STREAM)
             self._exits.callback(Heartbeat(self, f"{agent_state}/heartbeat").stop)

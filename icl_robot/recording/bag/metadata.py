@@ -45,7 +45,7 @@ class Topic(NamedTuple):
 
 
 @dataclass
-class Span:
+class MessageStats:
     """The messages of one file, or of several."""
 
     counts: Counter[Topic] = field(default_factory=Counter)
@@ -69,12 +69,12 @@ class Span:
         }
 
 
-def information(files: Mapping[str, Span], facts: Mapping[str, str]) -> dict[str, Any]:
-    spans = files.values()
-    whole = Span(
-        sum((span.counts for span in spans), Counter()),
-        min(span.first_ns for span in spans),
-        max(span.last_ns for span in spans),
+def information(files: Mapping[str, MessageStats], facts: Mapping[str, str]) -> dict[str, Any]:
+    parts = files.values()
+    whole = MessageStats(
+        sum((stats.counts for stats in parts), Counter()),
+        min(stats.first_ns for stats in parts),
+        max(stats.last_ns for stats in parts),
     )
     topics = [
         {
@@ -97,7 +97,7 @@ def information(files: Mapping[str, Span], facts: Mapping[str, str]) -> dict[str
         "compression_format": "",
         "compression_mode": "",
         "relative_file_paths": list(files),
-        "files": [{"path": name, **span.describe(whole.last_ns)} for name, span in files.items()],
+        "files": [{"path": name, **stats.describe(whole.last_ns)} for name, stats in files.items()],
         "custom_data": dict(facts),
         "ros_distro": os.environ.get("ROS_DISTRO", ""),
     }

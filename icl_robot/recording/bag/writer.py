@@ -12,7 +12,7 @@ from mcap.writer import Writer
 
 from icl_robot import __version__
 from icl_robot.errors import UserError
-from icl_robot.recording.bag.metadata import ROOT, Span, Topic, as_yaml, information
+from icl_robot.recording.bag.metadata import ROOT, MessageStats, Topic, as_yaml, information
 from icl_robot.recording.bag.topics import POLICIES
 from icl_robot.settings.files import sync_folder, write_atomically
 
@@ -52,7 +52,7 @@ class BagWriter:
         self.folder = folder.resolve()
         self.facts = {"icl_robot": __version__, **(facts or {})}
         """For the metadata's `custom_data`. More may be added."""
-        self._files: dict[str, Span] = {}
+        self._files: dict[str, MessageStats] = {}
         self._max_bytes, self._opened, self._has_dropped = max_bytes, 0, False
         self._latched: dict[str, dict[object, Latched]] = {}
         """For each file, the last message of each latched topic."""
@@ -70,7 +70,7 @@ class BagWriter:
         if (channel := self._channels.get(topic.name)) is None:
             channel = self._channels[topic.name] = self._register(topic)
         self._mcap.add_message(channel, received_ns, data, sent_ns)
-        self._span.add(topic, received_ns)
+        self._stats.add(topic, received_ns)
         if topic.latched and self._max_bytes:
             # Each of several publishers has its own last message on tf_static.
             key = (topic.name, data if topic.name.endswith("/tf_static") else b"")
@@ -145,7 +145,7 @@ class BagWriter:
                 head.write(*message)
             head._finish()
             (head.folder / head._name).replace(self.folder / first)
-        self._files[first], self._has_dropped = head._span, True
+        self._files[first], self._has_dropped = head._stats, True
         self.facts["dropped"] = "The oldest files were dropped to keep to a size."
         if oldest:
             del self._files[oldest]
@@ -154,7 +154,7 @@ class BagWriter:
     def _open(self) -> None:
         self._name = name = f"{self.folder.name}_{self._opened}.mcap"
         self._file, self._opened = (self.folder / name).open("xb"), self._opened + 1
-        self._span = self._files[name] = Span()
+        self._stats = self._files[name] = MessageStats()
         self._latched[name] = {}
         self._syncs = 0
         self._channels: dict[str, int] = {}
@@ -162,7 +162,7 @@ class BagWriter:
         self._mcap = Writer(self._file)
         self._mcap.start("ros2", f"icl_robot {__version__}")
         # rosbag2 learns from this how to parse the file's QoS profiles, as when it reindexes.
-        own = as_yaml(information({name: self._span}, self.facts))
+        own = as_yaml(information({name: self._stats}, self.facts))
         self._mcap.add_metadata("rosbag2", {"serialized_metadata": own})
         self._mcap.flush()
         sync_folder(self.folder)

@@ -11,7 +11,7 @@ from icl_robot.policy.metadata import Score
 from icl_robot.recording.bag.decoding import GARBLED, Decoder
 from icl_robot.recording.bag.storage import Storage
 from icl_robot.recording.bag.topics import classify, list_topics, printable
-from icl_robot.recording.grid.episode import Episode, Share, Stamp, Start
+from icl_robot.recording.grid.episode import AgentStart, RecordedEpisode, RobotMessages, Stamp
 from icl_robot.runtime.grid.responder import REMEMBERED
 from icl_robot.runtime.protocol import (
     ACKNOWLEDGE,
@@ -35,9 +35,9 @@ class Bag:
         self.path = self._storage.path
         self.on_status: Callable[[Any, int], None] = lambda status, time_ns: None
         """Called with each DiagnosticStatus, and the time in nanoseconds."""
-        self.starts: defaultdict[str, deque[Start]] = defaultdict(deque)
+        self.starts: defaultdict[str, deque[AgentStart]] = defaultdict(deque)
         """For each robot. They are read some episodes ahead, and a reader may take them out."""
-        self.shadows: defaultdict[str, list[Start]] = defaultdict(list)
+        self.shadows: defaultdict[str, list[AgentStart]] = defaultdict(list)
         self.floors: dict[int, tuple[str, FloorInfo]] = {}
         """The namespace and the description, by the floor's run id."""
         self.topics: Counter[tuple[str, str]] = Counter()
@@ -46,15 +46,15 @@ class Bag:
         self._tally = RunningScore()
         self._rewards: list[float] = []
         self._decoder = Decoder(self._storage.definitions)
-        self._open: dict[tuple[int, int], Episode] = {}
+        self._open: dict[tuple[int, int], RecordedEpisode] = {}
         self._runs: dict[int, int] = {}
         self._newest: dict[int, int] = {}
         """The last episode given out, by run. None of them, or before them, opens again."""
         self._late_results = 0
-        self._last_start: dict[str, Start] = {}
+        self._last_start: dict[str, AgentStart] = {}
         self._unfinished, self._first_unfinished = 0, ""
 
-    def episodes(self) -> Iterator[Episode]:
+    def episodes(self) -> Iterator[RecordedEpisode]:
         """Each is held back for as long as the protocol may still add to it."""
         routes: dict[tuple[str, str], tuple[str, str] | None] = {}
         for place, (channel, received_ns, sent_ns, data) in enumerate(self._storage.messages()):
@@ -66,7 +66,7 @@ class Bag:
                 continue
             try:
                 message = self._decoder.decode(data, channel[1])
-                self._file(*route, message, Stamp(place, received_ns, sent_ns))
+                self._add_message(*route, message, Stamp(place, received_ns, sent_ns))
             except GARBLED as error:
                 self._decoder.note_unreadable(channel[0], error)
             if len(self._open) > REMEMBERED:
@@ -94,35 +94,32 @@ class Bag:
             found.append(f"Episodes with no result: {count:,}. The first is {first}.")
         return list(map(printable, found))
 
-    def _file(self, namespace: str, kind: str, message: Any, stamp: Stamp) -> None:
+    def _add_message(self, namespace: str, kind: str, message: Any, stamp: Stamp) -> None:
         if kind == "observation":
             seen = Observation.unpack(message.data, message.layout.data_offset)
-            share = self._share(seen.run, seen.episode, namespace, stamp)
-            if seen.number in share.observations:
+            messages = self._messages(seen.run, seen.episode, namespace, stamp)
+            if seen.number in messages.observations:
                 self.repeats["observations"] += 1
             else:
-                share.observations[seen.number] = seen
-                share.observed[seen.number] = stamp
-                share.final = seen if seen.status.final else share.final
+                messages.observations[seen.number] = seen
+                messages.observed[seen.number] = stamp
+                messages.final = seen if seen.status.final else messages.final
         elif kind == "action":
             action = Action.unpack(message.data, message.layout.data_offset)
-            share = self._share(action.run, action.episode, namespace, stamp)
+            messages = self._messages(action.run, action.episode, namespace, stamp)
             if action.action == ACKNOWLEDGE:
-                share.acknowledgement = share.acknowledgement or (action, stamp)
-            elif share.actions.setdefault(action, stamp) is not stamp:
+                messages.acknowledgement = messages.acknowledgement or (action, stamp)
+            elif messages.actions.setdefault(action, stamp) is not stamp:
                 self.repeats["actions"] += 1
         elif kind == "shadow_action":
             action = Action.unpack(message.data, message.layout.data_offset)
-            share = self._share(action.run, action.episode, namespace, stamp)
-            share.shadow_actions.setdefault(action, stamp)
+            messages = self._messages(action.run, action.episode, namespace, stamp)
+            messages.shadow_actions.setdefault(action, stamp)
         elif kind == "estimator":
-            estimator_update = EstimatorUpdate.unpack(message)
-            check_sizes(
-                [estimator_update.episode],
-                [row.key for row in (estimator_update.estimate, *estimator_update.goals)],
-            )
-            share = self._share(estimator_update.run, estimator_update.episode, namespace, stamp)
-            share.estimator_update, share.learned = estimator_update, stamp
+            update = EstimatorUpdate.unpack(message)
+            check_sizes([update.episode], [row.key for row in (update.estimate, *update.goals)])
+            messages = self._messages(update.run, update.episode, namespace, stamp)
+            messages.estimator_update, messages.learned = update, stamp
         elif kind == "floor/results":
             result = parse_json(Result, message.data, "A result")
             if not 0 <= max(map(abs, result.rewards), default=-1) < MAX_REWARD:
@@ -134,7 +131,7 @@ class Bag:
             info = parse_json(FloorInfo, message.data, "A floor's description")
             self.floors[info.run] = namespace, info
         elif kind in ("policy", "shadow_policy"):
-            start = Start(stamp, parse_json(Identity, message.data, "An agent's identity"))
+            start = AgentStart(stamp, parse_json(Identity, message.data, "An agent's identity"))
             check_sizes([start.identity.seed, start.identity.robot], start.identity.table.keys)
             # A latched message comes again when a link comes back.
             last = self._last_start.get(namespace)
@@ -148,22 +145,22 @@ class Bag:
                 self.on_status(status, stamp.received_ns)
         else:
             extra = Extra.unpack(message.data, message.layout.data_offset)
-            outputs = self._share(extra.run, extra.episode, namespace, stamp).outputs
+            outputs = self._messages(extra.run, extra.episode, namespace, stamp).outputs
             outputs.setdefault(kind.removeprefix("outputs/"), {})[extra.number] = extra.values
 
-    def _episode(self, run: int, number: int, stamp: Stamp) -> Episode:
+    def _episode(self, run: int, number: int, stamp: Stamp) -> RecordedEpisode:
         if (episode := self._open.get((run, number))) is None:
             ordinal = self._runs.setdefault(run, len(self._runs) + 1)
-            episode = Episode(ordinal, number, stamp.place, stamp.received_ns)
+            episode = RecordedEpisode(ordinal, number, stamp.place, stamp.received_ns)
             if number > self._newest.get(run, -1):
                 self._open[run, number] = episode
         return episode
 
-    def _share(self, run: int, number: int, robot: str, stamp: Stamp) -> Share:
-        shares = self._episode(run, number, stamp).shares
-        return shares.get(robot) or shares.setdefault(robot, Share())
+    def _messages(self, run: int, number: int, robot: str, stamp: Stamp) -> RobotMessages:
+        messages = self._episode(run, number, stamp).messages
+        return messages.get(robot) or messages.setdefault(robot, RobotMessages())
 
-    def _close_oldest(self) -> Episode:
+    def _close_oldest(self) -> RecordedEpisode:
         run = next(iter(self._open))[0]
         key = min(key for key in self._open if key[0] == run)
         episode = self._open.pop(key)

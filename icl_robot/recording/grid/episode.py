@@ -34,21 +34,21 @@ class Stamp(NamedTuple):
         return self.place < other.place
 
 
-class Start(NamedTuple):
+class AgentStart(NamedTuple):
     """An agent has started, met a new floor, or had its estimator reset."""
 
     stamp: Stamp
     identity: Identity
 
 
-def shadow_at(starts: Sequence[Start], stamp: Stamp) -> Identity | None:
+def shadow_at(starts: Sequence[AgentStart], stamp: Stamp) -> Identity | None:
     """The shadow that sent a message. A latched start may have been recorded after it."""
     earlier = (each.identity for each in reversed(starts) if each.stamp.precedes(stamp))
     return next(earlier, starts[0].identity if starts else None)
 
 
 @dataclass
-class Share:
+class RobotMessages:
     """One robot's messages in an episode."""
 
     observations: dict[int, Observation] = field(default_factory=dict)
@@ -86,7 +86,7 @@ class Share:
 
 
 @dataclass
-class Episode:
+class RecordedEpisode:
     run: int
     """1 for the bag's first floor, and one more each time that a floor is started."""
     number: int
@@ -96,7 +96,7 @@ class Episode:
     floor: FloorInfo | None = None
     floor_namespace: str = ""
     result: Result | None = None
-    shares: dict[str, Share] = field(default_factory=dict)
+    messages: dict[str, RobotMessages] = field(default_factory=dict)
     """By the robot's namespace."""
     skipped: int = 0
     """Episodes just before this one of which the bag holds nothing, the run's first ones aside."""
@@ -105,7 +105,7 @@ class Episode:
     def robots(self) -> list[str]:
         """The namespace of each agent."""
         if not self.floor:
-            return sorted(self.shares)
+            return sorted(self.messages)
         return [f"{self.floor_namespace}/{name}".lstrip("/") for name in self.floor.robots]
 
     @property
@@ -116,18 +116,18 @@ class Episode:
         """A bag may also hold the robots of other floors, and some that were taken out."""
         absent = self.result.absent if self.result else ()
         playing = [name for index, name in enumerate(self.robots) if index not in absent]
-        return robot in self.shares or not self.floor or robot in playing
+        return robot in self.messages or not self.floor or robot in playing
 
     def missing_actions(self, robot: str) -> int:
         """Moves that the floor has counted, and that no action in the bag made."""
-        share, made = self.shares.get(robot) or Share(), 0
-        if share.observations:
-            made = max(each.step for each in share.observations.values())
-        if not share.final and self.result and self.floor and robot in self.robots:
+        messages, made = self.messages.get(robot) or RobotMessages(), 0
+        if messages.observations:
+            made = max(each.step for each in messages.observations.values())
+        if not messages.final and self.result and self.floor and robot in self.robots:
             # In a joint game this also counts the steps that a late robot idled.
             index = self.robots.index(robot)
             made = sum(agent == index for agent, _ in self.result.moves)
-        return made - len({action.step for action in share.actions if action.step < made})
+        return made - len({action.step for action in messages.actions if action.step < made})
 
     @property
     def reward(self) -> float | None:

@@ -12,7 +12,7 @@ from icl_robot.games.catalogue import make_built_in_game
 from icl_robot.games.picture import Picture
 from icl_robot.recording.bag.topics import printable
 from icl_robot.recording.grid.bag import Bag
-from icl_robot.recording.grid.episode import Episode
+from icl_robot.recording.grid.episode import RecordedEpisode
 from icl_robot.runtime.grid.rerun import rerun
 from icl_robot.runtime.protocol import FloorInfo
 
@@ -29,9 +29,9 @@ class Frame(NamedTuple):
     seconds: float
 
 
-def find_episodes(bag: Bag, run: int, numbers: Collection[int]) -> list[Episode]:
+def find_episodes(bag: Bag, run: int, numbers: Collection[int]) -> list[RecordedEpisode]:
     """With no numbers, the run's first whole episode."""
-    found: dict[int, Episode] = {}
+    found: dict[int, RecordedEpisode] = {}
     spans: dict[int, tuple[int, int]] = {}
     for episode in bag.episodes():
         if not episode.result:
@@ -49,7 +49,7 @@ def find_episodes(bag: Bag, run: int, numbers: Collection[int]) -> list[Episode]
     )
 
 
-def frames(episode: Episode) -> Iterator[Frame]:
+def frames(episode: RecordedEpisode) -> Iterator[Frame]:
     floor, result = episode.floor, episode.result
     if not (floor and result):
         raise UserError("The bag does not say which game was played. Record floor/info as well.")

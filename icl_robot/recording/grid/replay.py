@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from icl_robot.errors import UserError
 from icl_robot.policy.file import Policy
 from icl_robot.recording.grid.bag import Bag
-from icl_robot.recording.grid.episode import Episode
+from icl_robot.recording.grid.episode import RecordedEpisode
 from icl_robot.recording.grid.robot_replay import RobotReplay
 from icl_robot.recording.replay.findings import Finding, Findings
 from icl_robot.recording.replay.moves import Moves
@@ -20,7 +20,7 @@ class Replay:
         policies, moves = Policies(bag.path, given), Moves(self.findings)
         robots: dict[str, RobotReplay] = {}
         for episode in bag.episodes():
-            for name in episode.shares.keys() - robots.keys():
+            for name in episode.messages.keys() - robots.keys():
                 robots[name] = RobotReplay(name, bag.starts[name], policies, moves, self.findings)
             self._note_gaps(episode)
             for name in sorted(filter(episode.involves, robots)):
@@ -46,7 +46,7 @@ class Replay:
                 "to replay. Record <robot>/policy, <robot>/observation and <robot>/action."
             )
 
-    def _note_gaps(self, episode: Episode) -> None:
+    def _note_gaps(self, episode: RecordedEpisode) -> None:
         if episode.skipped:
             where = Finding(episode.place, episode.run, episode.number, "", None, "")
             self.findings.note_lost_episodes(where, episode.skipped)

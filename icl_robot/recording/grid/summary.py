@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from icl_robot.recording.grid.bag import Bag
-from icl_robot.recording.grid.episode import Episode, Share, shadow_at
+from icl_robot.recording.grid.episode import RecordedEpisode, RobotMessages, shadow_at
 from icl_robot.recording.report.diagnostics import Diagnostics
 from icl_robot.recording.report.series import Durations, Series
 from icl_robot.runtime.protocol import EstimatorUpdate, Identity
@@ -69,7 +69,7 @@ class Summary:
         """Actions that the floors did not apply, by reason."""
         return sum(map(Counter, self._rejected.values()), Counter())
 
-    def read(self) -> Iterator[Episode]:
+    def read(self) -> Iterator[RecordedEpisode]:
         """Passes each episode on, once it is counted."""
         for episode in self.bag.episodes():
             if self._offsets and episode.run not in self._offsets:
@@ -82,17 +82,17 @@ class Summary:
             if episode.result:
                 self._rejected[episode.run] = episode.result.rejected
                 self._note_closures(episode, set(episode.result.closed_goals), x)
-            for name, share in episode.shares.items():
-                self._add_share(self.robots[name], share, episode, x)
-                self._add_shadow(name, share)
+            for name, messages in episode.messages.items():
+                self._add_messages(self.robots[name], messages, episode, x)
+                self._add_shadow(name, messages)
             self._count_losses(episode)
             yield episode
 
-    def _note_closures(self, episode: Episode, closed: set[int], x: int) -> None:
+    def _note_closures(self, episode: RecordedEpisode, closed: set[int], x: int) -> None:
         noun = "dock" if episode.floor and episode.floor.game.name == "warehouse" else "goal"
         changes = [
-            f"{noun}{'s' * (len(goals) > 1)} {', '.join(map(str, sorted(goals)[:12]))} {order_type}"
-            for goals, order_type in (
+            f"{noun}{'s' * (len(goals) > 1)} {', '.join(map(str, sorted(goals)[:12]))} {change}"
+            for goals, change in (
                 (closed - self._closed, "closed"),
                 (self._closed - closed, "opened"),
             )
@@ -102,19 +102,23 @@ class Summary:
             self.closures.append((x, " and ".join(changes)))
         self._closed = closed
 
-    def _add_share(self, robot: RobotFigures, share: Share, episode: Episode, x: int) -> None:
-        robot.moves += len(share.actions)
-        for latency_ms in share.latencies_ms():
+    def _add_messages(
+        self, robot: RobotFigures, messages: RobotMessages, episode: RecordedEpisode, x: int
+    ) -> None:
+        robot.moves += len(messages.actions)
+        for latency_ms in messages.latencies_ms():
             robot.latency.add(latency_ms)
-        if estimator_update := share.estimator_update:
-            robot.estimator_update = estimator_update
-            robot.mu.add(x, estimator_update.estimate.mu)
-            robot.sigma.add(x, estimator_update.estimate.sigma)
-            for row in estimator_update.goals:
+        if update := messages.estimator_update:
+            robot.estimator_update = update
+            robot.mu.add(x, update.estimate.mu)
+            robot.sigma.add(x, update.estimate.sigma)
+            for row in update.goals:
                 if row.count:
                     robot.goals[row.key].add(x, row.mu)
-        for name, by_number in share.outputs.items():
-            rows = [(a.step, by_number[a.number]) for a in share.actions if a.number in by_number]
+        for name, by_number in messages.outputs.items():
+            rows = [
+                (a.step, by_number[a.number]) for a in messages.actions if a.number in by_number
+            ]
             sizes = {len(values) for _, values in rows}
             if len(sizes) != 1 or 0 in sizes:
                 continue
@@ -124,9 +128,9 @@ class Summary:
             if len(output.examples) < EXAMPLES:
                 output.examples.append((episode.name, stacked))
 
-    def _add_shadow(self, name: str, share: Share) -> None:
-        made = {action.number: action.action for action in share.actions}
-        for action, stamp in share.shadow_actions.items():
+    def _add_shadow(self, name: str, messages: RobotMessages) -> None:
+        made = {action.number: action.action for action in messages.actions}
+        for action, stamp in messages.shadow_actions.items():
             if action.number in made and (identity := shadow_at(self.bag.shadows[name], stamp)):
                 entry = self.robots[name].shadows.setdefault(
                     identity.sha256, (identity, Disagreement())
@@ -134,7 +138,7 @@ class Summary:
                 if np.shape(made[action.number]) == np.shape(action.action):
                     entry[1].add_actions(made[action.number], action.action)
 
-    def _count_losses(self, episode: Episode) -> None:
+    def _count_losses(self, episode: RecordedEpisode) -> None:
         self.lost["episodes"] += episode.skipped
         for name, robot in self.robots.items():
             while starts := self.bag.starts[name]:
@@ -142,12 +146,12 @@ class Summary:
                 robot.policies[identity.sha256] = identity
             if not episode.involves(name):
                 continue
-            share = episode.shares.get(name) or Share()
-            unseen = {action.number for action in share.actions} - share.observations.keys()
-            self.lost["observations"] += len(unseen) + bool(episode.result and not share.final)
+            messages = episode.messages.get(name) or RobotMessages()
+            unseen = {action.number for action in messages.actions} - messages.observations.keys()
+            self.lost["observations"] += len(unseen) + bool(episode.result and not messages.final)
             self.lost["actions"] += episode.missing_actions(name)
-            learned = robot.policies and share.actions and episode.reward is not None
-            self.lost["estimates"] += bool(learned and not share.estimator_update)
+            learned = robot.policies and messages.actions and episode.reward is not None
+            self.lost["estimates"] += bool(learned and not messages.estimator_update)
 
     def _add_status(self, status: Any, time_ns: int) -> None:
         self.diagnostics.add(status, (time_ns - self.bag.first_ns) / 1e9)

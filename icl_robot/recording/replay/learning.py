@@ -39,7 +39,7 @@ class Learning:
         self._exact = self._in_step = False
 
     def check_goal(self, goal: int, values: NDArray[Any], where: Finding) -> None:
-        self.judge_goal()
+        self.settle_goal()
         self._controller.reset(where.episode)
         if (chosen := self._controller.choose_goal(values, self._rule)) == goal:
             self._findings.counts["goals"]["confirmed"] += 1
@@ -47,7 +47,7 @@ class Learning:
             text = f"the bag has goal {goal}, and the estimator chooses goal {chosen}."
             self._odd_goal = where._replace(text=text)
 
-    def judge_goal(self) -> None:
+    def settle_goal(self) -> None:
         if (where := self._odd_goal) and self._in_step:
             self._findings.add("goals", "different", where)
         elif where:
@@ -55,59 +55,49 @@ class Learning:
         self._odd_goal = None
 
     def learn(
-        self,
-        final: Observation | None,
-        goal: int,
-        estimator_update: EstimatorUpdate | None,
-        where: Finding,
+        self, final: Observation | None, goal: int, update: EstimatorUpdate | None, where: Finding
     ) -> None:
-        if (
-            estimator_update
-            and estimator_update.goals
-            and self._controller.policy.metadata.key == GOAL_KEY
-        ):
-            goal = (
-                estimator_update.estimate.key
-            )  # so that a wrong goal in the actions stays one difference
+        if update and update.goals and self._controller.policy.metadata.key == GOAL_KEY:
+            goal = update.estimate.key  # so that a wrong goal in the actions stays one difference
         agreed = False
         if final:
             ours = self._controller.update(final.reward, final.values, goal)
             self._note_pay(goal, final.reward)
         else:
             self.lose_track()
-        if final and estimator_update:
-            agreed = self._compare(ours, final.reward, estimator_update, where)
+        if final and update:
+            agreed = self._compare(ours, final.reward, update, where)
         else:
             text = "the bag lacks the " + ("robot's estimate." if final else "final observation.")
             self._findings.add("estimates", "unverifiable", where._replace(text=text))
-        self.judge_goal()
-        if estimator_update:
+        self.settle_goal()
+        if update:
             self._in_step = True
             if not agreed:
-                self._adopt(estimator_update, goal)
+                self._adopt(update, goal)
 
-    def learn_by_key(self, estimator_update: EstimatorUpdate, where: Finding) -> None:
+    def learn_by_key(self, update: EstimatorUpdate, where: Finding) -> None:
         """For a robot with no floor, whose lesson is the only record of the key and the reward."""
-        ours = self._controller.learn(estimator_update.estimate.key, estimator_update.reward)
-        if not self._compare(ours, estimator_update.reward, estimator_update, where):
-            self._adopt(estimator_update, 0)
+        ours = self._controller.learn(update.estimate.key, update.reward)
+        if not self._compare(ours, update.reward, update, where):
+            self._adopt(update, 0)
 
     def _compare(
-        self, estimate: Estimate, reward: float, estimator_update: EstimatorUpdate, where: Finding
+        self, estimate: Estimate, reward: float, update: EstimatorUpdate, where: Finding
     ) -> bool:
-        ours, theirs = [estimate], [estimator_update.estimate, *estimator_update.goals]
-        if estimator_update.goals:
-            ours += self._controller.estimates([row.key for row in estimator_update.goals])
+        ours, theirs = [estimate], [update.estimate, *update.goals]
+        if update.goals:
+            ours += self._controller.estimates([row.key for row in update.goals])
         unequal = [pair for pair in zip(ours, theirs, strict=True) if not _close(*pair)]
-        if not unequal and estimator_update.reward == reward:
+        if not unequal and update.reward == reward:
             self._findings.counts["estimates"]["confirmed"] += 1
             return True
         if sum(row.count for row in theirs) > sum(row.count for row in ours) + 1e-6:
             self.lose_track()
         if self._exact:
-            replayed, recorded = unequal[0] if unequal else (estimate, estimator_update.estimate)
+            replayed, recorded = unequal[0] if unequal else (estimate, update.estimate)
             text = (
-                f"the bag has {_tell(recorded)} after a reward of {estimator_update.reward:g}, "
+                f"the bag has {_tell(recorded)} after a reward of {update.reward:g}, "
                 f"and the estimator gives {_tell(replayed)} after {reward:g}."
             )
             self._findings.add("estimates", "different", where._replace(text=text))
@@ -115,12 +105,12 @@ class Learning:
             self._findings.add("estimates", "unverifiable", where._replace(text=_UNSEEN))
         return False
 
-    def _adopt(self, estimator_update: EstimatorUpdate, goal: int) -> None:
+    def _adopt(self, update: EstimatorUpdate, goal: int) -> None:
         self._exact = False
         table = self._controller.estimator.table()
         columns = zip(table.counts, table.means, table.variances, strict=True)
         rows = dict(zip(table.keys, columns, strict=True))
-        for row in (estimator_update.estimate, *estimator_update.goals):
+        for row in (update.estimate, *update.goals):
             ours = self._controller.estimates([row.key])[0]
             if row.count > 0 and all(abs(x) < MAX_REWARD for x in row) and not _close(ours, row):
                 rows[row.key] = row.count, row.mu, row.sigma**2
@@ -128,7 +118,7 @@ class Learning:
         counts, means, variances = ([rows[key][column] for key in keys] for column in range(3))
         table = Table(keys=keys, counts=counts, means=means, variances=variances)
         self._controller.forget(table)
-        self._note_pay(goal, estimator_update.reward)
+        self._note_pay(goal, update.reward)
 
     def _note_pay(self, goal: int, reward: float) -> None:
         self._unpaid_at = goal if reward <= self._controller.estimator.settings.baseline else None

@@ -18,7 +18,7 @@ BATCH = 128
 SHOWN = 20
 
 
-class Player(NamedTuple):
+class ReplayedAgent(NamedTuple):
     robot: str
     policy: Policy
     seed: int
@@ -41,20 +41,20 @@ class Move:
     """The move that left this one's recurrent state."""
     state: Floats32 | None = None
 
-    def finding(self, player: Player, text: str) -> Finding:
+    def finding(self, player: ReplayedAgent, text: str) -> Finding:
         action = self.action
         return Finding(self.place, self.run, action.episode, player.robot, action.step, text)
 
 
 class Moves:
     def __init__(self, findings: Findings):
-        self.players: dict[Player, None] = {}
+        self.players: dict[ReplayedAgent, None] = {}
         """All that have taken part, in order."""
         self._findings = findings
-        self._waiting: defaultdict[tuple[int, Player], list[Move]] = defaultdict(list)
+        self._waiting: defaultdict[tuple[int, ReplayedAgent], list[Move]] = defaultdict(list)
         self._count = 0
 
-    def add(self, player: Player, move: Move) -> None:
+    def add(self, player: ReplayedAgent, move: Move) -> None:
         turn = move.action.step if player.policy.metadata.state_size else 0
         self._waiting[turn, player].append(move)
         self._count += 1
@@ -68,7 +68,7 @@ class Moves:
                 self._check_batch(player, moves[start : start + BATCH])
         self._count = 0
 
-    def _check_batch(self, player: Player, moves: list[Move]) -> None:
+    def _check_batch(self, player: ReplayedAgent, moves: list[Move]) -> None:
         policy, space = player.policy, player.policy.role.action_space
         _, episodes, _, steps, goals = np.array([move.action[:5] for move in moves], np.int64).T
         state = policy.initial_state(len(moves))
@@ -99,7 +99,7 @@ class Moves:
                 self._check_outputs(player, moves, name, rows.tolist())
 
     def _check_outputs(
-        self, player: Player, moves: list[Move], name: str, replayed: list[list[float]]
+        self, player: ReplayedAgent, moves: list[Move], name: str, replayed: list[list[float]]
     ) -> None:
         for move, ours in zip(moves, replayed, strict=True):
             if name not in move.outputs:

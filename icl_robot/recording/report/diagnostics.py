@@ -10,7 +10,7 @@ PAUSE_S = 2.5
 
 
 @dataclass
-class Complaint:
+class NodeWarning:
     """A warning in the diagnostics, with its repeats."""
 
     node: str
@@ -23,7 +23,7 @@ class Complaint:
 
 class Diagnostics:
     def __init__(self) -> None:
-        self.complaints: dict[tuple[str, str], Complaint] = {}
+        self.complaints: dict[tuple[str, str], NodeWarning] = {}
         self.figures: dict[str, dict[str, str]] = {}
         """Each node's last."""
 
@@ -34,8 +34,8 @@ class Diagnostics:
             return
         key = status.name, status.message.partition(":")[0]
         if key in self.complaints:
-            complaint = self.complaints[key]
-            complaint.times += time_s - complaint.last_s > PAUSE_S
-            complaint.last_s = time_s
+            warning = self.complaints[key]
+            warning.times += time_s - warning.last_s > PAUSE_S
+            warning.last_s = time_s
         elif len(self.complaints) < MAX_WARNINGS:
-            self.complaints[key] = Complaint(status.name, status.message, time_s, time_s)
+            self.complaints[key] = NodeWarning(status.name, status.message, time_s, time_s)

@@ -1,17 +1,50 @@
-"""The report as one HTML page that loads nothing and runs nothing."""
+"""Writes a bag's report: one self-contained HTML page with no script, and a table of episodes."""
 
 from collections.abc import Sequence
+from io import TextIOWrapper
 from pathlib import Path
+from tempfile import TemporaryFile, gettempdir
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from icl_robot import __version__
+from icl_robot.errors import UserError
+from icl_robot.recording.grid.bag import Bag
 from icl_robot.recording.grid.summary import Summary
 from icl_robot.recording.report import charts
-from icl_robot.recording.report.table import Row, utc
+from icl_robot.recording.report.table import EpisodeTable, Row, row_of, utc
+from icl_robot.settings.files import replacing, write_atomically
 
+ROWS_ON_PAGE = 200
 GENERATOR = '<meta name="generator" content="icl_robot '
+
+
+def write_report(bag: Bag, page_path: Path, table_path: Path | None = None) -> Summary:
+    """The table is CSV, or JSON if its name ends so."""
+    summary = Summary(bag)
+    rows: list[Row] = []
+    try:
+        with TemporaryFile("w+", encoding="utf-8") as spool:
+            table = EpisodeTable(spool)
+            for episode in summary.read():
+                if len(rows) < ROWS_ON_PAGE:
+                    rows.append(row_of(episode))
+                if table_path:
+                    table.add(row_of(episode))
+            write_atomically(page_path, _page(summary, rows))
+            if table_path:
+                as_json = table_path.suffix.lower() == ".json"
+                with replacing(table_path) as file:
+                    text = TextIOWrapper(file, "utf-8", newline="", write_through=True)
+                    (table.write_json if as_json else table.write_csv)(text)
+                    text.detach()
+    except OSError as error:
+        raise UserError(
+            f"Cannot keep the table's rows in {gettempdir()}: {error.strerror}. Make room there, "
+            "or set TMPDIR."
+        ) from None
+    return summary
 
 
 def render(template: str, bag: Any, **values: Any) -> bytes:
@@ -38,7 +71,7 @@ def is_ours(path: Path) -> bool:
         return GENERATOR.encode() in file.read(1000)
 
 
-def page(summary: Summary, rows: Sequence[Row]) -> bytes:
+def _page(summary: Summary, rows: Sequence[Row]) -> bytes:
     bag, robots = summary.bag, dict(sorted(summary.robots.items()))
     return render(
         "report",

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from datetime import datetime, timezone
 from typing import IO, Any
 
-from icl_robot.recording.grid.episode import Episode
+from icl_robot.recording.grid.episode import RecordedEpisode
 
 FORMAT_VERSION = 1
 Row = dict[str, Any]
@@ -17,15 +17,21 @@ def utc(time_ns: int) -> str:
     return datetime.fromtimestamp(time_ns / 1e9, timezone.utc).isoformat(timespec="milliseconds")
 
 
-def row_of(episode: Episode) -> Row:
+def row_of(episode: RecordedEpisode) -> Row:
     result = episode.result
     rewards = dict(zip(episode.robots, result.rewards, strict=False)) if result else {}
     robots = {}
-    for name, share in sorted(episode.shares.items()):
-        reward = share.final.reward if share.final else rewards.get(name) if episode.floor else None
-        figures: dict[str, float | None] = {"reward": reward, "moves": len(share.actions)}
-        if share.estimator_update:
-            figures |= share.estimator_update.estimate._asdict()
+    for name, messages in sorted(episode.messages.items()):
+        reward = (
+            messages.final.reward
+            if messages.final
+            else rewards.get(name)
+            if episode.floor
+            else None
+        )
+        figures: dict[str, float | None] = {"reward": reward, "moves": len(messages.actions)}
+        if messages.estimator_update:
+            figures |= messages.estimator_update.estimate._asdict()
         robots[name] = {k: v for k, v in figures.items() if v is not None and math.isfinite(v)}
     return {
         "run": episode.run,
@@ -37,7 +43,7 @@ def row_of(episode: Episode) -> Row:
     }
 
 
-class Table:
+class EpisodeTable:
     """Rows wait in `spool`, because the columns are known only when the last robot has appeared."""
 
     def __init__(self, spool: IO[str]):

@@ -11,7 +11,7 @@ from icl_robot.recording.replay.findings import Finding, Findings
 from icl_robot.recording.replay.learning import Learning
 from icl_robot.recording.replay.policies import Policies
 from icl_robot.recording.sensor.bag import SHADOW_POLICY, Message, TripBag
-from icl_robot.recording.sensor.commands import Commands, Table
+from icl_robot.recording.sensor.commands import Commands, CommandTable
 from icl_robot.recording.sensor.recent import Recent
 from icl_robot.recording.sensor.repeating import Repeater
 from icl_robot.runtime.goals import GoalChooser
@@ -41,7 +41,7 @@ def can_stand_in(candidate: Description, info: AgentInfo) -> bool:
     return same_rate and needs <= {each.name for each in info.inputs}
 
 
-class Check:
+class ReplayCheck:
     """Reads the whole bag.
 
     Args:
@@ -54,7 +54,7 @@ class Check:
         robots: Sequence[str],
         given: Sequence[Policy],
         candidates: dict[str, Policy],
-        table: Table | None = None,
+        table: CommandTable | None = None,
     ):
         self.findings = Findings()
         policies = Policies(bag.path, given)

@@ -21,7 +21,7 @@ def refusal(error: UserError, time_s: float) -> tuple[str, str]:
     return f"for {cause}", f"at {time_s:.1f} s. {error}"
 
 
-class Table:
+class CommandTable:
     """A CSV file with a row for each decision."""
 
     def __init__(self, file: IO[str]):
@@ -42,7 +42,7 @@ class Table:
 class Commands:
     """Of one policy, on one robot's readings."""
 
-    def __init__(self, robot: str, policy: Policy, table: Table | None = None):
+    def __init__(self, robot: str, policy: Policy, table: CommandTable | None = None):
         self.robot, self.policy, self._table = robot, policy, table
         self.count = 0
         self.skipped: Counter[str] = Counter()

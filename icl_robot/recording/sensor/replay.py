@@ -10,8 +10,8 @@ from icl_robot.recording.bag.topics import printable
 from icl_robot.recording.replay import verdict
 from icl_robot.recording.replay.policies import tell
 from icl_robot.recording.sensor.bag import TripBag
-from icl_robot.recording.sensor.check import Check, can_stand_in
-from icl_robot.recording.sensor.commands import Commands, Table
+from icl_robot.recording.sensor.check import ReplayCheck, can_stand_in
+from icl_robot.recording.sensor.commands import Commands, CommandTable
 from icl_robot.recording.sensor.trial import Options, Trial, robots_for
 
 
@@ -27,7 +27,7 @@ class TripReplay:
         bag: TripBag,
         given: Sequence[Policy] = (),
         options: Options | None = None,
-        table: Table | None = None,
+        table: CommandTable | None = None,
     ):
         self.bag, options = bag, options or Options()
         ran = {each.sha256 for identities in bag.identities.values() for each in identities}
@@ -52,7 +52,7 @@ class TripReplay:
             raise UserError("--remap, --goal, --scan-pose and --table go with --policy. Give one.")
         else:
             robots = self._named(options.robot)
-        self._check = Check(bag, robots, given, standing_in, table) if robots else None
+        self._check = ReplayCheck(bag, robots, given, standing_in, table) if robots else None
         if not (self.tried or (self._check and self._check.findings.counts["moves"].total())):
             raise bag.lacking(
                 f"{bag.path} holds no episode or decision of ours. To run a policy over its "

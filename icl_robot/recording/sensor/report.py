@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from icl_robot.recording.report.charts import MAX_ROBOTS
-from icl_robot.recording.report.page import render
+from icl_robot.recording.report.page import ROWS_ON_PAGE, render
 from icl_robot.recording.report.table import FORMAT_VERSION, Row, utc
-from icl_robot.recording.report.writing import ROWS_ON_PAGE
 from icl_robot.recording.sensor import charts
 from icl_robot.recording.sensor.bag import TripBag
 from icl_robot.recording.sensor.summary import TripSummary

@@ -69,7 +69,7 @@ class Cells:
 
 
 @dataclass
-class Span:
+class Interval:
     """A time in which the watchdog did not simply pass the agent's commands on."""
 
     reason: str
@@ -78,7 +78,7 @@ class Span:
 
 
 @dataclass
-class Trip:
+class RecordedTrip:
     run: int
     episode: int
     start_s: float
@@ -116,15 +116,15 @@ class RobotTrips:
     )
     swaps: list[tuple[float, int]] = field(default_factory=list)
     """When each policy after the first took over."""
-    spans: list[Span] = field(default_factory=list)
+    spans: list[Interval] = field(default_factory=list)
     span_s: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
     span_count: Counter[str] = field(default_factory=Counter)
-    trips: dict[tuple[int, int], Trip] = field(default_factory=dict)
+    trips: dict[tuple[int, int], RecordedTrip] = field(default_factory=dict)
     _runs: dict[int, int] = field(default_factory=dict)
     _poses: deque[Reading] = field(default_factory=lambda: deque(maxlen=100))
     _policy: int | None = None
     _unpaired: dict[tuple[float, bool], Decision] = field(default_factory=dict)
-    _span: Span | None = None
+    _span: Interval | None = None
     _spacing_m: float = 0.01
     _held: bool = False
     _drawn_s: float = -math.inf
@@ -137,7 +137,7 @@ class RobotTrips:
         identity = self.identities.get(policy)
         return printable(identity.policy.rpartition("/")[2]) if identity else f"{policy:012x}"
 
-    def by_policy(self) -> dict[int, list[Trip]]:
+    def by_policy(self) -> dict[int, list[RecordedTrip]]:
         """The trips that one policy drove alone."""
         found = defaultdict(list)
         for trip in self.trips.values():
@@ -181,7 +181,9 @@ class RobotTrips:
                 self._on_report(content, time_s)
             return
         run = self._runs.setdefault(content.run, len(self._runs) + 1)
-        trip = self.trips.setdefault((run, content.episode), Trip(run, content.episode, time_s))
+        trip = self.trips.setdefault(
+            (run, content.episode), RecordedTrip(run, content.episode, time_s)
+        )
         if isinstance(content, GoalResult):
             trip.result = content
         elif isinstance(content, EstimatorUpdate):
@@ -206,7 +208,7 @@ class RobotTrips:
             tally = self.shadows[shadow.policy]
             tally.add_velocities(running.velocity, shadow.velocity, shadow.held, self.base)
 
-    def _on_decision(self, decision: Decision, trip: Trip, time_s: float) -> None:
+    def _on_decision(self, decision: Decision, trip: RecordedTrip, time_s: float) -> None:
         self.decisions += 1
         trip.goal = decision.goal.point if is_finite(decision.goal) else None
         trip.policies += [decision.policy] * (decision.policy not in trip.policies)
@@ -231,7 +233,7 @@ class RobotTrips:
             span.end_s = time_s
             if span.reason == reason:
                 return
-        self._span = Span(reason, time_s, time_s) if reason else None
+        self._span = Interval(reason, time_s, time_s) if reason else None
         if self._span:
             self.span_count[reason] += 1
             self.spans += [self._span] * (len(self.spans) < MAX_SPANS)

@@ -8,7 +8,7 @@ from icl_robot.errors import UserError, suggest
 from icl_robot.policy.file import Policy
 from icl_robot.recording.bag.topics import ODOMETRY, POSE, SCAN, printable
 from icl_robot.recording.sensor.bag import REPORT, Message, TripBag, in_namespace
-from icl_robot.recording.sensor.commands import Commands, Table, refusal
+from icl_robot.recording.sensor.commands import Commands, CommandTable, refusal
 from icl_robot.recording.sensor.frames import RecordedTf
 from icl_robot.runtime.geometry import Pose
 from icl_robot.runtime.sensor.controller import SensorController
@@ -58,7 +58,12 @@ class Trial:
     """It decides at the policy's rate on the recorder's clock, with the live agent's age limits."""
 
     def __init__(
-        self, bag: TripBag, policy: Policy, robot: str, options: Options, table: Table | None = None
+        self,
+        bag: TripBag,
+        policy: Policy,
+        robot: str,
+        options: Options,
+        table: CommandTable | None = None,
     ):
         self._bag, self._robot, self._options = bag, robot, options
         self._description = description = policy.description

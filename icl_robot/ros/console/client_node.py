@@ -33,7 +33,7 @@ class ClientNode:
 
 
 @contextmanager
-def visit(name: str, namespace: str, until_exit: bool = False) -> Iterator[ClientNode]:
+def connect(name: str, namespace: str, until_exit: bool = False) -> Iterator[ClientNode]:
     """A command of `icl-robot` stays `until_exit`, so that a hang in leaving cannot fail it."""
     users_domain()  # ROS would answer a bad one with a traceback
     context, arguments = Context(), ["--ros-args", "--disable-external-lib-logs"]

@@ -43,9 +43,9 @@ def _names(endpoints: list[Any]) -> str:
 
 
 class GraphCheck:
-    def __init__(self, client: ClientNode, bodies: dict[str, WatchdogSettings]):
-        """`bodies` are the robots that should be there, by namespace, running or not."""
-        self._node, self._bodies = client.node, bodies
+    def __init__(self, client: ClientNode, watchdogs: dict[str, WatchdogSettings]):
+        """`watchdogs` are the robots that should be there, by namespace, running or not."""
+        self._node, self._watchdogs = client.node, watchdogs
         self._scope = self._node.get_namespace().rstrip("/") + "/"
         self._said: dict[str, str] = {}
         self._poses: dict[str, list[tuple[Reading, float]]] = {}
@@ -61,8 +61,8 @@ class GraphCheck:
 
     def findings(self) -> list[str]:
         found = [text for topic in self._topics() for text in self._check_topic(topic)]
-        for home, body in self._bodies.items():
-            found += self._check_body(home, body)
+        for robot_ns, watchdog in self._watchdogs.items():
+            found += self._check_base(robot_ns, watchdog)
         found += [f"{name} says: {text}" for name, text in sorted(self._said.items()) if text]
         found += [
             f"{name} is in the graph but says nothing: it is suspended, or died in the last 20 s. "
@@ -80,19 +80,21 @@ class GraphCheck:
             if types == ["diagnostic_msgs/msg/DiagnosticArray"] and topic not in self._watched:
                 self._watched.add(topic)
                 self._node.create_subscription(DiagnosticArray, topic, self._on_diagnostics, ANY)
-        for home, body in self._bodies.items():
-            base = body.base
+        for robot_ns, watchdog in self._watchdogs.items():
+            base = watchdog.base
             self._collect(
-                self._poses, home, base.topics[0], motion.pose_type(base), motion.to_reading
+                self._poses, robot_ns, base.topics[0], motion.pose_type(base), motion.to_reading
             )
             if base.lidar:
-                self._collect(self._scans, home, base.scan_topic, LaserScan, Scan.from_message)
+                self._collect(self._scans, robot_ns, base.scan_topic, LaserScan, Scan.from_message)
 
-    def _collect(self, into: dict[str, Any], home: str, topic: str, kind: Any, read: Any) -> None:
+    def _collect(
+        self, into: dict[str, Any], robot_ns: str, topic: str, kind: Any, read: Any
+    ) -> None:
         """Keep each message of a robot's topic with its time of arrival, once the topic exists."""
-        topic = _resolve(home, topic)
-        if home not in into and self._topics().get(topic) == [_type_name(kind)]:
-            heard = into[home] = []
+        topic = _resolve(robot_ns, topic)
+        if robot_ns not in into and self._topics().get(topic) == [_type_name(kind)]:
+            heard = into[robot_ns] = []
             self._node.create_subscription(
                 kind, topic, lambda message: heard.append((read(message), time.monotonic())), ANY
             )
@@ -136,42 +138,43 @@ class GraphCheck:
                     f"{kind}, or give each robot a name of its own. A killed node shows for 20 s."
                 )
         if any(each.node_name == "watchdog" and each.topic_type in TWISTS for each in writers):
-            home = next(each.node_namespace for each in writers if each.node_name == "watchdog")
-            yield from self._check_sole_driver(home, topic)
+            robot_ns = next(each.node_namespace for each in writers if each.node_name == "watchdog")
+            yield from self._check_sole_driver(robot_ns, topic)
 
-    def _check_sole_driver(self, home: str, topic: str) -> Iterator[str]:
-        own = [f"{home}/{name}" for name in ("watchdog", "drive", "agent", "backstop")]
+    def _check_sole_driver(self, robot_ns: str, topic: str) -> Iterator[str]:
+        own = [f"{robot_ns}/{name}" for name in ("watchdog", "drive", "agent", "backstop")]
         if others := [each for each in self._ends(topic)[0] if _name(each) not in own]:
             yield (
-                f"Two controllers: {_names(others)} can drive {topic} past the watchdog of {home}. "
-                "Stop that node, or set cmd_vel_topic to an input of a velocity multiplexer."
+                f"Two controllers: {_names(others)} can drive {topic} past the watchdog of "
+                f"{robot_ns}. Stop that node, or set cmd_vel_topic to an input of a velocity "
+                "multiplexer."
             )
 
-    def _check_body(self, home: str, body: WatchdogSettings) -> Iterator[str]:
-        base = body.base
-        topic, kind = _resolve(home, base.cmd_vel_topic), _type_name(motion.twist_type(base))
+    def _check_base(self, robot_ns: str, watchdog: WatchdogSettings) -> Iterator[str]:
+        base = watchdog.base
+        topic, kind = _resolve(robot_ns, base.cmd_vel_topic), _type_name(motion.twist_type(base))
         readers = self._ends(topic)[1]
         if not readers:
             yield (
-                f"No base listens on {topic}. Start its driver in the namespace {home}, or set "
+                f"No base listens on {topic}. Start its driver in the namespace {robot_ns}, or set "
                 f"cmd_vel_topic.{self._hint(*TWISTS)}"
             )
         for reader in readers:
             if reader.topic_type != kind:
                 yield _mismatch(topic, kind, _name(reader), reader.topic_type)
-        yield from self._check_sole_driver(home, topic)
-        for fixes in base.topics[1:-1] if body.room else ():
-            if not self._ends(topic := _resolve(home, fixes))[0]:
+        yield from self._check_sole_driver(robot_ns, topic)
+        for fixes in base.topics[1:-1] if watchdog.room else ():
+            if not self._ends(topic := _resolve(robot_ns, fixes))[0]:
                 yield f"Nothing publishes {topic}. Start AMCL, or set amcl_topic."
-        yield from self._check_poses(home, body)
+        yield from self._check_poses(robot_ns, watchdog)
         if base.lidar:
-            yield from self._check_scans(home, body)
+            yield from self._check_scans(robot_ns, watchdog)
 
-    def _check_poses(self, home: str, body: WatchdogSettings) -> Iterator[str]:
-        base, heard = body.base, self._poses.get(home, [])
-        topic, kind = _resolve(home, base.topics[0]), _type_name(motion.pose_type(base))
+    def _check_poses(self, robot_ns: str, watchdog: WatchdogSettings) -> Iterator[str]:
+        base, heard = watchdog.base, self._poses.get(robot_ns, [])
+        topic, kind = _resolve(robot_ns, base.topics[0]), _type_name(motion.pose_type(base))
         if wrong := [each for each in self._ends(topic)[0] if each.topic_type != kind]:
-            yield _mismatch(topic, wrong[0].topic_type, f"{home}/watchdog", kind)
+            yield _mismatch(topic, wrong[0].topic_type, f"{robot_ns}/watchdog", kind)
             return
         if len(heard) < 2:
             yield (
@@ -179,12 +182,12 @@ class GraphCheck:
                 f"scenario's base.{self._hint(kind)}"
             )
             return
-        locator = Locator(base, body.room.frame if body.room else None, real_time=False)
+        locator = Locator(base, watchdog.room.frame if watchdog.room else None, real_time=False)
         faults = {locator.track(reading, now) for reading, now in heard} - {Reason.NONE}
         faults |= {Reason.COARSE_STAMPS} if locator.stream.whole_seconds else set()
         yield from (f"{topic}: {fault.text}" for fault in sorted(faults))
         if heard[-1][0].stamp_s <= heard[0][0].stamp_s:
-            yield f"The stamps on {topic} do not advance, so no pose counts. Mend its source."
+            yield f"The stamps on {topic} do not advance, so no pose counts. Fix its source."
         gap_s = median(later[1] - earlier[1] for earlier, later in pairwise(heard))
         if gap_s > 0.8 * base.timeout_s:
             yield (
@@ -192,10 +195,10 @@ class GraphCheck:
                 "the robot. Publish it more often, or raise timeout_s."
             )
 
-    def _check_scans(self, home: str, body: WatchdogSettings) -> Iterator[str]:
+    def _check_scans(self, robot_ns: str, watchdog: WatchdogSettings) -> Iterator[str]:
         """Runs the watchdog's own check over what was heard, and names what would mostly hold."""
-        base, scans = body.base, self._scans.get(home, [])
-        topic = _resolve(home, base.scan_topic)
+        base, scans = watchdog.base, self._scans.get(robot_ns, [])
+        topic = _resolve(robot_ns, base.scan_topic)
         if len(scans) < 2:
             hint = self._hint(_type_name(LaserScan))
             yield (
@@ -206,7 +209,7 @@ class GraphCheck:
         locator = Locator(base, None, real_time=False)
         lidar, faults = LidarCheck(base, locator, real_time=False), []
         lidar.mount = lidar.mount or Mount(self_m=base.scan_self_m)
-        heard: list[tuple[Any, float]] = [*self._poses.get(home, []), *scans]
+        heard: list[tuple[Any, float]] = [*self._poses.get(robot_ns, []), *scans]
         for content, now in sorted(heard, key=itemgetter(1)):
             if isinstance(content, Scan):
                 faults.append(lidar.fault(now))
@@ -222,8 +225,8 @@ class GraphCheck:
         return f" Topics of that kind: {', '.join(topics)}." if topics else ""
 
 
-def _resolve(home: str, topic: str) -> str:
-    return topic if topic.startswith("/") else f"{home}/{topic}"
+def _resolve(robot_ns: str, topic: str) -> str:
+    return topic if topic.startswith("/") else f"{robot_ns}/{topic}"
 
 
 def _type_name(kind: Any) -> str:

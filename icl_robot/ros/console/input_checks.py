@@ -33,11 +33,11 @@ SAME_MOUNT_M, SAME_MOUNT_DEG = 0.02, 2.0
 
 
 @contextmanager
-def robot_node(client: ClientNode, home: str) -> Iterator[Any]:
+def robot_node(client: ClientNode, robot_ns: str) -> Iterator[Any]:
     """A node in a robot's namespace. Checks on it listen for as long as the visitor waits."""
     own = client.node
     node = rclpy.create_node(
-        own.get_name(), namespace=home, context=own.context, start_parameter_services=False
+        own.get_name(), namespace=robot_ns, context=own.context, start_parameter_services=False
     )
     own.executor.add_node(node)
     try:

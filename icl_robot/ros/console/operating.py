@@ -10,7 +10,7 @@ from std_msgs.msg import Bool, String
 
 from icl_robot.errors import RunError, UserError, suggest
 from icl_robot.ros import messages, motion
-from icl_robot.ros.console.client_node import DISCOVERY_S, ClientNode, visit
+from icl_robot.ros.console.client_node import DISCOVERY_S, ClientNode, connect
 from icl_robot.ros.launching.claims import users_domain
 from icl_robot.ros.launching.node_plan import absolute
 from icl_robot.ros.messages import LATCHED, ArrayPublisher
@@ -33,8 +33,8 @@ class Operator:
         self._client, self._node = client, client.node
         self.reports: dict[str, Report] = {}
         self.heard_s: dict[str, float] = {}
-        self._array_publishers: dict[str, ArrayPublisher] = {}
-        self._pending_orders: dict[str, PendingOrder] = {}
+        self._publishers: dict[str, ArrayPublisher] = {}
+        self._pending: dict[str, PendingOrder] = {}
 
     def arm(self, names: Sequence[str], at_start: bool, tell: Tell) -> None:
         floors: list[String] = []
@@ -74,8 +74,10 @@ class Operator:
         for name in names:
             self.listen(name)
         topics = [f"{name}/{motion.EMERGENCY_STOP}" for name in names] or [motion.EMERGENCY_STOP]
-        buttons = [self._node.create_publisher(Bool, topic, 10) for topic in topics]
-        self._node.create_timer(0.02, lambda: [each.publish(Bool(data=True)) for each in buttons])
+        publishers = [self._node.create_publisher(Bool, topic, 10) for topic in topics]
+        self._node.create_timer(
+            0.02, lambda: [each.publish(Bool(data=True)) for each in publishers]
+        )
         stopped: set[str] = set()
 
         def all_stopped() -> bool:
@@ -95,25 +97,25 @@ class Operator:
             )
 
     def _order(self, order_type: OrderType, names: Sequence[str], outcome: str, tell: Tell) -> None:
-        self._pending_orders = pending_orders = {name: PendingOrder(order_type) for name in names}
+        self._pending = orders = {name: PendingOrder(order_type) for name in names}
         for name in names:
             self.listen(name)
 
         def settled() -> bool:
             """Robots that wait for one that has refused would wait in vain."""
             refused = order_type is OrderType.ARM and any(
-                each.obeyed is False for each in pending_orders.values()
+                each.obeyed is False for each in orders.values()
             )
-            pending = [each.report for each in pending_orders.values() if each.obeyed is None]
+            pending = [each.report for each in orders.values() if each.obeyed is None]
             return all(refused and report and report.arm_blocker for report in pending)
 
         self._client.wait(settled, PATIENCE_S)
-        self._pending_orders, failures = {}, []
-        for name, pending in pending_orders.items():
+        self._pending, failures = {}, []
+        for name, pending in orders.items():
             if pending.obeyed:
                 tell(f"{name} {outcome}.")
             else:
-                failures.append(f"{name}: {pending.excuse}")
+                failures.append(f"{name}: {pending.failure_text}")
         if failures:
             doing = order_type.name.partition("_")[0].lower()
             text = "\n".join([f"Could not {doing} every robot.", *failures])
@@ -135,7 +137,7 @@ class Operator:
         """The robots whose reports anyone publishes or, as the floor does, waits for."""
         for name in self.in_graph(motion.REPORT):
             self.listen(name)
-        return list(self._array_publishers)
+        return list(self._publishers)
 
     def in_graph(self, ending: str) -> Iterator[str]:
         """The robots in this namespace that have a topic of this name."""
@@ -157,22 +159,20 @@ class Operator:
         return f"in {self._node.get_namespace()} with ROS_DOMAIN_ID {users_domain()}"
 
     def listen(self, name: str) -> None:
-        if name not in self._array_publishers:
+        if name not in self._publishers:
             if not is_ros_name(name):
                 raise UserError(f"{name!r} is no robot's name. Give one as in the scenario.")
-            self._array_publishers[name] = ArrayPublisher(
-                self._node, f"{name}/{motion.ORDER}", RECENT
-            )
+            self._publishers[name] = ArrayPublisher(self._node, f"{name}/{motion.ORDER}", RECENT)
             on_report = partial(self._on_report, name)
             ArraySubscription(self._node, f"{name}/{motion.REPORT}", Report.unpack, on_report)
 
     def _on_report(self, name: str, report: Report, now: float) -> None:
         self.reports[name], self.heard_s[name] = report, now
-        if name in self._pending_orders and (order := self._pending_orders[name].on_report(report)):
-            self._array_publishers[name].send(order)
+        if name in self._pending and (order := self._pending[name].on_report(report)):
+            self._publishers[name].send(order)
 
 
 @contextmanager
 def operator(namespace: str | None) -> Iterator[Operator]:
-    with visit("operator", absolute(namespace), until_exit=True) as client:
+    with connect("operator", absolute(namespace), until_exit=True) as client:
         yield Operator(client)

@@ -13,7 +13,7 @@ from sensor_msgs.msg import BatteryState
 from std_msgs.msg import Bool
 
 from icl_robot.ros import motion
-from icl_robot.ros.console.client_node import DISCOVERY_S, ClientNode, visit
+from icl_robot.ros.console.client_node import DISCOVERY_S, ClientNode, connect
 from icl_robot.ros.console.operating import Operator
 from icl_robot.ros.launching.node_plan import absolute
 from icl_robot.ros.messages import NEWEST
@@ -37,7 +37,7 @@ class Fleet:
         self._heard: dict[str, dict[str, tuple[Any, float]]] = {}
         self._parts: dict[str, set[str]] = {}
         """For each robot, the topics that it has been seen to publish."""
-        self._buttons = {"": self._node.create_publisher(Bool, motion.EMERGENCY_STOP, 10)}
+        self._stop_publishers = {"": self._node.create_publisher(Bool, motion.EMERGENCY_STOP, 10)}
         self._unconfirmed: set[str] = set()
         self._pressed_s = NEVER
         for name in names:
@@ -125,7 +125,7 @@ class Fleet:
             return
         self._operator.listen(name)
         self._heard[name], self._parts[name] = {}, set()
-        self._buttons[name] = self._node.create_publisher(
+        self._stop_publishers[name] = self._node.create_publisher(
             Bool, f"{name}/{motion.EMERGENCY_STOP}", 10
         )
         kinds = {AGENT: DiagnosticArray, WATCHDOG: DiagnosticArray, BATTERY: BatteryState}
@@ -143,7 +143,7 @@ class Fleet:
                 self._unconfirmed.remove(name)
         everyone = [""] * (time.monotonic() - self._pressed_s < BROADCAST_S)
         for name in (*everyone, *self._unconfirmed):
-            self._buttons[name].publish(Bool(data=True))
+            self._stop_publishers[name].publish(Bool(data=True))
 
 
 def _groups(message: Any) -> tuple[dict[str, dict[str, Any]], str]:
@@ -169,5 +169,5 @@ def _finite(value: float) -> float | None:
 
 @contextmanager
 def fleet(namespace: str | None, names: Sequence[str]) -> Iterator[Fleet]:
-    with visit("status", absolute(namespace), until_exit=True) as client:
+    with connect("status", absolute(namespace), until_exit=True) as client:
         yield Fleet(client, names)

@@ -8,7 +8,7 @@ from std_msgs.msg import String
 
 from icl_robot.errors import RunError, UserError, suggest
 from icl_robot.ros import messages
-from icl_robot.ros.console.client_node import ClientNode, visit
+from icl_robot.ros.console.client_node import ClientNode, connect
 from icl_robot.ros.launching.claims import users_domain
 from icl_robot.ros.launching.node_plan import absolute
 from icl_robot.ros.messages import PROMPT
@@ -26,7 +26,7 @@ def swap(
     """With no policy it rolls back. Raises RunError unless the robot has confirmed."""
     if not is_ros_name(name):
         raise UserError(f"{name!r} is no robot's name. Give the name first, and then any policy.")
-    with visit("swap", absolute(namespace), until_exit=True) as client:
+    with connect("swap", absolute(namespace), until_exit=True) as client:
         reply = ask(client, name, SwapRequest(id=new_run() + 1, policy=policy, shadow=shadow), tell)
     if reply.state == "refused":
         raise RunError(f"{name} refused, and goes on as before. {reply.text}")

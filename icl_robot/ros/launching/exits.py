@@ -17,7 +17,7 @@ REFUSED = 2
 """The exit status of a node that refused its settings."""
 
 
-class Verdict(NamedTuple):
+class Reaction(NamedTuple):
     restart: bool = False
     end_run: bool = False
     message: str = ""
@@ -31,29 +31,29 @@ class Exits:
         """The exit status that the run has earned so far."""
         self._failed_starts: Counter[str] = Counter()
 
-    def judge(
+    def on_exit(
         self, name: str, respawn: bool, ends_run: bool, status: int, lived_s: float, ending: bool
-    ) -> Verdict:
+    ) -> Reaction:
         """`status` is negative for a signal. `ending` says that all nodes were told to stop."""
         how = _how(status)
         # Only a node that has not yet set its handlers dies of the request to stop.
         if ending and (respawn or status in (0, -signal.SIGINT, -signal.SIGTERM)):
-            return Verdict()
+            return Reaction()
         if respawn:
             failed = self._failed_starts[name] + 1 if lived_s < SETTLED_S else 0
             self._failed_starts[name] = failed
             # An error at start-up would come again. A signal may have been someone's doing.
             if status != REFUSED and not (status > 0 and failed) and failed < MAX_STARTS:
-                return Verdict(restart=True, message=f"The node {name} {how}. Starting it again.")
+                return Reaction(restart=True, message=f"The node {name} {how}. Starting it again.")
             times = f"{failed} times in a row, each " if failed > 1 else ""
             how += f" {times}within {SETTLED_S:g} s of its start" if failed else ""
         self.status = self.status or (1 if status < 0 or (respawn and not status) else status)
         if ending:
-            return Verdict(message=f"The node {name} did not end cleanly: it {how}.")
+            return Reaction(message=f"The node {name} did not end cleanly: it {how}.")
         if not (respawn or ends_run or status == REFUSED):
-            return Verdict(message=f"The node {name} {how}. The run goes on without it.")
+            return Reaction(message=f"The node {name} {how}. The run goes on without it.")
         said = f"The node {name} {how}, so the run ends." if status or respawn else ""
-        return Verdict(end_run=True, message=said)
+        return Reaction(end_run=True, message=said)
 
 
 def _how(status: int) -> str:

@@ -9,7 +9,7 @@ from icl_robot.ros.launching.resolved_scenario import ResolvedScenario
 from icl_robot.runtime.sensor.navigator import load_planner, nearest_dropoffs
 from icl_robot.settings.fleet import FleetMonitorSettings, Orders, OrderSystemSettings
 from icl_robot.settings.robots import Base
-from icl_robot.settings.scenario import Request, Scenario
+from icl_robot.settings.scenario import LaunchRequest, Scenario
 from icl_robot.settings.world import SimulatedRobot
 
 
@@ -51,15 +51,17 @@ def check_localised(scenario: Scenario, robot: str, base: Base, simulated: bool)
         )
 
 
-def fleet_nodes(players: ResolvedScenario, request: Request, namespace: str) -> list[NodePlan]:
+def fleet_nodes(
+    resolved: ResolvedScenario, request: LaunchRequest, namespace: str
+) -> list[NodePlan]:
     """The monitor, and any stand-in for the order system. No robot waits for either."""
-    scenario, simulated = players.scenario, request.part == "simulation"
+    scenario, simulated = resolved.scenario, request.part == "simulation"
     if not (scenario.work and scenario.map):
         return []
     # A real site's day does not end with the scenario's count, which would stop only its pay.
     episodes = scenario.episodes if simulated else request.episodes or 0
     monitor = FleetMonitorSettings(
-        robots=players.names,
+        robots=resolved.names,
         map=scenario.map,
         work=scenario.work,
         episodes=episodes,
@@ -69,6 +71,6 @@ def fleet_nodes(players: ResolvedScenario, request: Request, namespace: str) -> 
     nodes = [NodePlan("fleet_monitor_node", "monitor", namespace, values, ends_run=True)]
     if scenario.orders or simulated:
         given = dict(scenario.orders or Orders()) | {"stations": tuple(scenario.work.stations)}
-        values = parameters(OrderSystemSettings(robots=players.names, seed=scenario.seed, **given))
+        values = parameters(OrderSystemSettings(robots=resolved.names, seed=scenario.seed, **given))
         nodes.append(NodePlan("order_system_node", "order_system", namespace, values, respawn=True))
     return nodes

@@ -14,12 +14,12 @@ from icl_robot.ros.launching.claims import check_floor_is_free
 from icl_robot.ros.launching.node_plan import absolute
 from icl_robot.ros.launching.plan import plan
 from icl_robot.settings.base import parse
-from icl_robot.settings.scenario import Request, Scenario
+from icl_robot.settings.scenario import LaunchRequest, Scenario
 from icl_robot.settings.shipped import find_config
 from icl_robot.settings.yaml_file import load
 
 
-def place(request: Request, pushed: str, taken: list[str]) -> Request:
+def place(request: LaunchRequest, pushed: str, taken: list[str]) -> LaunchRequest:
     """The request with the floor's whole namespace.
 
     `pushed` comes from `PushRosNamespace`, and `taken` from earlier includes in the same launch.
@@ -44,7 +44,7 @@ def place(request: Request, pushed: str, taken: list[str]) -> Request:
 
 
 def answer(arguments: dict[str, str], pushed: str, taken: list[str]) -> dict[str, Any]:
-    request = place(parse(Request, arguments, "the launch arguments"), pushed, taken)
+    request = place(parse(LaunchRequest, arguments, "the launch arguments"), pushed, taken)
     nodes = plan(request)
     check_floor_is_free(nodes)
     listed = [asdict(node) | {"full_name": node.full_name} for node in nodes]

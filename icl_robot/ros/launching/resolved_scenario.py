@@ -11,7 +11,7 @@ from icl_robot.policy.file import Policy
 from icl_robot.runtime.sensor.policies import check_fits_base
 from icl_robot.settings.nodes import check_robots, default_name
 from icl_robot.settings.robots import Base
-from icl_robot.settings.scenario import Request, Robot, Scenario
+from icl_robot.settings.scenario import LaunchRequest, Robot, Scenario
 from icl_robot.settings.shipped import find_config
 from icl_robot.settings.yaml_file import load
 
@@ -35,7 +35,7 @@ class ResolvedScenario:
             raise UserError(f"{wrong}. {suggest(name or '', self.names)}")
         return self.names.index(name)
 
-    def home(self, agent: int, namespace: str) -> str:
+    def namespace_of(self, agent: int, namespace: str) -> str:
         """The namespace of a robot's nodes, below the floor's."""
         return f"{namespace.rstrip('/')}/{self.names[agent]}"
 
@@ -45,7 +45,7 @@ class ResolvedScenario:
         return base
 
 
-def resolve(request: Request) -> ResolvedScenario:
+def resolve(request: LaunchRequest) -> ResolvedScenario:
     scenario = load(Scenario, find_config(request.scenario))
     changes = request.model_dump(include={"episodes", "seed"}, exclude_none=True)
     scenario = scenario.model_copy(update=changes)
@@ -76,17 +76,17 @@ def resolve(request: Request) -> ResolvedScenario:
         if request.fast:
             timing |= {"pause_s": 0.0, "tick_hz": 0.0}
         scenario = scenario.model_copy(update={**timing, "game": game.choice})
-    players = ResolvedScenario(scenario, game, names, robots, policies)
+    resolved = ResolvedScenario(scenario, game, names, robots, policies)
     for agent, policy in enumerate(policies):
         if policy and game:
             policy.check_fits(game, agent)
         elif policy:
             robot = f"{request.scenario}: {names[agent]}"
-            _check_fits_base(policy, players.base(agent), robot, bool(scenario.work))
-    return players
+            _check_fits_base(policy, resolved.base(agent), robot, bool(scenario.work))
+    return resolved
 
 
-def _make_game(scenario: Scenario, request: Request) -> Game | None:
+def _make_game(scenario: Scenario, request: LaunchRequest) -> Game | None:
     if (choice := scenario.game) is None:
         return None
     if request.robots is not None:
@@ -106,7 +106,9 @@ def _make_game(scenario: Scenario, request: Request) -> Game | None:
     return game
 
 
-def _open_policies(robots: list[Robot], game: Game | None, request: Request) -> list[Policy | None]:
+def _open_policies(
+    robots: list[Robot], game: Game | None, request: LaunchRequest
+) -> list[Policy | None]:
     open_policy = cache(Policy.load)
     if len(request.policy) == 1 and game:
         new = open_policy(request.policy[0])

@@ -11,7 +11,7 @@ from icl_robot.ros.launching.resolved_scenario import ResolvedScenario
 from icl_robot.runtime.geometry import GridFrame
 from icl_robot.settings.base import parse
 from icl_robot.settings.robots import WatchdogSettings
-from icl_robot.settings.scenario import Request
+from icl_robot.settings.scenario import LaunchRequest
 from icl_robot.settings.world import (
     MockBaseSettings,
     PhysicsSettings,
@@ -25,40 +25,40 @@ from icl_robot.simulation.obstacles import Obstacles
 
 
 def scene(
-    players: ResolvedScenario, request: Request, bodies: list[WatchdogSettings]
+    resolved: ResolvedScenario, request: LaunchRequest, watchdogs: list[WatchdogSettings]
 ) -> PhysicsSettings:
     """The world with its walls built and its robots placed, checked."""
-    scenario, source, room = players.scenario, request.scenario, players.scenario.room
+    scenario, source, room = resolved.scenario, request.scenario, resolved.scenario.room
     world = scenario.world or World()
     world = world.model_copy(update={"lidar": request.lidar or world.lidar})
     if scenario.map and not (world.map or world.size_m):
         world = world.model_copy(update={"map": scenario.map})
     in_physics = request.physics or request.drivers_only
     walled = scenario.world or request.lidar or in_physics
-    if room and isinstance(players.game, GridGame) and walled:
-        world = with_grid_walls(world, room, players.game.walls.reshape(-1, players.game.columns))
+    if room and isinstance(resolved.game, GridGame) and walled:
+        world = with_grid_walls(world, room, resolved.game.walls.reshape(-1, resolved.game.columns))
     try:
         obstacles = Obstacles(world)
     except ModuleNotFoundError as error:
         raise UserError(missing_module(error)) from None
-    starts = list(world.starts[: len(bodies)])
-    for name, body in zip(players.names, bodies, strict=True):
+    starts = list(world.starts[: len(watchdogs)])
+    for name, watchdog in zip(resolved.names, watchdogs, strict=True):
         if in_physics:
-            check_localised(scenario, f"{source}: {name}", body.base, simulated=True)
-        if room and body.start is None:
+            check_localised(scenario, f"{source}: {name}", watchdog.base, simulated=True)
+        if room and watchdog.start is None:
             raise UserError(f"{source}: {name} has no start. Add start: {{cell: [0, 0]}}.")
-        if room and body.start:
-            point, heading_rad = GridFrame(room, body.rehearsal).pose(body.start)
+        if room and watchdog.start:
+            point, heading_rad = GridFrame(room, watchdog.rehearsal).pose(watchdog.start)
             starts.append((point.real, point.imag, math.degrees(heading_rad)))
-    radius_m = max(body.base.radius_m for body in bodies)
+    radius_m = max(watchdog.base.radius_m for watchdog in watchdogs)
     near = complex(*next(iter(scenario.work.dropoffs.values()))) if scenario.work else 0j
-    starts = choose_starts(world, obstacles, starts, len(bodies), radius_m, source, near)
+    starts = choose_starts(world, obstacles, starts, len(watchdogs), radius_m, source, near)
     robots = [
-        SimulatedRobot(name=name, base=body.base, start=start)
-        for name, body, start in zip(players.names, bodies, starts, strict=True)
+        SimulatedRobot(name=name, base=watchdog.base, start=start)
+        for name, watchdog, start in zip(resolved.names, watchdogs, starts, strict=True)
     ]
     check_places(world, obstacles, robots, source)
-    check_map(scenario, source, [body.base for body in bodies], robots)
+    check_map(scenario, source, [watchdog.base for watchdog in watchdogs], robots)
     frame = room.frame if room else scenario.map.frame if scenario.map else "map"
     return PhysicsSettings(robots=robots, world=world, frame=frame, seed=scenario.seed)
 
@@ -71,8 +71,10 @@ def mock_base_nodes(settings: PhysicsSettings, namespace: str, on_grid: bool) ->
     nodes = []
     for seed, robot in enumerate(settings.robots):
         mock = MockBaseSettings(base=robot.base, seed=seed, world=settings.world, start=robot.start)
-        home = f"{namespace}/{robot.name}"
-        nodes.append(NodePlan("mock_base_node", "mock_base", home, parameters(mock), ends_run=True))
+        robot_ns = f"{namespace}/{robot.name}"
+        nodes.append(
+            NodePlan("mock_base_node", "mock_base", robot_ns, parameters(mock), ends_run=True)
+        )
     return nodes
 
 
@@ -85,11 +87,11 @@ def physics_node(settings: PhysicsSettings, namespace: str) -> NodePlan:
 
 
 def supervisor_node(
-    players: ResolvedScenario, request: Request, settings: PhysicsSettings, namespace: str
+    resolved: ResolvedScenario, request: LaunchRequest, settings: PhysicsSettings, namespace: str
 ) -> NodePlan:
     """With no game and no work it takes the monitor's place, and its name."""
-    scenario, grid = players.scenario, players.game is not None
-    if request.episodes and not any(players.policies):
+    scenario, grid = resolved.scenario, resolved.game is not None
+    if request.episodes and not any(resolved.policies):
         raise UserError(
             f"No robot of {request.scenario} has a policy, so no episode would end. Give one "
             "with --policy FILE, or leave out --episodes and drive by cmd_vel_in."
@@ -100,8 +102,8 @@ def supervisor_node(
         "physics": request.physics,
         "grid": grid,
         "work": scenario.work is not None,
-        "episodes": scenario.episodes if counts and any(players.policies) else 0,
-        "awaited": [] if monitored else _awaited(players, settings.world),
+        "episodes": scenario.episodes if counts and any(resolved.policies) else 0,
+        "awaited": [] if monitored else _awaited(resolved, settings.world),
         "recorded": request.record is not None,
         "json_summary": request.json_summary and not monitored,
     }
@@ -110,10 +112,10 @@ def supervisor_node(
     return NodePlan("supervisor_node", name, namespace, values, ends_run=True)
 
 
-def _awaited(players: ResolvedScenario, world: World) -> list[str]:
+def _awaited(resolved: ResolvedScenario, world: World) -> list[str]:
     """The topics without which a robot would only stand there."""
     topics = []
-    for name, robot, policy in zip(players.names, players.robots, players.policies, strict=True):
+    for name, robot, policy in zip(resolved.names, resolved.robots, resolved.policies, strict=True):
         if not policy or (policy.description.needs_goal and not world.goals_m):
             topic = robot.goal_topic if policy else "cmd_vel_in"
             topics.append(topic if topic.startswith("/") else f"{name}/{topic}")

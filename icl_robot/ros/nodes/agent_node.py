@@ -46,8 +46,8 @@ class Node(AgentNode[Agent, AgentSettings]):
             self._extras[name] = ArrayPublisher(self, f"outputs/{name}")
 
     def tear_down(self) -> None:
-        for array_publisher in self._extras.values():
-            self.destroy_publisher(array_publisher.publisher)
+        for output in self._extras.values():
+            self.destroy_publisher(output.publisher)
         self._extras = {}
 
     def resume(self, agent: Agent, rate_hz: float) -> None:

@@ -28,34 +28,30 @@ class Wanted(NamedTuple):
 
 
 class AwaitedTopics:
-    def __init__(self, node: Any, raw_subscriptions: RawSubscriptions, settings: RecorderSettings):
-        self._node, self._raw_subscriptions, self._started_s = (
-            node,
-            raw_subscriptions,
-            time.monotonic(),
-        )
+    def __init__(self, node: Any, subscriptions: RawSubscriptions, settings: RecorderSettings):
+        self._node, self._subscriptions, self._started_s = (node, subscriptions, time.monotonic())
         self._failures: list[str] = []
         wanted = {f"/{name}": Wanted() for name in topics.TF}
         for robot in settings.robots:
-            raw_subscriptions.add(f"{robot}/{INFO}", topics.TEXT, latched=True)
+            subscriptions.add(f"{robot}/{INFO}", topics.TEXT, latched=True)
             known = topics.OF_BASE | dict.fromkeys(topics.TF)
             wanted |= {f"{robot}/{name}": Wanted(kind) for name, kind in known.items()}
             for name in settings.topics:
                 wanted[name if name.startswith("/") else f"{robot}/{name}"] = Wanted(named=True)
         self._wanted = {node.resolve_topic_name(name): each for name, each in wanted.items()}
 
-    def add_agent(self, home: str, info: AgentInfo) -> None:
-        """An agent that follows its sensors has said what it reads. `home` ends in a slash."""
+    def add_agent(self, robot_ns: str, info: AgentInfo) -> None:
+        """An agent that follows its sensors has said what it reads. `robot_ns` ends in a slash."""
         for name, kind in topics.OF_SENSOR_AGENT.items():
-            self._raw_subscriptions.add(home + name, kind)
+            self._subscriptions.add(robot_ns + name, kind)
         for each in info.inputs + info.shadow_inputs:
             self._wanted.setdefault(each.topic, Wanted(each.message_type or None))
         self.check()
 
-    def add_outputs(self, home: str, names: Iterable[str]) -> None:
+    def add_outputs(self, robot_ns: str, names: Iterable[str]) -> None:
         """Of a policy that the robot was swapped to."""
         for name in names:
-            self._raw_subscriptions.add(f"{home}outputs/{name}", topics.ARRAY)
+            self._subscriptions.add(f"{robot_ns}outputs/{name}", topics.ARRAY)
 
     @property
     def starting(self) -> bool:
@@ -73,7 +69,7 @@ class AwaitedTopics:
             reliable = all(qos.reliability == ReliabilityPolicy.RELIABLE for qos in offers)
             latched = all(qos.durability == DurabilityPolicy.TRANSIENT_LOCAL for qos in offers)
             try:
-                self._raw_subscriptions.add(
+                self._subscriptions.add(
                     name,
                     fitting[0].topic_type,
                     latched,

@@ -32,8 +32,8 @@ class Backstop:
         self._timer = node.every(1 / CONTROL_HZ, self._stand_in)
 
     def problems(self) -> list[str]:
-        fix = "Start this robot's watchdog. Until then the base is sent zeros."
-        return self._node.silent(self._reports.subscription, self._reports.heard_s, fix)
+        remedy = "Start this robot's watchdog. Until then the base is sent zeros."
+        return self._node.silent(self._reports.subscription, self._reports.heard_s, remedy)
 
     def close(self) -> None:
         self._cmd_vel.halt()

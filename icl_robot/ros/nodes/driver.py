@@ -46,7 +46,7 @@ def to_laser_scan(scan: Scan) -> LaserScan:
     return message
 
 
-class Frames:
+class TfPublisher:
     """A robot's TF tree, on `tf` and `tf_static` in its own namespace, as Nav2 has it."""
 
     def __init__(self, node: Any, name: str, base: Base, map_frame: str):

@@ -35,22 +35,22 @@ class Node(BaseNode):
         self.floor = floor = self.make_floor(game)
         self._drawn: tuple[int, int, float] = (-1, -1, 0.0)
         self._observations = []
-        for robot, agent_state in enumerate(floor.agent_states):
-            self._observations.append(ArrayPublisher(self, f"{agent_state.name}/observation"))
+        for robot, agent in enumerate(floor.agents):
+            self._observations.append(ArrayPublisher(self, f"{agent.name}/observation"))
             on_action, on_beat = partial(self._on_action, robot), partial(self._on_beat, robot)
-            self.listen(Float64MultiArray, f"{agent_state.name}/action", on_action, PROMPT)
-            self.create_subscription(Empty, f"{agent_state.name}/heartbeat", on_beat, NEWEST)
+            self.listen(Float64MultiArray, f"{agent.name}/action", on_action, PROMPT)
+            self.create_subscription(Empty, f"{agent.name}/heartbeat", on_beat, NEWEST)
         for name in settings.followers:
             self.create_subscription(Int64, f"floor/seen/{name}", partial(self._on_seen, name), 1)
         self._results = self.create_publisher(String, "floor/results", STREAM)
         self._pictures = self.create_publisher(String, "floor/picture", 1)
-        self._state = self.readable("floor/state")
+        self._state = self.state_publisher("floor/state")
         self._heartbeat = ArrayPublisher(self, "floor/heartbeat", NEWEST)
         self.create_subscription(Float64MultiArray, "floor/heartbeat", self._on_floor, NEWEST)
         info = FloorInfo(
             run=floor.run,
             game=game.choice,
-            robots=[agent_state.name for agent_state in floor.agent_states],
+            robots=[agent.name for agent in floor.agents],
             seed=settings.seed,
             episodes=settings.episodes,
             scenario=settings.scenario,
@@ -91,17 +91,15 @@ class Node(BaseNode):
 
     def describe(self, robot: int, now: float) -> dict[str, object]:
         """A robot's part of `floor/state`."""
-        floor, agent_state = self.floor, self.floor.agent_states[robot]
+        floor, agent = self.floor, self.floor.agents[robot]
         role, moves = floor.game.roles[robot], [move for who, move in floor.moves if who == robot]
         state: dict[str, object] = {
-            "present": agent_state.name not in floor.absent(now),
-            "may_move": floor.playing and agent_state.can_act and not agent_state.busy,
-            "step": agent_state.step,
+            "present": agent.name not in floor.absent(now),
+            "may_move": floor.playing and agent.can_act and not agent.busy,
+            "step": agent.step,
             "last_move": role.action_space.describe(moves[-1]) if moves else "",
         }
-        return (
-            state | {"goal": role.goals[agent_state.goal] if moves else ""} if role.goals else state
-        )
+        return state | {"goal": role.goals[agent.goal] if moves else ""} if role.goals else state
 
     def close(self) -> None:
         self.floor.game.close()
@@ -173,9 +171,6 @@ class Node(BaseNode):
             "playing": floor.playing,
             "closed_goals": floor.closed_goals,
         }
-        robots = {
-            agent_state.name: self.describe(robot, now)
-            for robot, agent_state in enumerate(floor.agent_states)
-        }
+        robots = {agent.name: self.describe(robot, now) for robot, agent in enumerate(floor.agents)}
         doing = f"{'Playing' if floor.playing else 'Waiting to start'} episode {floor.episode}."
         self._state.publish({"floor": own, **robots}, " ".join([doing, *self.health().problems]))

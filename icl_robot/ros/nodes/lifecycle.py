@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any, Generic, Protocol, TypeVar
 
 from diagnostic_msgs.msg import DiagnosticArray
-from rclpy.lifecycle import LifecycleNodeMixin, TransitionCallbackReturn
+from rclpy.lifecycle import TransitionCallbackReturn
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
@@ -19,6 +19,7 @@ from icl_robot.ros.messages import LATCHED, PROMPT, STREAM
 from icl_robot.ros.nodes.heartbeat import Heartbeat
 from icl_robot.ros.parameters import Parameters
 from icl_robot.ros.policy_transfer import PolicyServer
+from icl_robot.ros.rclpy_internals import Lifecycle
 from icl_robot.runtime.protocol import NEVER, EstimatorUpdate
 from icl_robot.runtime.swapping.comparison import pooled
 from icl_robot.runtime.swapping.deployment import Deployment, Swappable
@@ -44,7 +45,7 @@ A = TypeVar("A", bound=Decider)
 S = TypeVar("S", bound=AgentSettings)
 
 
-class AgentNode(LifecycleNodeMixin, BaseNode, Generic[A, S]):
+class AgentNode(Lifecycle, BaseNode, Generic[A, S]):
     """Configuring loads the policy and the estimator. Only an active node decides or beats.
 
     A subclass fills in the methods below `autostart`, which it calls at the end of `__init__`.
@@ -52,11 +53,11 @@ class AgentNode(LifecycleNodeMixin, BaseNode, Generic[A, S]):
 
     def __init__(self, kind: type[S]) -> None:
         BaseNode.__init__(self, "agent")
-        LifecycleNodeMixin.__init__(self, enable_communication_interface=True)
+        Lifecycle.__init__(self)
         self.agent: A | None = None
         self.active = False
         self.given = Parameters(self, kind, self._change)
-        self._state, self._shown_s = self.readable("agent/state"), NEVER
+        self._state, self._shown_s = self.state_publisher("agent/state"), NEVER
         self._deployment: Deployment | None = None
         self._site = ""
         self._heartbeat: Heartbeat | None = None
@@ -114,15 +115,11 @@ class AgentNode(LifecycleNodeMixin, BaseNode, Generic[A, S]):
     def publish_identity(self, agent: A) -> None:
         self._identities[0].publish(messages.to_text(agent.controller.identity()))
 
-    def publish_estimator_updates(
-        self, agent: A, estimator_updates: Iterable[EstimatorUpdate]
-    ) -> None:
+    def publish_estimator_updates(self, agent: A, updates: Iterable[EstimatorUpdate]) -> None:
         assert self._deployment
-        for estimator_update in estimator_updates:
-            self._deployment.learned(agent, estimator_update)
-            self._estimates.publish(
-                messages.from_estimator_update(self.get_clock().now(), estimator_update)
-            )
+        for update in updates:
+            self._deployment.learned(agent, update)
+            self._estimates.publish(messages.from_estimator_update(self.get_clock().now(), update))
 
     def publish_state(self, agent: A) -> None:
         if not (self._state.wanted and self._deployment):
@@ -161,12 +158,6 @@ class AgentNode(LifecycleNodeMixin, BaseNode, Generic[A, S]):
                 return
         if not self._swap_timer.is_canceled():
             self._swap_timer.cancel()
-
-    def _LifecycleNodeMixin__change_state(self, transition_id: int) -> Any:
-        """Before Kilted, rclpy ends the process on a request from the wrong state."""
-        if all(transition_id != each[0] for each in self._state_machine.available_transitions):
-            return FAILURE
-        return super()._LifecycleNodeMixin__change_state(transition_id)
 
     def on_configure(self, state: Any) -> Any:
         try:
@@ -209,8 +200,10 @@ class AgentNode(LifecycleNodeMixin, BaseNode, Generic[A, S]):
         if not ((agent := self.agent) and self._deployment):
             return Health([], {"active": False})
         problems, figures = self.agent_health(agent) if self.active else Health([], {})
-        if (memory := self._deployment.current.memory) and memory.problem:
-            problems.append(memory.problem)
+        if (
+            estimator_store := self._deployment.current.estimator_store
+        ) and estimator_store.problem:
+            problems.append(estimator_store.problem)
         self._decided.append((time.monotonic(), agent.counts["decisions"]))
         self.publish_state(agent)
         return Health(problems, {"active": self.active, **figures})
@@ -218,8 +211,8 @@ class AgentNode(LifecycleNodeMixin, BaseNode, Generic[A, S]):
     def _load(self) -> None:
         if self.agent:
             return
-        home, warn = self.get_namespace(), self._warn
-        self._deployment = deployment = Deployment(self.given.settings, home, warn)
+        robot_ns, warn = self.get_namespace(), self._warn
+        self._deployment = deployment = Deployment(self.given.settings, robot_ns, warn)
         agent = self.set_up(deployment.current.policy, deployment.current.table)
         deployment.move_to(agent, self._site)
         deployment.start_shadow(agent)

@@ -72,9 +72,9 @@ class Markers:
 
     def _listen(self, wanted: bool) -> None:
         if wanted and not self._subscriptions:
-            for agent, agent_state in enumerate(self._floor.agent_states):
+            for agent, state in enumerate(self._floor.agents):
                 on_identity = partial(self._on_identity, agent)
-                self._subscribe(String, f"{agent_state.name}/policy", on_identity, LATCHED)
+                self._subscribe(String, f"{state.name}/policy", on_identity, LATCHED)
         elif self._subscriptions and not wanted:
             for subscription in self._subscriptions.values():
                 self._node.destroy_subscription(subscription)
@@ -87,7 +87,7 @@ class Markers:
     def _on_identity(self, agent: int, message: String) -> None:
         for name, labels in messages.from_text(Identity, message).outputs.items():
             if is_ros_name(name) and len(name) <= 64:
-                topic = f"{self._floor.agent_states[agent].name}/outputs/{name}"
+                topic = f"{self._floor.agents[agent].name}/outputs/{name}"
                 on_output = partial(self._on_output, agent, name, labels)
                 self._subscribe(Float64MultiArray, topic, on_output, NEWEST)
 

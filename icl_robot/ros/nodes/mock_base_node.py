@@ -19,12 +19,12 @@ from icl_robot.simulation.mock_base import MockBase
 from icl_robot.simulation.obstacles import to_pose
 
 
-class Topics:
-    """One base's. `home` is its namespace below the node's, with a slash, or else empty."""
+class MockDriver:
+    """One base's. `prefix` is its namespace below the node's, with a slash, or else empty."""
 
-    def __init__(self, node: BaseNode, home: str, base: Base, mock: MockBase):
+    def __init__(self, node: BaseNode, prefix: str, base: Base, mock: MockBase):
         def own(topic: str) -> str:
-            return topic if topic.startswith("/") else home + topic
+            return topic if topic.startswith("/") else prefix + topic
 
         self.mock, self.heard_s = mock, NEVER
         self._message = Odometry(child_frame_id=base.frame)
@@ -58,16 +58,18 @@ class Node(BaseNode):
         placed = [(f"{robot.name}/", robot.base, robot.start) for robot in settings.robots]
         placed += [("", settings.base, settings.start)] if settings.base else []
         self._bases = [
-            Topics(self, home, base, MockBase(base, seed, settings.world, to_pose(start)))
-            for seed, (home, base, start) in enumerate(placed, settings.seed)
+            MockDriver(self, prefix, base, MockBase(base, seed, settings.world, to_pose(start)))
+            for seed, (prefix, base, start) in enumerate(placed, settings.seed)
         ]
         for each in self._bases:
             each.mock.others = [other.mock for other in self._bases if other is not each]
         self.every(1 / CONTROL_HZ, self._advance)
 
     def health(self) -> Health:
-        fix = "Start this robot's watchdog."
-        return Health([x for b in self._bases for x in self.silent(b.twists, b.heard_s, fix)], {})
+        remedy = "Start this robot's watchdog."
+        return Health(
+            [x for b in self._bases for x in self.silent(b.twists, b.heard_s, remedy)], {}
+        )
 
     def _advance(self) -> None:
         clock_s = self.get_clock().now().nanoseconds * 1e-9

@@ -14,7 +14,13 @@ from icl_robot.ros import messages, motion
 from icl_robot.ros.base_node import BaseNode, Health
 from icl_robot.ros.messages import LATCHED, STREAM
 from icl_robot.ros.motion import RECENT
-from icl_robot.ros.nodes.driver import Frames, fill_header, fill_pose, fill_twist, to_laser_scan
+from icl_robot.ros.nodes.driver import (
+    TfPublisher,
+    fill_header,
+    fill_pose,
+    fill_twist,
+    to_laser_scan,
+)
 from icl_robot.ros.parameters import Parameters
 from icl_robot.runtime.geometry import Pose
 from icl_robot.runtime.watchdog.locator import Reading
@@ -46,7 +52,7 @@ class Topics:
             self._fixes = node.create_publisher(PoseWithCovarianceStamped, topic, LATCHED)
             service = f"{topic.rpartition('/')[0]}/request_nomotion_update"
             node.create_service(Empty, service, self._on_update_request)
-        self._frames = Frames(node, name, base, frame) if find_spec("tf2_msgs") else None
+        self._frames = TfPublisher(node, name, base, frame) if find_spec("tf2_msgs") else None
         node.create_subscription(motion.twist_type(base), own(base.cmd_vel_topic), self._take, 10)
 
     def publish(self, due: Messages, true: Pose, now: float, offset_s: float) -> None:

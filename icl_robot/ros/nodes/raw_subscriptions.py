@@ -13,7 +13,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from icl_robot.recording.bag.metadata import Topic
 from icl_robot.ros.definitions import definition, message_class
-from icl_robot.ros.polling import polled_node
+from icl_robot.ros.rclpy_internals import polled_node, take_message
 
 DEPTH = 4000
 """Messages of a topic that wait while the disk stalls. Fast DDS allows 5000."""
@@ -28,7 +28,7 @@ class RawSubscriptions:
         self.lost: Counter[str] = Counter()
         """Messages that never arrived, by topic, where the middleware numbers them."""
         self._owner = owner
-        self._node = polled_node(owner, "taps")
+        self._node = polled_node(owner, "subscriptions")
         self._subscriptions: dict[Topic, Any] = {}
         self._latest: dict[str, tuple[int | None, int]] = {}
         """The number of each topic's last message, and when it was received."""
@@ -61,9 +61,7 @@ class RawSubscriptions:
         Seeing a publisher does not mean that it has seen us, and until it has, its messages are
         lost. But a process learns of our subscriptions in the order that we made them.
         """
-        for probe in [
-            each for each in self._probes if each.handle.take_message(each.msg_type, True)
-        ]:
+        for probe in list(filter(take_message, self._probes)):
             self._probes.remove(probe)
             self._node.destroy_subscription(probe)
         return not self._probes
@@ -76,11 +74,10 @@ class RawSubscriptions:
         """
         batch, now_ns = [], time.time_ns()
         for topic, subscription in self._subscriptions.items():
-            take, kind = subscription.handle.take_message, subscription.msg_type
             last, received_ns = self._latest.get(topic.name, (None, 0))
             received_ns = min(received_ns, now_ns)  # the clock may have been set back
             for _ in range(DEPTH):
-                if not (taken := take(kind, True)):
+                if not (taken := take_message(subscription)):
                     break
                 data, info = taken
                 received_ns = max(info["received_timestamp"] or time.time_ns(), received_ns)

@@ -27,7 +27,7 @@ DRAIN_S = LEAD / 400
 second."""
 SYNC_S = 0.5
 """With the time that the disk takes, this is what a power cut loses."""
-PARTING_S = 0.2
+LINGER_S = 0.2
 """The other nodes are stopped at the same moment, and their last words belong in the bag."""
 ALL_EPISODES = 2**62
 
@@ -47,7 +47,7 @@ class Node(BaseNode):
         self._has_content = False
         """Whether more has come than the nodes' introductions and diagnostics."""
 
-        self._raw_subscriptions = raw_subscriptions = RawSubscriptions(self)
+        self._subscriptions = subscriptions = RawSubscriptions(self)
         wanted = topics.OF_FLOOR | {"/diagnostics": topics.STATUSES}
         for robot in settings.robots:
             outputs = {f"outputs/{name}": topics.ARRAY for name in settings.outputs.get(robot, ())}
@@ -56,14 +56,14 @@ class Node(BaseNode):
                 for end, kind in (topics.OF_ROBOT | topics.OF_SHADOW | outputs).items()
             }
         for name, kind in wanted.items():
-            raw_subscriptions.add(
+            subscriptions.add(
                 name, kind, latched=kind == topics.TEXT and name.endswith(topics.LATCHED)
             )
-        self._awaited = AwaitedTopics(self, raw_subscriptions, settings)
+        self._awaited = AwaitedTopics(self, subscriptions, settings)
         if settings.follow:
-            raw_subscriptions.probe("floor/heartbeat", topics.ARRAY)
+            subscriptions.probe("floor/heartbeat", topics.ARRAY)
             for robot in settings.robots:
-                raw_subscriptions.probe(f"{robot}/heartbeat", "std_msgs/msg/Empty")
+                subscriptions.probe(f"{robot}/heartbeat", "std_msgs/msg/Empty")
         # Last, so that a name which ROS refuses leaves no bag behind.
         self._bag = BagWriter(settings.out, {"scenario": settings.scenario}, settings.max_bytes)
         self._policies = PolicyCollector(self, self._bag.keep_policy)
@@ -71,7 +71,7 @@ class Node(BaseNode):
         self.every(SYNC_S, self._sync)
 
     def health(self) -> Health:
-        problems, lost = [self._failure] if self._failure else [], self._raw_subscriptions.lost
+        problems, lost = [self._failure] if self._failure else [], self._subscriptions.lost
         if not self._failure:
             problems += self._awaited.problems() + self._policies.problems()
         if lost.total() > self._reported_lost:
@@ -83,7 +83,7 @@ class Node(BaseNode):
     def close(self) -> None:
         if not self._failure:
             self._sync()  # in case the launcher is impatient
-            time.sleep(PARTING_S)
+            time.sleep(LINGER_S)
             self._drain()
             if self._has_content:
                 self._stop()
@@ -94,12 +94,12 @@ class Node(BaseNode):
                 self.get_logger().warning(f"Nothing ran, so there is no bag in {self._bag.folder}.")
         if self._failure:
             raise RunError(self._failure)
-        self._raw_subscriptions.close()
+        self._subscriptions.close()
 
     def _drain(self) -> None:
         if self._failure:
             return
-        batch, texts = self._raw_subscriptions.drain(), {}
+        batch, texts = self._subscriptions.drain(), {}
         try:
             for received_ns, sent_ns, topic, data in batch:
                 self._bag.write(topic, data, received_ns, sent_ns)
@@ -120,15 +120,15 @@ class Node(BaseNode):
         self._policies.poll()
         if self._awaited.starting and not self._settings.follow:
             self._awaited.check()
-        if self._settings.follow and not self._follower and self._raw_subscriptions.matched():
+        if self._settings.follow and not self._follower and self._subscriptions.matched():
             self._follower = Follower(self, [])
 
     def _read(self, name: str, text: String) -> None:
         if name.endswith(("/policy", "/shadow_policy")):
             identity = messages.from_text(Identity, text)
             self._bag.facts[name] = f"{identity.policy} sha256:{identity.sha256}"
-            self._policies.add(home := name.rpartition("/")[0], identity)
-            self._awaited.add_outputs(f"{home}/", identity.outputs)
+            self._policies.add(robot_ns := name.rpartition("/")[0], identity)
+            self._awaited.add_outputs(f"{robot_ns}/", identity.outputs)
         elif name.endswith(f"/{INFO}"):
             self._awaited.add_agent(name.removesuffix(INFO), messages.from_text(AgentInfo, text))
         elif name.endswith("/results") and self._follower:
@@ -174,7 +174,7 @@ class Node(BaseNode):
             f"{remedy}"
         )
         self._bag.abandon()
-        self._raw_subscriptions.close()
+        self._subscriptions.close()
         if self._settings.follow:
             self._follower = self._follower or Follower(self, [])
             self._follower.seen(ALL_EPISODES)

@@ -22,12 +22,9 @@ class Node(floor_node.Node):
     def __init__(self) -> None:
         super().__init__()
         self._grants = []
-        for robot, agent_state in enumerate(self.floor.agent_states):
-            self._grants.append(ArrayPublisher(self, f"{agent_state.name}/{motion.GRANT}", RECENT))
-            topic, on_report = (
-                f"{agent_state.name}/{motion.REPORT}",
-                partial(self._on_report, robot),
-            )
+        for robot, agent in enumerate(self.floor.agents):
+            self._grants.append(ArrayPublisher(self, f"{agent.name}/{motion.GRANT}", RECENT))
+            topic, on_report = (f"{agent.name}/{motion.REPORT}", partial(self._on_report, robot))
             ArraySubscription(self, topic, Report.unpack, on_report, self.drop)
 
     def make_floor(self, game: Game) -> RobotFloor:
@@ -42,10 +39,10 @@ class Node(floor_node.Node):
         return Health(problems, figures)
 
     def describe(self, robot: int, now: float) -> dict[str, object]:
-        book = self.floor.reservations
+        reservations = self.floor.reservations
         held = {
-            "in_service": book.in_service(robot, now),
-            "cells": sorted(book.by_robot[robot].cells),
+            "in_service": reservations.in_service(robot, now),
+            "cells": sorted(reservations.by_robot[robot].cells),
         }
         return super().describe(robot, now) | held
 

@@ -8,6 +8,7 @@ from geometry_msgs.msg import Twist, TwistStamped
 from icl_robot.ros import motion
 from icl_robot.ros.base_node import BaseNode
 from icl_robot.ros.messages import NEWEST
+from icl_robot.ros.rclpy_internals import take_message
 from icl_robot.runtime.watchdog.protocol import Velocity
 
 TYPES = {"geometry_msgs/msg/Twist": Twist, "geometry_msgs/msg/TwistStamped": TwistStamped}
@@ -27,7 +28,7 @@ class TwistInput:
 
     def take(self) -> tuple[Velocity, float] | None:
         """The newest velocity, if one has come, and when it was sent by the sender's clock."""
-        if not (taken := self._subscription.handle.take_message(self._kind, False)):
+        if not (taken := take_message(self._subscription)):
             return None
         message, info = taken
         stamped = self._kind is TwistStamped and not self._simulated

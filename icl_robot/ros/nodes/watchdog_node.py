@@ -18,7 +18,7 @@ from icl_robot.ros.messages import ArrayPublisher
 from icl_robot.ros.motion import RECENT, ArraySubscription, VelocityPublisher
 from icl_robot.ros.nodes.twist_input import TwistInput
 from icl_robot.ros.parameters import Parameters
-from icl_robot.ros.polling import polled_node
+from icl_robot.ros.rclpy_internals import polled_node
 from icl_robot.ros.transforms import MountFinder
 from icl_robot.runtime.protocol import NEVER
 from icl_robot.runtime.watchdog.latch import Latch
@@ -38,30 +38,33 @@ class Node(BaseNode):
         keep_off_shared_memory()
         super().__init__("watchdog")
         settings = Parameters(self, WatchdogSettings).settings
-        base, home = settings.wired, self.get_namespace()
-        if settings.rehearsal and settings.physics and "/sim" not in home.rpartition("/")[0]:
+        base, robot_ns = settings.wired, self.get_namespace()
+        if settings.rehearsal and settings.physics and "/sim" not in robot_ns.rpartition("/")[0]:
             raise UserError(
-                f"A simulated robot arms itself, so in {home} it could move a real one. Give the "
-                "simulation a namespace that starts with sim."
+                f"A simulated robot arms itself, so in {robot_ns} it could move a real one. "
+                "Give the simulation a namespace that starts with sim."
             )
         self._cmd_vel = VelocityPublisher(self, base)
         self._cmd_vel.send(ZERO)
         # A rehearsal's stop is its own, and ends with it.
         rehearsal = f"rehearsal {os.environ.get(LAUNCHER_PID, '')} " if settings.rehearsal else ""
-        self._latch = Latch(settings.state_folder, rehearsal + home.strip("/"))
+        self._latch = Latch(settings.state_folder, rehearsal + robot_ns.strip("/"))
         self._latch_problems: list[str] = []
         simulated = self.get_parameter("use_sim_time").value
         self._watchdog = watchdog = Watchdog(settings, self._latch.held, real_time=not simulated)
         self._last = watchdog.tick(time.monotonic())
         self._reports = ArrayPublisher(self, motion.REPORT, RECENT)
-        self._state, self._unheld_s = self.readable("watchdog/state"), time.monotonic()
+        self._state, self._unheld_s = self.state_publisher("watchdog/state"), time.monotonic()
         self._inputs: list[Callable[[], list[str]]] = []
         """For each input that must not be silent, a check of that."""
-        self._array_subscription(motion.ORDER, Order.unpack, watchdog.on_order)
-        self._array_subscription(motion.REPORT, Report.unpack, watchdog.on_report)
+        self._subscribe_array(motion.ORDER, Order.unpack, watchdog.on_order)
+        self._subscribe_array(motion.REPORT, Report.unpack, watchdog.on_report)
         self._listen_to_sensors(settings)
         self._listen_to_sources(settings)
-        for space in (home.rpartition("/")[0], home.rstrip("/")):  # for every robot, and this one
+        for space in (
+            robot_ns.rpartition("/")[0],
+            robot_ns.rstrip("/"),
+        ):  # for every robot, and this one
             for qos in (10, RECENT):  # one has a lost stop sent again, and one hears any button
                 topic = f"{space}/{motion.EMERGENCY_STOP}"
                 self.create_subscription(Bool, topic, self._on_emergency, qos)
@@ -97,50 +100,46 @@ class Node(BaseNode):
     def _listen_to_sensors(self, settings: WatchdogSettings) -> None:
         base = settings.wired
         self._odometry = base.pose != "mocap"
-        fix = "Start its source, or mend the topic."
-        self._sense(
-            motion.pose_type(base), base.topics[0], self._on_pose, fix, motion.pose_reader(base)
+        remedy = "Start its source, or fix the topic."
+        self._subscribe_sensor(
+            motion.pose_type(base), base.topics[0], self._on_pose, remedy, motion.pose_reader(base)
         )
         if base.lidar:
             self._mounts = MountFinder(self, base)
-            fix = "Start the lidar's driver, or say `lidar: false` under base if there is none."
-            self._sense(LaserScan, base.scan_topic, self._on_scan, fix, cdr.read_scan)
+            remedy = "Start the lidar's driver, or say `lidar: false` under base if there is none."
+            self._subscribe_sensor(LaserScan, base.scan_topic, self._on_scan, remedy, cdr.read_scan)
         if base.pose == "amcl" and settings.room:
-            self._sense(PoseWithCovarianceStamped, base.amcl_topic, self._on_fix)
+            self._subscribe_sensor(PoseWithCovarianceStamped, base.amcl_topic, self._on_fix)
             space, slash, _ = base.amcl_topic.rpartition("/")
             self._amcl = self.create_client(Empty, f"{space}{slash}request_nomotion_update")
             self._asked: Any = None
-            self.every(0.5, self._ask_for_a_fix)
+            self.every(0.5, self._request_amcl_update)
 
     def _listen_to_sources(self, settings: WatchdogSettings) -> None:
         watchdog, kind = self._watchdog, motion.twist_type(settings.wired)
         if settings.source == "command":
-            fix = "Start the drive." if settings.room else "Start the agent."
-            self._array_subscription(motion.COMMAND, Command.unpack, watchdog.on_command, fix)
+            remedy = "Start the drive." if settings.room else "Start the agent."
+            self._subscribe_array(motion.COMMAND, Command.unpack, watchdog.on_command, remedy)
         topics = [motion.TELEOP, *[motion.CMD_VEL_IN] * (settings.source == "cmd_vel_in")]
         self._polled = polled_node(self, "twists")
         self._twists = {topic: TwistInput(self, self._polled, topic, kind) for topic in topics}
         if settings.room:
-            self._array_subscription(
-                motion.GRANT, Grant.unpack, watchdog.on_grant, "Start the floor."
-            )
+            self._subscribe_array(motion.GRANT, Grant.unpack, watchdog.on_grant, "Start the floor.")
 
-    def _array_subscription(self, topic: str, unpack: Any, take: Any, fix: str = "") -> None:
-        """With a `fix`, silence on the topic is a problem."""
+    def _subscribe_array(self, topic: str, unpack: Any, take: Any, remedy: str = "") -> None:
+        """With a `remedy`, silence on the topic is a problem."""
 
         def on_content(content: Any, now: float) -> None:
             take(content, now)
             self._send_change()
 
-        array_subscription = ArraySubscription(self, topic, unpack, on_content, self.drop)
-        if fix:
-            self._inputs.append(
-                lambda: self.silent(
-                    array_subscription.subscription, array_subscription.heard_s, fix
-                )
-            )
+        source = ArraySubscription(self, topic, unpack, on_content, self.drop)
+        if remedy:
+            self._inputs.append(lambda: self.silent(source.subscription, source.heard_s, remedy))
 
-    def _sense(self, kind: Any, topic: str, take: Any, fix: str = "", read: Any = None) -> None:
+    def _subscribe_sensor(
+        self, kind: Any, topic: str, take: Any, remedy: str = "", read: Any = None
+    ) -> None:
         """With `read`, `take` gets what that makes of the message's bytes."""
         heard_s = NEVER
 
@@ -151,8 +150,8 @@ class Node(BaseNode):
             self._send_change()
 
         subscription = self.listen(kind, topic, on_message, RECENT, raw=bool(read))
-        if fix:
-            self._inputs.append(lambda: self.silent(subscription, heard_s, fix))
+        if remedy:
+            self._inputs.append(lambda: self.silent(subscription, heard_s, remedy))
 
     def _on_pose(self, stamped: cdr.Stamped, now: float) -> None:
         reading = motion.reading_of(*stamped[:3])
@@ -169,7 +168,7 @@ class Node(BaseNode):
         lidar.mount = self._mounts.of(scan.frame)
         self._watchdog.on_scan(scan, now)
 
-    def _ask_for_a_fix(self) -> None:
+    def _request_amcl_update(self) -> None:
         """AMCL publishes nothing at rest unless it is asked to."""
         if (
             not self._last.armed

@@ -8,7 +8,7 @@ from icl_robot.estimator import Table
 from icl_robot.games.catalogue import make_game
 from icl_robot.policy.file import Policy
 from icl_robot.runtime.controller import Controller
-from icl_robot.runtime.grid.responder import Part, Responder
+from icl_robot.runtime.grid.responder import EpisodeRecord, Responder
 from icl_robot.runtime.protocol import NEVER, Action, EstimatorUpdate, Identity, Observation, Status
 from icl_robot.runtime.swapping.comparison import Disagreement
 from icl_robot.settings.choice import Choice
@@ -19,7 +19,7 @@ UNPACED_S = 1.0
 """Stands in for the period of an agent that answers each observation as it comes."""
 
 
-class Shadow:
+class GridShadow:
     """A second policy that is asked what it would have done."""
 
     def __init__(self, controller: Controller):
@@ -49,7 +49,7 @@ class Shadow:
 class Agent:
     def __init__(self, controller: Controller):
         self.controller = controller
-        self.shadow: Shadow | None = None
+        self.shadow: GridShadow | None = None
         self.counts: Counter[str] = Counter()
         self.rate_hz = 0.0
         self.game: Choice | None = None
@@ -57,12 +57,12 @@ class Agent:
         self.heard_s = NEVER
         """When the last observation came, on the steady clock."""
         self._responder = Responder(controller.policy.role)
-        self._unlearned: list[tuple[Observation, Part]] = []
+        self._unlearned: list[tuple[Observation, EpisodeRecord]] = []
         self._run: int | None = None
         self._last_move: tuple[Observation, Action] | None = None
-        self._last_estimator_update: EstimatorUpdate | None = None
+        self._last_update: EstimatorUpdate | None = None
         self._in_episode = False
-        self._candidate: Controller | Shadow | None = None
+        self._candidate: Controller | GridShadow | None = None
 
     @property
     def goal_text(self) -> str:
@@ -93,7 +93,7 @@ class Agent:
 
     def propose(self, policy: Policy, table: Table | None, shadow: bool) -> None:
         controller = Controller(policy, self.controller.seed, self.controller.robot, table)
-        self._candidate = Shadow(controller) if shadow else controller
+        self._candidate = GridShadow(controller) if shadow else controller
 
     def objection(self, now: float) -> tuple[str, bool] | None:
         """A policy's goal, beliefs and reward all belong to a whole episode."""
@@ -109,7 +109,7 @@ class Agent:
             return
         due, self._responder = self._responder.due, Responder(candidate.policy.role)
         self.controller, self.shadow, self._in_episode = candidate, None, False
-        self._last_move = self._last_estimator_update = None
+        self._last_move = self._last_update = None
         if due:
             self._responder.receive(due[0])
 
@@ -144,14 +144,9 @@ class Agent:
         groups = {"decision": decision, "observation": seen}
         for name, values in self.controller.episode.extras.items():
             groups[name] = dict(zip(policy.metadata.extras[name], values, strict=False))
-        estimator_update = self._last_estimator_update
-        if estimator_update and self.controller.estimates([estimator_update.estimate.key]) == [
-            estimator_update.estimate
-        ]:
-            groups["estimate"] = {
-                "reward": estimator_update.reward,
-                **estimator_update.estimate._asdict(),
-            }
+        update = self._last_update
+        if update and self.controller.estimates([update.estimate.key]) == [update.estimate]:
+            groups["estimate"] = {"reward": update.reward, **update.estimate._asdict()}
         return f"Episode {action.episode}, step {action.step}: {move}", groups
 
     def receive(self, observation: Observation) -> Action | None:
@@ -177,18 +172,18 @@ class Agent:
         """Answer the newest observation, if it asks for a move."""
         if not self._responder.due:
             return None
-        (observation, part), controller = self._responder.due, self.controller
-        if part.memory is None:
-            part.memory = controller.reset(observation.episode)
-        if part.memory.step != observation.step and controller.policy.metadata.state_size:
+        (observation, record), controller = self._responder.due, self.controller
+        if record.state is None:
+            record.state = controller.reset(observation.episode)
+        if record.state.step != observation.step and controller.policy.metadata.state_size:
             # The state that this move needs was lost with an earlier process.
             self.pause()
             self.counts["moves sat out"] += 1
             return None
-        controller.episode = part.memory
-        part.memory.step = observation.step
+        controller.episode = record.state
+        record.state.step = observation.step
         action = controller.policy.role.action_space.value(controller.decide(observation.values))
-        answer = self._responder.answer(action, part.memory.goal)
+        answer = self._responder.answer(action, record.state.goal)
         self._last_move, self._in_episode = (observation, answer), True
         self.counts["decisions"] += 1
         return answer
@@ -203,15 +198,15 @@ class Agent:
 
     def learn(self) -> list[EstimatorUpdate]:
         """Update the estimator with the results that have come in."""
-        estimator_updates = []
-        for final, part in self._unlearned:
-            goal = part.last.goal if part.last else 0
+        updates = []
+        for final, record in self._unlearned:
+            goal = record.last.goal if record.last else 0
             estimate = self.controller.update(final.reward, final.values, goal)
             goals = self.controller.goal_estimates()
-            self._last_estimator_update = EstimatorUpdate(
+            self._last_update = EstimatorUpdate(
                 final.run, final.episode, final.reward, estimate, goals
             )
-            estimator_updates.append(self._last_estimator_update)
+            updates.append(self._last_update)
             self.counts["episodes"] += 1
         self._unlearned.clear()
-        return estimator_updates
+        return updates

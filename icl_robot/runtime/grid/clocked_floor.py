@@ -2,8 +2,7 @@
 
 from icl_robot.games.actions import NO_ACTION, ActionValue
 from icl_robot.games.base import Game
-from icl_robot.runtime.grid.floor import Floor, Outgoing
-from icl_robot.runtime.grid.seat import AgentState
+from icl_robot.runtime.grid.floor import AgentState, Floor, Outgoing
 from icl_robot.runtime.protocol import NEVER, Status
 from icl_robot.settings.nodes import FloorSettings
 
@@ -22,8 +21,8 @@ class ClockedFloor(Floor):
         self._chosen: dict[int, ActionValue] = {}
         self._due_s = NEVER
 
-    def deal(self) -> None:
-        super().deal()
+    def reset_game(self) -> None:
+        super().reset_game()
         self._chosen, self._due_s = {}, NEVER
 
     def carry_out(self, robot: int, action: ActionValue, now: float) -> None:
@@ -46,31 +45,27 @@ class ClockedFloor(Floor):
             status, reason = Status.TIMED_OUT, f"No heartbeat came from {', '.join(faulty)}."
         super().end(status, now, reason)
 
-    def out_of_time(self, owing: list[AgentState], now: float) -> bool:
+    def out_of_time(self, pending: list[AgentState], now: float) -> bool:
         """Those who have chosen wait for a robot that cannot idle, and so hold nothing up."""
-        awaited = [self.agent_states[robot] for robot in self._awaited()]
+        awaited = [self.agents[robot] for robot in self._awaited()]
         if awaited:
-            return any(Floor.out_of_time(self, [agent_state], now) for agent_state in awaited)
-        return super().out_of_time(owing, now)
+            return any(Floor.out_of_time(self, [agent], now) for agent in awaited)
+        return super().out_of_time(pending, now)
 
     def _awaited(self) -> list[int]:
         """The robots that owe a move and have no idle action."""
         return [
             robot
-            for robot, (agent_state, role) in enumerate(
-                zip(self.agent_states, self.game.roles, strict=True)
-            )
-            if agent_state.can_act and robot not in self._chosen and role.idle_action is None
+            for robot, (agent, role) in enumerate(zip(self.agents, self.game.roles, strict=True))
+            if agent.can_act and robot not in self._chosen and role.idle_action is None
         ]
 
     def _joint_action(self) -> dict[int, ActionValue] | None:
         if self._awaited():
             return None
         actions: dict[int, ActionValue] = {}
-        for robot, (agent_state, role) in enumerate(
-            zip(self.agent_states, self.game.roles, strict=True)
-        ):
-            idle = role.idle_action if agent_state.can_act else None
+        for robot, (agent, role) in enumerate(zip(self.agents, self.game.roles, strict=True)):
+            idle = role.idle_action if agent.can_act else None
             actions[robot] = self._chosen.get(robot, NO_ACTION if idle is None else idle)
         return actions
 
@@ -80,7 +75,7 @@ class ClockedFloor(Floor):
     def _due(self, now: float) -> bool:
         if self.settings.tick_hz:
             return now >= self._due_s > NEVER
-        everyone = all(agent_state.busy for agent_state in self.agent_states if agent_state.can_act)
+        everyone = all(agent.busy for agent in self.agents if agent.can_act)
         return bool(self._chosen) and (everyone or now >= self._due_s)
 
 

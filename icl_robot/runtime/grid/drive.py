@@ -72,8 +72,3 @@ class Drive:
 
     def _approach(self, remaining: float, speed: float, acceleration: float) -> float:
         return min(speed, approach_speed(remaining, self._response_s, acceleration))
-
-
-def ramp(value: float, wanted: float, most: float) -> float:
-    """`value`, changed by at most `most` towards `wanted`."""
-    return min(max(wanted, value - most), value + most)

@@ -1,6 +1,7 @@
 """What the floor decides: it holds the game, and applies each move when it arrives."""
 
-from collections import Counter
+from collections import Counter, deque
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from icl_robot.errors import UserError
 from icl_robot.games.actions import ActionValue
 from icl_robot.games.base import Game
 from icl_robot.runtime.grid.followers import Followers
-from icl_robot.runtime.grid.seat import AgentState
+from icl_robot.runtime.grid.responder import REMEMBERED
 from icl_robot.runtime.protocol import (
     ACKNOWLEDGE,
     NEVER,
@@ -24,8 +25,36 @@ from icl_robot.settings.nodes import FloorSettings
 
 GATHER_S = 0.02
 """With no pacing, an answer to an observation younger than this is taken to be on its way."""
-PARTING_S = 2.0
+FINAL_REPEAT_S = 2.0
 """How long the last results are repeated for a robot that does not acknowledge them."""
+
+
+@dataclass
+class AgentState:
+    """The floor's record of one agent."""
+
+    name: str
+    is_person: bool
+    heard_s: float = NEVER
+    absent: bool = False
+    """It sits this episode out, and hears nothing of it."""
+    step: int = 0
+    goal: int = 0
+    can_act: bool = False
+    busy: bool = False
+    """Its move has been accepted, and has yet to take effect."""
+    due_since_s: float = NEVER
+    first_number: int = 0
+    """Of the observations that its next move may answer."""
+    sent: Observation | None = None
+    sent_s: float = NEVER
+    sent_moves: int = 0
+    asked_s: float = NEVER
+    """When it was first asked for the move that it owes."""
+    unacknowledged: deque[Observation] = field(
+        default_factory=lambda: deque(maxlen=REMEMBERED // 2)
+    )
+    reminded_s: float = NEVER
 
 
 class OutgoingObservation(NamedTuple):
@@ -47,7 +76,7 @@ class Floor:
                 "Name one for each agent."
             )
         self.game, self.settings, self.run = game, settings, new_run()
-        self.agent_states = [AgentState(name, name in settings.people) for name in names]
+        self.agents = [AgentState(name, name in settings.people) for name in names]
         self.followers = Followers(settings.followers)
         self.episode = 0
         """The one being played, or else the next."""
@@ -58,7 +87,7 @@ class Floor:
         self.rejected: Counter[str] = Counter()
         self._number = self._cut_short = self._aborted = 0
         self._ended_s = NEVER
-        self._tally = RunningScore()
+        self._score = RunningScore()
         self._outgoing: Outgoing = []
         self._closed_now: tuple[int, ...] = ()
         for goals in (*settings.closures.values(), settings.closed_goals):
@@ -71,26 +100,20 @@ class Floor:
         self.closed_goals = goals
 
     def hear(self, robot: int, now: float) -> None:
-        self.agent_states[robot].heard_s = now
+        self.agents[robot].heard_s = now
 
     def absent(self, now: float) -> list[str]:
         timeout_s = self.settings.heartbeat_timeout_s
-        return [
-            agent_state.name
-            for agent_state in self.agent_states
-            if now - agent_state.heard_s > timeout_s
-        ]
+        return [agent.name for agent in self.agents if now - agent.heard_s > timeout_s]
 
     def act(self, robot: int, action: Action, now: float) -> Outgoing:
         """Raises UserError for an action or a goal that does not exist. It changes nothing."""
-        agent_state = self.agent_states[robot]
+        agent = self.agents[robot]
         if action.action == ACKNOWLEDGE and action.run == self.run:
-            for final in [
-                each for each in agent_state.unacknowledged if each.episode == action.episode
-            ]:
-                agent_state.unacknowledged.remove(final)
+            for final in [each for each in agent.unacknowledged if each.episode == action.episode]:
+                agent.unacknowledged.remove(final)
             return []
-        if reason := self._fault(robot, action):
+        if reason := self._rejection(robot, action):
             self.rejected[reason] += 1
             return []
         role, goals = self.game.roles[robot], self.game.goal_count(robot)
@@ -98,39 +121,32 @@ class Floor:
         if goals and not 0 <= action.goal < goals:
             raise UserError(f"Its goal is {action.goal}; the goals are 0 to {goals - 1}.")
         if goals:
-            agent_state.goal = action.goal
+            agent.goal = action.goal
             self.game.set_goal(robot, np.array([action.goal]))
-        agent_state.busy = True
+        agent.busy = True
         self.carry_out(robot, action.action, now)
         return self.tick(now)
 
     def tick(self, now: float) -> Outgoing:
         """Call it after anything has changed, and at least `refresh_hz` times a second."""
         if self.playing:
-            owing = [
-                agent_state
-                for agent_state in self.agent_states
-                if agent_state.can_act or agent_state.busy
-            ]
-            if not owing:
+            pending = [agent for agent in self.agents if agent.can_act or agent.busy]
+            if not pending:
                 self.end(Status.ENDED, now)
-            elif self.out_of_time(owing, now):
-                late = ", ".join(agent_state.name for agent_state in owing if not agent_state.busy)
+            elif self.out_of_time(pending, now):
+                late = ", ".join(agent.name for agent in pending if not agent.busy)
                 self.end(Status.TIMED_OUT, now, f"No move came from {late} in time.")
         if not self.playing and not self._played_all() and self.ready(now):
             self._begin(now)
         informing = self.playing and not self._gathering(now)
-        for robot, agent_state in enumerate(self.agent_states):
-            if (
-                agent_state.unacknowledged
-                and now - agent_state.reminded_s >= self.settings.repeat_s
-            ):
+        for robot, agent in enumerate(self.agents):
+            if agent.unacknowledged and now - agent.reminded_s >= self.settings.repeat_s:
                 self._outgoing += [
-                    OutgoingObservation(robot, final) for final in agent_state.unacknowledged
+                    OutgoingObservation(robot, final) for final in agent.unacknowledged
                 ]
-                agent_state.reminded_s = now
-            if informing and not agent_state.absent:
-                self._inform(robot, agent_state, now)
+                agent.reminded_s = now
+            if informing and not agent.absent:
+                self._inform(robot, agent, now)
         outgoing, self._outgoing = self._outgoing, []
         return outgoing
 
@@ -139,8 +155,8 @@ class Floor:
         if not self._played_all():
             return False
         waiting = (
-            any(agent_state.unacknowledged for agent_state in self.agent_states)
-            and now - self._ended_s < PARTING_S
+            any(agent.unacknowledged for agent in self.agents)
+            and now - self._ended_s < FINAL_REPEAT_S
         )
         return not waiting and self.followers.reached(self.episode, now)
 
@@ -150,10 +166,10 @@ class Floor:
         """Whether the next episode may start: the first needs every robot, later ones any."""
         if now - self._ended_s < self.settings.pause_s:
             return False
-        allowed = len(self.agent_states) - 1 if self.episode else 0
+        allowed = len(self.agents) - 1 if self.episode else 0
         return len(self.absent(now)) <= allowed and self.followers.keeping_up(self.episode, now)
 
-    def deal(self) -> None:
+    def reset_game(self) -> None:
         self.game.seeded_reset(self.settings.seed, self.episode)
 
     def carry_out(self, robot: int, action: ActionValue, now: float) -> None:
@@ -161,44 +177,36 @@ class Floor:
         self.game.move(robot, action)
         self.applied({robot: action}, now)
 
-    def out_of_time(self, owing: list[AgentState], now: float) -> bool:
+    def out_of_time(self, pending: list[AgentState], now: float) -> bool:
         """Only when no robot that could still move is moving, so that none is cut off."""
         settings = self.settings
         return not any(
-            agent_state.busy
-            or now - agent_state.owing_since_s <= settings.move_timeout_s
-            or (agent_state.patient and now - agent_state.heard_s <= settings.heartbeat_timeout_s)
-            for agent_state in owing
+            agent.busy
+            or now - agent.due_since_s <= settings.move_timeout_s
+            or (agent.is_person and now - agent.heard_s <= settings.heartbeat_timeout_s)
+            for agent in pending
         )
 
     def applied(self, actions: dict[int, ActionValue], now: float) -> None:
         """Record moves that the game has just made."""
         self.moves += actions.items()
         for robot in actions:
-            if (agent_state := self.agent_states[robot]).busy:
-                agent_state.step, agent_state.busy, agent_state.can_act = (
-                    agent_state.step + 1,
-                    False,
-                    False,
-                )
-                agent_state.first_number, agent_state.sent = self._number + 1, None
+            if (agent := self.agents[robot]).busy:
+                agent.step, agent.busy, agent.can_act = agent.step + 1, False, False
+                agent.first_number, agent.sent = self._number + 1, None
         self._note_turns(now)
 
     def end(self, status: Status, now: float, reason: str = "") -> None:
         rewards = self.game.rewards()[0].tolist()
-        players = {
-            robot: agent_state
-            for robot, agent_state in enumerate(self.agent_states)
-            if not agent_state.absent
-        }
-        for robot, agent_state in players.items():
+        present = {robot: agent for robot, agent in enumerate(self.agents) if not agent.absent}
+        for robot, agent in present.items():
             final = self._observe(robot, status, rewards[robot])
-            if not agent_state.unacknowledged:
-                agent_state.reminded_s = now
-            agent_state.unacknowledged.append(final)
+            if not agent.unacknowledged:
+                agent.reminded_s = now
+            agent.unacknowledged.append(final)
             self._outgoing.append(OutgoingObservation(robot, final))
         if status is Status.ENDED:
-            self._tally.add(sum(rewards[robot] for robot in players) / len(players))
+            self._score.add(sum(rewards[robot] for robot in present) / len(present))
         else:
             self._cut_short += 1
             self._aborted += status is Status.ABORTED
@@ -209,13 +217,13 @@ class Floor:
             reason=reason,
             rewards=rewards,
             moves=self.moves,
-            goals=[agent_state.goal for agent_state in self.agent_states],
+            goals=[agent.goal for agent in self.agents],
             closed_goals=self._closed_now,
             start=self.start,
-            absent=[robot for robot in range(len(self.agent_states)) if robot not in players],
+            absent=[robot for robot in range(len(self.agents)) if robot not in present],
             reserved=self.reserved,
             rejected=self.rejected,
-            score=self._tally.score(),
+            score=self._score.score(),
             cut_short=self._cut_short,
             aborted=self._aborted,
         )
@@ -230,76 +238,53 @@ class Floor:
         self.closed_goals = self.settings.closures.get(self.episode, self.closed_goals)
         self._closed_now = self.closed_goals
         self.game.close_goals(self._closed_now)
-        self.deal()
+        self.reset_game()
         self.playing, self.moves = True, []
-        for agent_state in self.agent_states:
-            agent_state.step, agent_state.goal, agent_state.can_act, agent_state.busy = (
-                0,
-                0,
-                False,
-                False,
-            )
-            agent_state.first_number, agent_state.sent = self._number + 1, None
+        for agent in self.agents:
+            agent.step, agent.goal, agent.can_act, agent.busy = 0, 0, False, False
+            agent.first_number, agent.sent = self._number + 1, None
         self._note_turns(now)
 
     def _note_turns(self, now: float) -> None:
-        for agent_state, can_act in zip(
-            self.agent_states, self.game.can_act()[0].tolist(), strict=True
-        ):
-            if can_act != agent_state.can_act and not agent_state.absent:
-                agent_state.can_act, agent_state.owing_since_s, agent_state.sent = (
-                    can_act,
-                    now,
-                    None,
-                )
+        for agent, can_act in zip(self.agents, self.game.can_act()[0].tolist(), strict=True):
+            if can_act != agent.can_act and not agent.absent:
+                agent.can_act, agent.due_since_s, agent.sent = can_act, now, None
 
-    def _fault(self, robot: int, action: Action) -> str | None:
-        agent_state = self.agent_states[robot]
+    def _rejection(self, robot: int, action: Action) -> str | None:
+        agent = self.agents[robot]
         if action.run != self.run or action.episode != self.episode or not self.playing:
             return "stale"
-        if action.step < agent_state.step or agent_state.busy:
+        if action.step < agent.step or agent.busy:
             return "repeated"
-        if (
-            action.step > agent_state.step
-            or not agent_state.first_number <= action.number <= self._number
-        ):
+        if action.step > agent.step or not agent.first_number <= action.number <= self._number:
             return "stale"
-        return None if agent_state.can_act else "stale"
+        return None if agent.can_act else "stale"
 
     def _gathering(self, now: float) -> bool:
         """Unpaced robots all think at once. Told of its own move at once, each would always miss
         the move just behind it, and play worse than any paced robot does."""
         return not self.settings.tick_hz and any(
-            agent_state.sent
-            and agent_state.can_act
-            and not agent_state.busy
-            and now - agent_state.asked_s < GATHER_S
-            for agent_state in self.agent_states
+            agent.sent and agent.can_act and not agent.busy and now - agent.asked_s < GATHER_S
+            for agent in self.agents
         )
 
-    def _inform(self, robot: int, agent_state: AgentState, now: float) -> None:
-        if agent_state.sent is None:
-            agent_state.asked_s = now
-        waited_s = now - agent_state.sent_s
-        outdated = (
-            agent_state.sent_moves != len(self.moves)
-            and agent_state.can_act
-            and not agent_state.busy
-        )
-        if agent_state.sent is None or (outdated and waited_s >= 1 / self.settings.refresh_hz):
-            agent_state.sent = self._observe(
-                robot, Status.MOVE if agent_state.can_act else Status.WAIT
-            )
-            agent_state.sent_moves = len(self.moves)
+    def _inform(self, robot: int, agent: AgentState, now: float) -> None:
+        if agent.sent is None:
+            agent.asked_s = now
+        waited_s = now - agent.sent_s
+        outdated = agent.sent_moves != len(self.moves) and agent.can_act and not agent.busy
+        if agent.sent is None or (outdated and waited_s >= 1 / self.settings.refresh_hz):
+            agent.sent = self._observe(robot, Status.MOVE if agent.can_act else Status.WAIT)
+            agent.sent_moves = len(self.moves)
         elif waited_s < self.settings.repeat_s:
             return
-        agent_state.sent_s = now
-        self._outgoing.append(OutgoingObservation(robot, agent_state.sent))
+        agent.sent_s = now
+        self._outgoing.append(OutgoingObservation(robot, agent.sent))
 
     def _observe(self, robot: int, status: Status, reward: float = 0.0) -> Observation:
         self._number += 1
         values = self.game.observe(robot)[0].astype(np.float64)
-        layout, step = self.game.roles[robot].layout_id, self.agent_states[robot].step
+        layout, step = self.game.roles[robot].layout_id, self.agents[robot].step
         return Observation(
             layout, self.run, self.episode, self._number, step, status, reward, values
         )

@@ -10,7 +10,7 @@ FINISH = "finish"
 """A key that is no action: stay idle for the rest of the episode."""
 
 
-class Person:
+class HumanAgent:
     def __init__(self, game: Game, agent: int):
         self.briefing = ""
         self._game, self._agent, self._role = game, agent, game.roles[agent]

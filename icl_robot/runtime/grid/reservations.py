@@ -42,7 +42,7 @@ class Reservations:
     def hear(self, robot: int, report: Report, now: float) -> None:
         reservation = self.by_robot[robot]
         reservation.in_other_room = report.room != self._grid.id
-        if reservation.in_other_room or not self._is_news(reservation, report, now):
+        if reservation.in_other_room or not self._is_newest(reservation, report, now):
             return
         last, reservation.report, reservation.heard_s = reservation.report, report, now
         if last is None or (last.process, last.epoch) != (report.process, report.epoch):
@@ -100,7 +100,7 @@ class Reservations:
         """Whether it is armed, and has arrived in the target of its last move."""
         return bool(self.by_robot[robot].move) and not self.by_robot[robot].under_way
 
-    def _is_news(self, reservation: Reservation, report: Report, now: float) -> bool:
+    def _is_newest(self, reservation: Reservation, report: Report, now: float) -> bool:
         issued_s = self._tokens.issued_s(report.echo, now)
         if issued_s is None or report.run != self._run:
             return False

@@ -13,28 +13,28 @@ REMEMBERED = 64
 
 
 @dataclass
-class Part:
+class EpisodeRecord:
     """This agent's part in one episode."""
 
     last: Action | None = None
-    memory: Any = None
+    state: Any = None
     """Whatever the chooser of actions keeps from move to move."""
 
 
 class Receipt(NamedTuple):
     reply: Action | None = None
-    finished: Part | None = None
+    finished: EpisodeRecord | None = None
     """Given once for each episode that this process took part in, so no result counts twice."""
 
 
 class Responder:
     def __init__(self, role: Role):
         self.role = role
-        self.due: tuple[Observation, Part] | None = None
+        self.due: tuple[Observation, EpisodeRecord] | None = None
         """The newest observation, if it asks for a move that has not been made."""
         self._newest: dict[int, tuple[int, int, int]] = {}
         """For each run, the number, episode and step of its newest observation."""
-        self._parts: dict[tuple[int, int], Part] = {}
+        self._records: dict[tuple[int, int], EpisodeRecord] = {}
 
     def check_layout(self, observation: Observation) -> None:
         if observation.layout != self.role.layout_id:
@@ -58,26 +58,26 @@ class Responder:
             self.due = None
             _trim(self._newest)
         if observation.status.final:
-            part = self._parts.pop((run, episode), None)
-            goal = part.last.goal if part and part.last else 0
-            return Receipt(Action(run, episode, number, step, goal, ACKNOWLEDGE), part)
+            record = self._records.pop((run, episode), None)
+            goal = record.last.goal if record and record.last else 0
+            return Receipt(Action(run, episode, number, step, goal, ACKNOWLEDGE), record)
         if late:
             return Receipt()
-        if (part := self._parts.get((run, episode))) is None:
-            part = self._parts[run, episode] = Part()
-            _trim(self._parts)
+        if (record := self._records.get((run, episode))) is None:
+            record = self._records[run, episode] = EpisodeRecord()
+            _trim(self._records)
         if observation.status is Status.MOVE:
-            if part.last and part.last.step == step:
-                return Receipt(part.last)
-            self.due = observation, part
+            if record.last and record.last.step == step:
+                return Receipt(record.last)
+            self.due = observation, record
         return Receipt()
 
     def answer(self, action: ActionValue, goal: int = 0) -> Action:
         """Make the move that is due."""
         assert self.due
-        (observation, part), self.due = self.due, None
-        part.last = Action(*observation[1:5], goal, action)
-        return part.last
+        (observation, record), self.due = self.due, None
+        record.last = Action(*observation[1:5], goal, action)
+        return record.last
 
 
 def _trim(remembered: dict[Any, Any]) -> None:

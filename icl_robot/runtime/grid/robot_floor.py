@@ -54,20 +54,18 @@ class RobotFloor(Floor):
         return super().tick(now)
 
     def ready(self, now: float) -> bool:
-        book = self.reservations
-        playing = [robot for robot in self._robots if not book.by_robot[robot].taken_out]
-        standing = all(book.in_service(r, now) and book.standing(r) for r in playing)
+        reservations = self.reservations
+        playing = [robot for robot in self._robots if not reservations.by_robot[robot].taken_out]
+        standing = all(
+            reservations.in_service(r, now) and reservations.standing(r) for r in playing
+        )
         return standing and len(playing) >= min(2, len(self._robots)) and super().ready(now)
 
-    def deal(self) -> None:
-        for agent_state, reservation in zip(
-            self.agent_states, self.reservations.by_robot, strict=True
-        ):
-            agent_state.absent = reservation.taken_out
+    def reset_game(self) -> None:
+        for agent, reservation in zip(self.agents, self.reservations.by_robot, strict=True):
+            agent.absent = reservation.taken_out
         start = {
-            robot: self._cell(robot)
-            for robot in self._robots
-            if not self.agent_states[robot].absent
+            robot: self._cell(robot) for robot in self._robots if not self.agents[robot].absent
         }
         for robot in sorted({*self._robots} - {*start}):
             start[robot] = self._nearest_spare_cell(robot, {*start.values()})
@@ -82,9 +80,7 @@ class RobotFloor(Floor):
         elif self.reservations.request(robot, divmod(target, self.game.columns)):
             self._on_arrival[robot] = action
         else:
-            self.end(
-                Status.ABORTED, now, f"{self.agent_states[robot].name}'s next cell was not free."
-            )
+            self.end(Status.ABORTED, now, f"{self.agents[robot].name}'s next cell was not free.")
 
     def end(self, status: Status, now: float, reason: str = "") -> None:
         self._on_arrival.clear()  # the robots still finish these moves, and hold their cells
@@ -93,7 +89,7 @@ class RobotFloor(Floor):
     def problems(self, now: float) -> list[str]:
         found = []
         for robot, reservation in enumerate(self.reservations.by_robot):
-            name, report = self.agent_states[robot].name, reservation.report
+            name, report = self.agents[robot].name, reservation.report
             if reservation.in_other_room:
                 found.append(f"{name} is in another room: {Reason.OTHER_ROOM.text}")
             elif reservation.taken_out and self.playing:
@@ -108,13 +104,13 @@ class RobotFloor(Floor):
         return found
 
     def _abort_if_any_is_out(self, now: float) -> None:
-        players = (robot for robot in self._robots if not self.agent_states[robot].absent)
-        out = [robot for robot in players if not self.reservations.in_service(robot, now)]
+        present = (robot for robot in self._robots if not self.agents[robot].absent)
+        out = [robot for robot in present if not self.reservations.in_service(robot, now)]
         if self.playing and out:
             self.end(Status.ABORTED, now, " ".join(self._why_out(robot, now) for robot in out))
 
     def _why_out(self, robot: int, now: float) -> str:
-        name, report = self.agent_states[robot].name, self.reservations.by_robot[robot].report
+        name, report = self.agents[robot].name, self.reservations.by_robot[robot].report
         if report is None or self.reservations.silent(robot, now):
             return f"{name}'s watchdog fell silent."
         if report.armed:
@@ -149,7 +145,7 @@ class RobotFloor(Floor):
 
     def _apply(self, robot: int, action: int, now: float) -> None:
         if self._target(robot, action) != self._cell(robot) or not self.game.can_act()[0, robot]:
-            name = self.agent_states[robot].name
+            name = self.agents[robot].name
             self.end(Status.ABORTED, now, f"The game changed while {name} was on its way.")
             return
         self.reserved.append(self._blocked(robot))

@@ -204,7 +204,7 @@ class SensorAgent:
 
     def on_reward(self, reward: float) -> None:
         if not abs(reward) < MAX_REWARD / 1e20:
-            raise UserError(f"The reward is {reward}. Mend its source.")
+            raise UserError(f"The reward is {reward}. Fix its source.")
         if self.work:
             self.work.on_reward(reward)
         elif trip := self._unpaid[-1][0] if self._unpaid else self.trip:

@@ -98,7 +98,7 @@ class SensorController(Controller):
         if not math.isfinite(sum(output.tolist())):
             raise UserError(
                 f"{self.policy.path} gave an output that is NaN or infinite, so no move was made. "
-                "Mend the model, or clip the description's terms."
+                "Fix the model, or clip the description's terms."
             )
         if isinstance(action, int):
             self._choice, mask = action, self.policy.role.mask(observation[None])

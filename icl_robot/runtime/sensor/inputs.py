@@ -46,7 +46,7 @@ class Input:
         if self.count <= 1 and self.taken_s == NEVER:
             return f"Nothing is arriving on {self.topic}. Start its source."
         if self.count > 1 and self.heard_s - self.stream.heard_s > self.max_age_s:
-            return f"The stamps on {self.topic} do not advance. Mend its source."
+            return f"The stamps on {self.topic} do not advance. Fix its source."
         return (
             f"{self.topic} is stale: its last message is {now - self.taken_s:.2f} s old, and the "
             f"limit is {self.max_age_s:g} s."

@@ -154,7 +154,7 @@ def nearest_dropoffs(planner: Planner, work: WorkSettings, file: Path) -> dict[s
             cut_off, first = [first], cut_off[0]
         raise UserError(
             f"{_tell(work, cut_off[0])} cannot be reached from {first!r}: {file} has no "
-            f"way between them that is {2 * planner.radius_m:.2g} m wide. Move it, or mend "
+            f"way between them that is {2 * planner.radius_m:.2g} m wide. Move it, or fix "
             "the map."
         )
     names = {places[name]: name for name in work.dropoffs}

@@ -17,7 +17,7 @@ from icl_robot.runtime.controller import Controller
 from icl_robot.runtime.estimator_store import EstimatorStore
 from icl_robot.runtime.protocol import EstimatorUpdate
 from icl_robot.runtime.swapping.comparison import Disagreement, compare_rewards
-from icl_robot.runtime.swapping.policy_store import Choices, PolicyName, PolicyStore
+from icl_robot.runtime.swapping.policy_store import PolicyName, PolicyStore, SwapHistory
 from icl_robot.runtime.swapping.protocol import SwapReply, SwapRequest
 from icl_robot.runtime.swapping.trial_load import try_loading
 from icl_robot.settings.files import read_bytes
@@ -69,15 +69,15 @@ class Loaded:
     """Of this robot's own episodes. The table may also hold training's, and may forget."""
     site: str = ""
     """The map that both were learned on."""
-    memory: EstimatorStore | None = None
+    estimator_store: EstimatorStore | None = None
 
     @property
     def name(self) -> PolicyName:
         return PolicyName(path=str(self.policy.path), sha256=self.policy.sha256)
 
     def close(self) -> None:
-        if self.memory:
-            self.memory.close()
+        if self.estimator_store:
+            self.estimator_store.close()
 
 
 @dataclass
@@ -106,13 +106,13 @@ class Deployment:
         """Rises whenever the running policy, the shadow or the candidate changes."""
         path = find_policy(settings.policy)
         configured = self._load(read_bytes(path, MAX_BYTES), path)
-        self.choices = Choices(configured=configured.policy.sha256, current=configured.name)
+        self.history = SwapHistory(configured=configured.policy.sha256, current=configured.name)
         self.current = configured
         self.shadow: Loaded | None = None
         self._outgoing: Loaded | None = None
         self._compared = Table()
         self._restore(configured)
-        self._recall(self.current, first=True)
+        self._load_estimator(self.current, first=True)
 
     @property
     def busy(self) -> bool:
@@ -131,20 +131,20 @@ class Deployment:
                 agent.check_candidate(shadow.policy, True)
             except UserError as error:
                 self._warn(f"The shadow {shadow.name} is dropped. {error}")
-                self.shadow, self.choices = None, self.choices.model_copy(update={"shadow": None})
+                self.shadow, self.history = None, self.history.model_copy(update={"shadow": None})
             else:
                 agent.propose(shadow.policy, None, True)
                 agent.promote()
 
-    def learned(self, agent: Swappable, estimator_update: EstimatorUpdate) -> None:
-        kind = estimator_update.estimate.key if self.current.policy.metadata.sensors else 0
-        self.current.rewards.update(kind, estimator_update.reward)
-        self._remember(agent)
+    def learned(self, agent: Swappable, update: EstimatorUpdate) -> None:
+        kind = update.estimate.key if self.current.policy.metadata.sensors else 0
+        self.current.rewards.update(kind, update.reward)
+        self._store_estimator(agent)
 
     def forget(self, agent: Swappable) -> None:
         agent.controller.forget()
         self.current.rewards = Estimator()
-        self._remember(agent)
+        self._store_estimator(agent)
 
     def move_to(self, agent: Swappable, site: str) -> bool:
         """The floor has named its map. Returns whether what was learned on another is forgotten."""
@@ -155,15 +155,15 @@ class Deployment:
         if elsewhere:
             agent.controller.forget()
             current.rewards, self._compared = Estimator(), Table()
-        if current.memory:
-            current.memory.move_to(site)
-            if current.memory.path.exists():
-                self._remember(agent)
+        if current.estimator_store:
+            current.estimator_store.move_to(site)
+            if current.estimator_store.path.exists():
+                self._store_estimator(agent)
         return elsewhere
 
     def describe(self, agent: Swappable) -> dict[str, dict[str, object]]:
         groups = {}
-        if other := self.choices.compared:
+        if other := self.history.compared:
             groups["comparison"] = compare_rewards(
                 self.current.rewards.table(), self._compared, str(other)
             )
@@ -183,7 +183,7 @@ class Deployment:
             if swap.work:
                 return _reply(request, "working", "It waits for an earlier swap.")
             self._refuse(agent, swap, "A later request took its place.")
-        if request.id == self.choices.request:
+        if request.id == self.history.request:
             return _reply(request, "done", f"It restarted meanwhile, and runs {self.current.name}.")
         waiting = _reply(request, "working", "It is loading and timing the file.")
         self._swap = swap = _Swap(request, None, waiting)
@@ -192,11 +192,11 @@ class Deployment:
         elif request.shadow and self.shadow:
             outcome = f"It no longer runs the shadow {self.shadow.name}."
             self.shadow = agent.shadow = None
-            self._commit(swap, self.choices.model_copy(update={"shadow": None}), outcome)
+            self._commit(swap, self.history.model_copy(update={"shadow": None}), outcome)
         elif request.shadow:
             self._refuse(agent, swap, "It has no shadow.")
-        elif self.choices.earlier:
-            swap.work = self._thread.submit(self._prepare_rollback, agent, self.choices.earlier[-1])
+        elif self.history.earlier:
+            swap.work = self._thread.submit(self._prepare_rollback, agent, self.history.earlier[-1])
         else:
             hint = " To end its shadow, add --shadow." * bool(self.shadow)
             self._refuse(agent, swap, f"It has no policy from before {self.current.name}.{hint}")
@@ -244,23 +244,23 @@ class Deployment:
         assert new
         if swap.request.shadow:
             agent.promote()
-            self.shadow, choices = new, self.choices.model_copy(update={"shadow": new.name})
-            self._commit(swap, choices, f"It runs {new.name} as a shadow, which moves nothing.")
+            self.shadow, history = new, self.history.model_copy(update={"shadow": new.name})
+            self._commit(swap, history, f"It runs {new.name} as a shadow, which moves nothing.")
             return
         old.table, self._compared = agent.controller.estimator.table(), old.rewards.table()
-        if not old.memory:
+        if not old.estimator_store:
             self._unstored[old.policy.sha256] = old.table, old.rewards, old.site
         agent.promote()
         self.current, self.shadow, self._outgoing = new, None, old
         self.move_to(agent, self._site)
         self._thread.submit(old.close)
         rollback = swap.request.policy is None
-        choices = self.choices.rolled_back() if rollback else self.choices.swapped(new.name)
-        self._commit(swap, choices, f"It runs {new.name}{' again' * rollback}, not {old.name}.")
+        history = self.history.rolled_back() if rollback else self.history.swapped(new.name)
+        self._commit(swap, history, f"It runs {new.name}{' again' * rollback}, not {old.name}.")
 
-    def _commit(self, swap: _Swap, choices: Choices, outcome: str) -> None:
-        self.choices = choices.model_copy(update={"request": swap.request.id})
-        swap.outcome, swap.work = outcome, self._thread.submit(self._store.save, self.choices)
+    def _commit(self, swap: _Swap, history: SwapHistory, outcome: str) -> None:
+        self.history = history.model_copy(update={"request": swap.request.id})
+        swap.outcome, swap.work = outcome, self._thread.submit(self._store.save, self.history)
         self.changes += 1
 
     def _refuse(self, agent: Swappable, swap: _Swap, reason: str) -> None:
@@ -296,7 +296,7 @@ class Deployment:
             )
         for each in (self.current, new):
             self._store.keep(each.name, each.content)
-        return new if shadow else self._recall(new)
+        return new if shadow else self._load_estimator(new)
 
     def _prepare_rollback(self, agent: Swappable, name: PolicyName) -> Loaded:
         """In the thread."""
@@ -305,58 +305,61 @@ class Deployment:
         else:
             old = self._load(self._store.read(name), Path(name.path))
         agent.check_candidate(old.policy, False)
-        return self._recall(old)
+        return self._load_estimator(old)
 
     def _load(self, content: bytes, path: Path) -> Loaded:
         return Loaded(Policy(content, path, self._settings.providers), content)
 
-    def _recall(self, loaded: Loaded, first: bool = False) -> Loaded:
+    def _load_estimator(self, loaded: Loaded, first: bool = False) -> Loaded:
         """Add what the policy has learned on this robot."""
         sha256 = loaded.policy.sha256
         if self._settings.remember:
-            loaded.memory = memory = self._memory(sha256, first)
-            loaded.table = memory.load()
-            loaded.rewards, loaded.site = Estimator(table=memory.rewards), memory.site
+            loaded.estimator_store = estimator_store = self._estimator_store(sha256, first)
+            loaded.table = estimator_store.load()
+            loaded.rewards, loaded.site = (
+                Estimator(table=estimator_store.rewards),
+                estimator_store.site,
+            )
         elif sha256 in self._unstored:
             loaded.table, loaded.rewards, loaded.site = self._unstored[sha256]
         return loaded
 
-    def _memory(self, sha256: str, first: bool) -> EstimatorStore:
+    def _estimator_store(self, sha256: str, first: bool) -> EstimatorStore:
         return EstimatorStore(self._settings.state_folder, self._robot, sha256, self._warn, first)
 
-    def _remember(self, agent: Swappable) -> None:
-        if memory := self.current.memory:
-            memory.store(agent.controller.estimator.table(), self.current.rewards.table())
+    def _store_estimator(self, agent: Swappable) -> None:
+        if estimator_store := self.current.estimator_store:
+            estimator_store.store(agent.controller.estimator.table(), self.current.rewards.table())
 
     def _restore(self, configured: Loaded) -> None:
         """Take up the swaps from before a restart. A new configured policy is one more."""
         name = configured.name
         try:
-            if not (choices := self._store.load()):
+            if not (history := self._store.load()):
                 return
-            if choices.configured != name.sha256:
-                choices = choices.model_copy(update={"configured": name.sha256})
-                if choices.current.sha256 != name.sha256:
-                    self._warn(f"Its settings now name {name}, which replaces {choices.current}.")
-                    choices = choices.swapped(name)
+            if history.configured != name.sha256:
+                history = history.model_copy(update={"configured": name.sha256})
+                if history.current.sha256 != name.sha256:
+                    self._warn(f"Its settings now name {name}, which replaces {history.current}.")
+                    history = history.swapped(name)
                 self._store.keep(name, configured.content)
-                self._store.save(choices)
+                self._store.save(history)
             current, shadow = (
                 self._load(self._store.read(each), Path(each.path)) if each else None
-                for each in (choices.current, choices.shadow)
+                for each in (history.current, history.shadow)
             )
         except UserError as error:
             self._warn(f"Its earlier swaps cannot be taken up, so it runs {name}. {error}")
             return
         assert current
-        self.choices, self.current, self.shadow = choices, current, shadow
+        self.history, self.current, self.shadow = history, current, shadow
         if current.policy.sha256 != name.sha256:
             self._warn(f"It runs {current.name} in place of {name}, since a swap.")
-        if choices.compared:
-            memory = self._memory(choices.compared.sha256, first=False)
-            memory.load()
-            memory.close()
-            self._compared = memory.rewards
+        if history.compared:
+            estimator_store = self._estimator_store(history.compared.sha256, first=False)
+            estimator_store.load()
+            estimator_store.close()
+            self._compared = estimator_store.rewards
 
 
 def _reply(request: SwapRequest, state: Any, text: str) -> SwapReply:

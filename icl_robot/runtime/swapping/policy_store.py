@@ -25,7 +25,7 @@ class PolicyName(Settings):
         return f"{Path(self.path).name} ({self.sha256[:8]})"
 
 
-class Choices(Settings):
+class SwapHistory(Settings):
     format_version: Literal[1] = 1
     configured: str
     """The SHA-256 of the policy in the robot's settings when this was written."""
@@ -38,10 +38,10 @@ class Choices(Settings):
     request: int = 0
     """The one that made these choices, so that its repeat after a restart is not obeyed again."""
 
-    def swapped(self, new: PolicyName) -> "Choices":
+    def swapped(self, new: PolicyName) -> "SwapHistory":
         return self._changed_to(new, (*self.earlier, self.current)[-HISTORY:])
 
-    def rolled_back(self) -> "Choices":
+    def rolled_back(self) -> "SwapHistory":
         return self._changed_to(self.earlier[-1], self.earlier[:-1])
 
     @property
@@ -49,7 +49,7 @@ class Choices(Settings):
         named = self.current, *self.earlier, self.compared, self.shadow
         return {each.sha256 for each in named if each}
 
-    def _changed_to(self, new: PolicyName, earlier: tuple[PolicyName, ...]) -> "Choices":
+    def _changed_to(self, new: PolicyName, earlier: tuple[PolicyName, ...]) -> "SwapHistory":
         changes = {"current": new, "earlier": earlier, "compared": self.current, "shadow": None}
         return self.model_copy(update=changes)
 
@@ -64,17 +64,17 @@ class PolicyStore:
         self._folder = robot_file(folder, robot, "policies") if folder else None
         self._contents: dict[str, bytes] = {}
 
-    def load(self) -> Choices | None:
+    def load(self) -> SwapHistory | None:
         if not (self._folder and (path := self._folder / "choices.json").exists()):
             return None
-        return parse_json(Choices, read_bytes(path, MAX_JSON_BYTES), path)
+        return parse_json(SwapHistory, read_bytes(path, MAX_JSON_BYTES), path)
 
-    def save(self, choices: Choices) -> None:
+    def save(self, history: SwapHistory) -> None:
         """Also drops the copies that are no longer named."""
-        named = choices.hashes
+        named = history.hashes
         self._contents = {key: each for key, each in self._contents.items() if key in named}
         if self._folder:
-            write_atomically(self._folder / "choices.json", choices.model_dump_json().encode())
+            write_atomically(self._folder / "choices.json", history.model_dump_json().encode())
             for path in self._folder.glob("*.onnx"):
                 if len(path.stem) == 64 and path.stem not in named:
                     with contextlib.suppress(OSError):

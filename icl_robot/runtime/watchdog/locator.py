@@ -35,7 +35,7 @@ class Reading(NamedTuple):
     """Between the body's z axis and the frame's."""
 
 
-class Step(NamedTuple):
+class Displacement(NamedTuple):
     """From one reading to the next, in the frame of the first."""
 
     pose: Pose
@@ -82,7 +82,7 @@ class Locator(Check):
         placement = base.placement_m, math.radians(base.placement_deg)
         self._placement, self.bound = placement, ErrorBound(base, *placement)
         self.stream = Stream(base.timeout_s, real_time)
-        self.step: Step | None = None
+        self.step: Displacement | None = None
         """What the last call of `track` added, if anything."""
         self._history: deque[Reading] = deque(maxlen=512)
         self._flaw, self._unfixed = Reason.NONE, Reason.UNFIXED
@@ -167,7 +167,7 @@ class Locator(Check):
                 history.clear()
                 self._fixed_s = NEVER
             if not jumped:
-                self.step = Step(last.pose.inverse().then(reading.pose), elapsed_s)
+                self.step = Displacement(last.pose.inverse().then(reading.pose), elapsed_s)
         if self.step is None:
             history.clear()
             self._anchor, self._rest, self._moved_s = self._lasting_anchor, reading.pose, now

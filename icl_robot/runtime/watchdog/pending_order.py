@@ -3,7 +3,7 @@
 from icl_robot.runtime.watchdog.protocol import Order, OrderType, Report
 from icl_robot.runtime.watchdog.reasons import Reason
 
-NEEDS_A_PERSON = (
+NEEDS_OPERATOR = (
     Reason.EMERGENCY, Reason.UNPLACED, Reason.RANGE_SPENT, Reason.POSE_TILTED, Reason.COARSE_STAMPS,
 )  # fmt: skip
 PLACING = (OrderType.PLACE, OrderType.PLACE_BY_NAME)
@@ -31,17 +31,17 @@ class PendingOrder:
         elif (last.process, last.epoch) != (report.process, report.epoch):
             in_one_step = (report.process, report.epoch) == (last.process, last.epoch + 1)
             self.obeyed = self._order_type in PLACING and in_one_step and not emergency
-        elif self._needs_a_person(report):
+        elif self._needs_operator(report):
             self.obeyed = False
         return Order(report.token, report.run, self._order_type) if self.obeyed is None else None
 
-    def _needs_a_person(self, report: Report) -> bool:
+    def _needs_operator(self, report: Report) -> bool:
         if self._order_type is OrderType.PLACE:
             return report.elsewhere
-        return self._order_type is OrderType.ARM and report.arm_blocker in NEEDS_A_PERSON
+        return self._order_type is OrderType.ARM and report.arm_blocker in NEEDS_OPERATOR
 
     @property
-    def excuse(self) -> str:
+    def failure_text(self) -> str:
         """Why it has not obeyed."""
         if self.report is None:
             return "Its watchdog is silent. Start `icl-robot robot` on it, and check the network."
@@ -55,7 +55,7 @@ class PendingOrder:
                 "It knows that it has left its start cell. Once you have carried it back, run "
                 f"`icl-robot arm --at-start` with its name.{otherwise}"
             )
-        if self.obeyed is False and self.report.arm_blocker not in NEEDS_A_PERSON:
+        if self.obeyed is False and self.report.arm_blocker not in NEEDS_OPERATOR:
             return f"It was stopped or restarted meanwhile. {self.report.advice}"
         if self._order_type in PLACING and not self.report.still:
             return Reason.MOVING.text

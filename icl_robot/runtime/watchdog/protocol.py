@@ -16,6 +16,11 @@ from icl_robot.settings.robots import Base
 NO_LANE = Lane((-1, -1), (-1, -1))
 
 
+def ramp(value: float, wanted: float, most: float) -> float:
+    """`value`, changed by at most `most` towards `wanted`."""
+    return min(max(wanted, value - most), value + most)
+
+
 class Velocity(NamedTuple):
     linear_m_s: float = 0.0
     angular_rad_s: float = 0.0
@@ -34,8 +39,7 @@ class Velocity(NamedTuple):
     def towards(self, wanted: "Velocity", base: Base, step_s: float) -> "Velocity":
         """As near to `wanted` as the base's accelerations get in `step_s`."""
         linear, angular = base.acceleration_m_s2 * step_s, base.turn_acceleration_rad_s2 * step_s
-        parts = zip(self, wanted, (linear, angular, linear), strict=True)
-        return Velocity(*(min(max(aim, has - most), has + most) for has, aim, most in parts))
+        return Velocity(*map(ramp, self, wanted, (linear, angular, linear)))
 
 
 ZERO = Velocity()

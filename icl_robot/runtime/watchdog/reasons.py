@@ -61,7 +61,7 @@ _TEXTS = {
         "Its pose is missing or late, or the stamp does not advance. Start its source, and check "
         "the topic with `icl-robot doctor`."
     ),
-    Reason.POSE_INVALID: "Its pose is no finite position with a rotation. Mend its source.",
+    Reason.POSE_INVALID: "Its pose is no finite position with a rotation. Fix its source.",
     Reason.POSE_FRAME: "Its pose is in another frame than the room. Set room.frame to the pose's.",
     Reason.POSE_JUMPED: "Its pose jumped. Check that the robot is where it believes.",
     Reason.UNPLACED: (

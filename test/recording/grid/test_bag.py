@@ -1,7 +1,7 @@
 from recorded_run import altered, where
 
 from icl_robot.recording.grid.bag import Bag
-from icl_robot.recording.grid.episode import Share, Stamp
+from icl_robot.recording.grid.episode import RobotMessages, Stamp
 from icl_robot.runtime.protocol import Action
 
 
@@ -14,7 +14,7 @@ def test_episodes_are_given_out_long_before_the_bag_is_read(coin, bag_of):
 
 def test_latency_needs_no_agreement_between_clocks():
     hour_ns, ms = 3600 * 10**9, 10**6
-    share = Share(
+    share = RobotMessages(
         observed={1: Stamp(0, 9 * ms, 0), 2: Stamp(2, 21 * ms, 20 * ms)},
         actions={
             Action(0, 0, 1, 0, 0, 0): Stamp(1, 4 * ms, hour_ns + 3 * ms),

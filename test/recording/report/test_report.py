@@ -116,7 +116,7 @@ def test_a_failed_write_leaves_the_old_table(coin, bag_of, cli, tmp_path, monkey
         file.write("run,")
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("icl_robot.recording.report.table.Table.write_csv", fill_the_disk)
+    monkeypatch.setattr("icl_robot.recording.report.table.EpisodeTable.write_csv", fill_the_disk)
     (table := tmp_path / "t.csv").write_text("old")
     result = cli("report", bag_of(coin), "--table", table, "--force")
     assert (result.exit_code, table.read_text()) == (2, "old")

@@ -32,15 +32,15 @@ AGENT, FLOOR, RECORDER = (True, False), (False, True), (False, False)
 )
 def test_what_follows_an_exit(kind, status, lived_s, ending, restart, end_run, earned):
     exits = Exits()
-    verdict = exits.judge("/node", *kind, status, lived_s, ending)
-    assert (verdict.restart, verdict.end_run, exits.status) == (restart, end_run, earned)
-    assert verdict.message or not (restart or earned)
+    reaction = exits.on_exit("/node", *kind, status, lived_s, ending)
+    assert (reaction.restart, reaction.end_run, exits.status) == (restart, end_run, earned)
+    assert reaction.message or not (restart or earned)
 
 
 def test_a_node_that_settles_between_deaths_is_always_started_again():
     exits = Exits()
     lives = [*[EARLY] * (MAX_STARTS - 1), LATE] * 3
-    assert all(exits.judge("/agent", *AGENT, -9, life, False).restart for life in lives)
+    assert all(exits.on_exit("/agent", *AGENT, -9, life, False).restart for life in lives)
 
 
 @pytest.mark.parametrize("death", ["kill -ILL $$", "kill -KILL $$", "kill -40 $$", "exit 0"])

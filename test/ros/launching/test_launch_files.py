@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from icl_robot.ros.launching.for_launch import place
-from icl_robot.settings.scenario import Request
+from icl_robot.settings.scenario import LaunchRequest
 from icl_robot.settings.shipped import share
 
 needs_launch = pytest.mark.skipif(
@@ -35,12 +35,12 @@ needs_launch = pytest.mark.skipif(
 )
 def test_namespaces_add_up_and_none_is_doubled(part, namespace, pushed, taken, floors):
     robot = "tb3_0" if part == "robot" else None
-    request = Request(scenario="turtlebot3", part=part, namespace=namespace, robot=robot)
+    request = LaunchRequest(scenario="turtlebot3", part=part, namespace=namespace, robot=robot)
     assert place(request, pushed, taken).namespace == floors
 
 
 def test_a_robot_takes_its_name_from_its_namespace():
-    assert place(Request(scenario="turtlebot3", part="robot"), "/tb3_1", []).robot == "tb3_1"
+    assert place(LaunchRequest(scenario="turtlebot3", part="robot"), "/tb3_1", []).robot == "tb3_1"
 
 
 def launch(graph, name, *arguments, **options):

@@ -7,7 +7,7 @@ from sensor_policies import seeker
 
 from icl_robot.errors import UserError
 from icl_robot.ros.launching import plan
-from icl_robot.settings.scenario import Request
+from icl_robot.settings.scenario import LaunchRequest
 from icl_robot.settings.shipped import find_config
 
 pytestmark = pytest.mark.ros
@@ -26,7 +26,7 @@ def planned(tmp_path):
     def make(more="", old="", new="", **request):
         (tmp_path / "lab.yaml").write_text(SCENARIO.replace(old, new) + more)
         request = {"part": "robot", "robot": "tb3_0"} | request
-        nodes = plan.plan(Request(scenario=str(tmp_path / "lab.yaml"), **request))
+        nodes = plan.plan(LaunchRequest(scenario=str(tmp_path / "lab.yaml"), **request))
         return {f"{node.namespace}/{node.name}": node for node in nodes}
 
     return make
@@ -128,7 +128,7 @@ def test_a_grids_walls_stand_along_its_edge_however_it_is_turned(tmp_path):
     content = yaml.safe_load(find_config("turtlebot3").read_text())
     content["room"] = {"cell_m": 1, "origin_m": [5, 5], "heading_deg": 90}
     (tmp_path / "lab.yaml").write_text(json.dumps(content))
-    nodes = plan.plan(Request(scenario=str(tmp_path / "lab.yaml"), physics=True))
+    nodes = plan.plan(LaunchRequest(scenario=str(tmp_path / "lab.yaml"), physics=True))
     (physics,) = (node for node in nodes if node.name == "physics")
     walls = Obstacles(World.model_validate_json(physics.parameters["world"]))
     assert [walls.clearance_m(point) for point in (5 + 5j, 12 + 12j, 8 + 7j)] == pytest.approx(

@@ -6,7 +6,7 @@ import yaml
 from icl_robot.errors import UserError
 from icl_robot.ros.launching import plan
 from icl_robot.settings.robots import WatchdogSettings
-from icl_robot.settings.scenario import Request
+from icl_robot.settings.scenario import LaunchRequest
 from icl_robot.settings.shipped import find_config
 
 pytestmark = pytest.mark.ros
@@ -29,14 +29,14 @@ def edited(tmp_path):
 
 def test_a_robot_gets_its_own_three_nodes_and_the_floor_none_of_them(edited):
     path = edited(("name: tb3_1,", "name: tb3_1, base: {speed_m_s: 0.1},"))
-    nodes = plan.plan(Request(scenario=path, part="robot", robot="tb3_1"))
+    nodes = plan.plan(LaunchRequest(scenario=path, part="robot", robot="tb3_1"))
     assert [(node.namespace, node.name, node.respawn) for node in nodes] == [
         ("/tb3_1", name, True) for name in ("watchdog", "drive", "agent")
     ]
     base = json.loads(nodes[0].parameters["base"])
     assert (base["speed_m_s"], base["stamped"]) == (0.1, True)
     assert (nodes[0].parameters["rehearsal"], nodes[2].parameters["remember"]) == (False, True)
-    floor = plan.plan(Request(scenario=path, part="floor", namespace="lab"))
+    floor = plan.plan(LaunchRequest(scenario=path, part="floor", namespace="lab"))
     assert [(node.namespace, node.name) for node in floor] == [
         ("/lab", "floor"),
         ("/lab", "monitor"),
@@ -45,7 +45,7 @@ def test_a_robot_gets_its_own_three_nodes_and_the_floor_none_of_them(edited):
 
 def test_a_simulation_of_real_robots_names_none_of_their_topics(edited):
     wired = "name: tb3_1, base: {cmd_vel_topic: /real/wheels, odom_topic: /real/odom},"
-    nodes = plan.simulation(Request(scenario=edited(("name: tb3_1,", wired))))
+    nodes = plan.simulation(LaunchRequest(scenario=edited(("name: tb3_1,", wired))))
     assert sum(node.name == "mock_base" for node in nodes) == 2
     assert "/real/" not in str([node.arguments() for node in nodes])
 
@@ -86,7 +86,7 @@ def test_a_watchdog_that_arms_itself_cannot_be_wired_to_a_real_base():
 )
 def test_an_unsafe_scenario_is_refused_before_anything_starts(edited, old, new, message):
     with pytest.raises(UserError, match=message):
-        plan.plan(Request(scenario=edited((old, new)), part="robot", robot="tb3_0"))
+        plan.plan(LaunchRequest(scenario=edited((old, new)), part="robot", robot="tb3_0"))
 
 
 @pytest.mark.parametrize(

@@ -120,9 +120,11 @@ def test_ctrl_z_ends_every_node_instead_of_leaving_them_to_drive_on(graph, termi
 
 def test_a_clean_exit_of_each_node_leaves_nothing_in_shared_memory(graph):
     from icl_robot.ros.launching.plan import plan
-    from icl_robot.settings.scenario import Request
+    from icl_robot.settings.scenario import LaunchRequest
 
-    floor, *others = map(graph.start, plan(Request(scenario="coin_sim", episodes=1, fast=True)))
+    floor, *others = map(
+        graph.start, plan(LaunchRequest(scenario="coin_sim", episodes=1, fast=True))
+    )
     graph.wait(lambda: "episode 0" in others[-1].out())
     files = (each.path for node in others for each in node.open_files())
     segments = [path for path in files if re.fullmatch(r"/dev/shm/fast[a-z]+_[0-9a-f]+_el", path)]
@@ -137,9 +139,9 @@ def test_the_floors_state_has_names_and_a_stamp_and_nodes_log_their_settings(gra
     from diagnostic_msgs.msg import DiagnosticArray
 
     from icl_robot.ros.launching.plan import plan
-    from icl_robot.settings.scenario import Request
+    from icl_robot.settings.scenario import LaunchRequest
 
-    floor, *others = plan(Request(scenario="coin_sim", episodes=0, rates=(20,)))
+    floor, *others = plan(LaunchRequest(scenario="coin_sim", episodes=0, rates=(20,)))
     floor.parameters["colour"] = "red"
     running = graph.start(floor, "info")
     states = graph.listen(DiagnosticArray, "/sim/floor/state")

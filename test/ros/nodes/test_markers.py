@@ -76,10 +76,10 @@ def test_beliefs_are_heard_and_drawn_only_while_someone_listens(graph, floor, mo
 
 def test_the_rviz_config_shows_what_a_simulation_publishes(graph):
     from icl_robot.ros.launching import plan
-    from icl_robot.settings.scenario import Request
+    from icl_robot.settings.scenario import LaunchRequest
 
     config = yaml.safe_load((share() / "config/floor.rviz").read_text())["Visualization Manager"]
-    graph.start(plan.simulation(Request(scenario="coin_sim"))[0])
+    graph.start(plan.simulation(LaunchRequest(scenario="coin_sim"))[0])
     for display, kind in zip(config["Displays"], ("OccupancyGrid", "MarkerArray"), strict=True):
         topic = display["Topic"]["Value"]
         (publisher,) = graph.wait(lambda t=topic: graph.node.get_publishers_info_by_topic(t))

@@ -20,7 +20,7 @@ from icl_robot.ros.launching import plan
 from icl_robot.ros.launching.node_plan import NodePlan
 from icl_robot.ros.launching.nodes import recorder_node
 from icl_robot.runtime.protocol import ACKNOWLEDGE, Action, Result
-from icl_robot.settings.scenario import Request
+from icl_robot.settings.scenario import LaunchRequest
 
 pytestmark = pytest.mark.ros
 
@@ -45,7 +45,7 @@ def start_endless_run(graph, bag):
     """The recorder's process, and a list that grows with the floor's results."""
     from std_msgs.msg import String
 
-    request = Request(scenario="coin_sim", episodes=0, rates=(100,), record=bag)
+    request = LaunchRequest(scenario="coin_sim", episodes=0, rates=(100,), record=bag)
     nodes = [node for node in plan.simulation(request) if node.name != "monitor"]
     nodes[0].parameters |= {"followers": '["recorder"]', "pause_s": 0.0}
     started = {node.name: graph.start(node) for node in nodes}

@@ -113,9 +113,9 @@ def test_lost_repeated_and_late_messages_change_no_decision_and_count_no_reward_
 
 def test_a_dead_robot_holds_up_nobody_and_rejoins(policy):
     world = World(policy)
-    world.run(lambda: world.floor.agent_states[1].step == 3)
+    world.run(lambda: world.floor.agents[1].step == 3)
     world.agents[1] = None
-    world.run(lambda: world.floor.agent_states[0].step == 10)
+    world.run(lambda: world.floor.agents[0].step == 10)
     assert world.now < 1
     world.run(lambda: len(world.results) == 2)
     world.agents[1] = world.new_agent(1)
@@ -130,7 +130,7 @@ def test_an_agent_restarted_in_mid_episode_sits_it_out_only_if_it_is_recurrent(
     policy, recurrent, end
 ):
     world = World(policy if recurrent else Policy.load("coin_icl"))
-    world.run(lambda: world.floor.agent_states[1].step == 3)
+    world.run(lambda: world.floor.agents[1].step == 3)
     world.flying.clear()
     world.answers.clear()
     world.agents[1] = world.new_agent(1)
@@ -140,7 +140,7 @@ def test_an_agent_restarted_in_mid_episode_sits_it_out_only_if_it_is_recurrent(
 
 def test_agents_follow_a_restarted_floor_despite_late_messages_from_the_old_one(policy):
     world = World(policy, loss=0.1, delay_s=2.0, move_timeout_s=60)
-    world.run(lambda: world.floor.episode == 1 and world.floor.agent_states[0].step == 5)
+    world.run(lambda: world.floor.episode == 1 and world.floor.agents[0].step == 5)
     world.restart_floor()
     world.run(lambda: len(world.results) == 3)
     assert [(each.episode, each.end) for each in world.results[1:]] == [(0, "ended"), (1, "ended")]
@@ -153,7 +153,7 @@ def test_an_unpaced_floor_takes_in_moves_on_their_way_but_waits_for_no_dead_robo
     floor.tick(0)
 
     def move(robot, now):
-        sent = floor.agent_states[robot].sent
+        sent = floor.agents[robot].sent
         return [outgoing.robot for outgoing in floor.act(robot, Action(*sent[1:5], 0, 0), now)]
 
     assert (move(0, 0.001), move(1, 0.002)) == ([], [0, 1])
@@ -188,7 +188,7 @@ def test_the_floor_waits_for_a_follower_between_episodes_until_a_deadline(policy
 def test_unknown_repeated_and_stale_actions_move_nothing(policy):
     world = World(policy)
     floor = world.run(lambda: world.floor.episode == 1 and world.floor.moves).floor
-    agent_state, before = floor.agent_states[0], list(floor.moves)
+    agent_state, before = floor.agents[0], list(floor.moves)
     good = Action(floor.run, 1, agent_state.sent.number, agent_state.step, 0, 0)
     wrongs = [
         {"run": 1},

@@ -203,7 +203,7 @@ def test_a_file_that_does_not_fit_is_refused_and_the_robot_never_notices(
     assert [each.step for each in decisions] == list(range(len(decisions)))
     assert np.diff([each.time_s for each in decisions]).max() < 0.15
     assert (robot.outcomes, len(deployed.agent.policies)) == ([], 1)
-    assert Deployment(AgentSettings(policy=str(files[0].path)), "/tb", print).choices.earlier == ()
+    assert Deployment(AgentSettings(policy=str(files[0].path)), "/tb", print).history.earlier == ()
 
 
 def test_a_file_that_is_slow_to_load_is_taken_only_by_a_robot_that_stands(files, timing):

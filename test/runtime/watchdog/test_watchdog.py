@@ -198,7 +198,7 @@ def test_a_robot_that_knows_it_is_elsewhere_is_placed_only_by_name(world):
     world.order(OrderType.PLACE)
     assert abs(body.report.pose.point - believed) < 0.02
     assert (pending.on_report(body.report), pending.obeyed) == (None, False)
-    assert "with its name" in pending.excuse
+    assert "with its name" in pending.failure_text
     world.order(OrderType.PLACE_BY_NAME, [0])
     assert abs(body.report.pose.point - body.layout.centre((0, 0))) < 0.02
 
@@ -259,7 +259,7 @@ def test_an_operators_order_is_not_repeated_past_a_stop():
     dog.stop(Reason.STRAYED)  # before any report has said that it was armed
     world.step()
     assert (pending.on_report(world.bodies[0].report), pending.obeyed) == (None, False)
-    assert "STRAYED" in pending.excuse
+    assert "STRAYED" in pending.failure_text
 
 
 @pytest.mark.parametrize(
