@@ -18,6 +18,7 @@ from icl_robot.settings.base import parse
 from icl_robot.settings.files import write_atomically
 from icl_robot.settings.training import TrainingConfig
 from icl_robot.settings.yaml_file import read_yaml
+from icl_robot.training.catalogue import look_up
 from icl_robot.training.learner import BaseLearner, TrainingError
 from icl_robot.training.metrics import Row, read_rows
 from icl_robot.training.migration import upgraded
@@ -155,9 +156,12 @@ class RunFolder:
                 "so training would replace them. Restore it, or give --out a new folder."
             )
         stored = self._stored()
-        before = (upgraded(stored) if stored.format_version == 1 else stored).model_dump(
-            mode="json"
-        )
+        stored = upgraded(stored) if stored.format_version == 1 else stored
+        # An option that has been added since counts as its default.
+        spelled = {
+            kind: look_up(kind, getattr(stored, kind)).spelled for kind in ("network", "rule")
+        }
+        before = stored.model_copy(update=spelled).model_dump(mode="json")
         for name, value in config.model_dump(mode="json").items():
             if name != "steps" and value != before[name]:
                 key, old, new = _first_difference(name, before[name], value)

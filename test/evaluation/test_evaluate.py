@@ -21,7 +21,8 @@ def evaluate(cli):
         ("random", 0.5, 1.2),
         ("own_colour", 14, 15.5),
         ("coin_icl", 19, 21),
-        ("coin_best", 23, 26),
+        ("coin_icl_routes", 23, 24.5),
+        ("coin_best", 24, 25.5),
         ("ceiling", 26, 27.2),
     ],
 )

@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from hashlib import sha256
 
 import numpy as np
 import onnx
@@ -141,3 +142,9 @@ def test_running_a_policy_leaves_no_telemetry_id_in_the_home_folder(tmp_path):
     script = "import icl_robot; icl_robot.Controller('coin_icl')"
     subprocess.run([sys.executable, "-c", script], env=kept | {"HOME": str(tmp_path)}, check=True)
     assert not list(tmp_path.rglob("*"))
+
+
+def test_every_released_policy_is_still_shipped_since_old_bags_hold_only_its_hash():
+    released = "103dfbf7 882f2c24 cf7bdfb5 61739a82 2ede4f85 a8eee9b8 98790fc9 75fe4263 0b7c482e"
+    shipped = {sha256(path.read_bytes()).hexdigest()[:8] for path in share().glob("models/*.onnx")}
+    assert set(released.split()) <= shipped

@@ -142,15 +142,19 @@ def test_segments_that_cut_episodes_lose_no_move_no_reward_and_no_state():
             rows, states = segment.sequences()
             _, values, _ = worker.model.networks[0](segment.moves.features[rows], states)
             torch.testing.assert_close(values[rows >= 0], segment.moves.values[rows[rows >= 0]])
-        first = segments[
-            0
-        ]  # with no discount, a return is the rewards up to the held-over move's value
+        # With no discount, a return is the rewards up to the held-over move's value.
+        first = segments[0]
         rows = first.sequences()[0][:, 0]
         rows = rows[rows >= 0]
         expected = first.rewards[rows].sum() + first.next_values[rows[-1]]
         assert targets(worker.model.networks[0], first, 1, 1).returns[
             rows[0]
         ].item() == pytest.approx(expected, abs=1e-5)
+
+
+def test_an_entropy_bonus_that_rises_leaves_the_policy_stochastic():
+    rule = {"name": "ppo", "entropy": 0, "final_entropy": 20}
+    assert validate(trained("Helping", rule=rule, choose="sample"), 100)[0] < 2.5
 
 
 def test_a_run_shorter_than_one_episode_ends_well(tmp_path):

@@ -222,6 +222,19 @@ def test_route_lengths_are_the_shortest_of_all_orders():
         assert lengths[mask] == min(sum(apart[leg] for leg in pairwise((6, *o))) for o in orders)
 
 
+def test_route_counts_equal_a_count_of_every_pair_of_routes():
+    game = CoinGame(CoinOptions(coins_per_colour=2))
+    within = np.random.default_rng(0).random((16, 6)) < 0.4
+    expected = np.zeros((5, 3, 3))
+    for action, mine, theirs in np.ndindex(5, 16, 16):
+        totals = ((mine | theirs) >> 2).bit_count(), ((mine | theirs) & 3).bit_count()
+        expected[action][totals] += within[mine, action] and within[theirs, 5]
+    found = routes.Network(game, 0, routes.Options())._route_counts(
+        torch.tensor(within[..., None]).float(), torch.zeros(2, 1, dtype=torch.int64)
+    )
+    assert found[0, 5:10].numpy().ravel() == pytest.approx((expected / (expected + 0.5)).ravel())
+
+
 def test_the_comparison_runs_resumes_and_draws_figure_6(cli, tmp_path):
     words = ["reproduce", "figure6", "--out", tmp_path, "--seeds", 1, "--workers", 1, "--json"]
     words += ["--steps", 2560, "--long-steps", 5120]

@@ -26,10 +26,13 @@ LEAST_VARIANCE_SHARE = 0.25
 
 class Options(Settings):
     learning_rate: float = Field(4e-3, gt=0)
-    """Annealed linearly to 0 over the run, as is the entropy bonus."""
+    """Annealed linearly to 0 over the run."""
     optimizer: Literal["adam", "muon"] = "adam"
     """Muon learns from fewer steps in large batches, but each of its updates takes longer."""
     entropy: float = Field(0.02, ge=0)
+    """The coefficient of the entropy bonus at the start."""
+    final_entropy: float = Field(0.0, ge=0)
+    """The same at the end of the run. It changes linearly in between."""
     discount: float = Field(0.95, gt=0, le=1)
     """Gamma."""
     trace: float = Field(0.8, ge=0, le=1)
@@ -172,10 +175,11 @@ class Learner(OnPolicyLearner):
     def update(self) -> Row:
         options, left = self.options, 1 - self.progress
         learning_rate = options.learning_rate * left
+        entropy = options.entropy * left + options.final_entropy * self.progress
         played = merged(self.call("collect", self.steps))
         figures = []
         for minibatch in list(range(options.minibatches)) * options.epochs:
-            figures += self.call("gradient", minibatch, options.entropy * left)
+            figures += self.call("gradient", minibatch, entropy)
             gradient = clip(self.shared["gradients"].mean(0), MAX_GRAD_NORM)
             if options.optimizer == "muon":
                 muon_step(self.shared, gradient, learning_rate, self.model.shapes)
