@@ -1,6 +1,7 @@
 """The errors that are reported as one message, without a traceback."""
 
 import errno
+import re
 import shlex
 import sys
 from collections.abc import Iterable
@@ -49,8 +50,8 @@ _EXTRAS = {
 }
 
 
-def missing_module(error: ModuleNotFoundError) -> str:
-    """Says how to get an optional dependency."""
+def missing_module(error: ModuleNotFoundError, command: str | None = None) -> str:
+    """Says how to install an optional dependency, with all else that the command will need."""
     module = (error.name or "").partition(".")[0]
     if module == "rclpy":
         return (
@@ -60,6 +61,15 @@ def missing_module(error: ModuleNotFoundError) -> str:
             "replay, report and the Python API."
         )
     extra = next((name for name, modules in _EXTRAS.items() if module in modules), None)
+    if command in ("train", "export", "reproduce") and extra in (
+        "wrap",
+        "maps",
+        "navigation",
+        "plots",
+    ):
+        extra = "train"
+    elif command in ("replay", "report") and extra in ("maps", "plots"):
+        extra = "bags"
     how = f"the extra {extra!r}: `{_pip_command(extra)}`" if extra else "it with pip"
     return f"This needs the module {module!r}, which {sys.executable} lacks. Install {how}."
 
@@ -71,6 +81,8 @@ def _pip_command(extra: str) -> str:
     if ((root := Path(__file__).resolve().parents[1]) / "package.xml").is_file():
         wanted = ["--editable", f"{root}[{extra}]"]
     else:
-        lines = (line.partition(";") for line in requires("icl_robot") or ())
-        wanted = [name.strip() for name, _, marker in lines if f'extra == "{extra}"' in marker]
+        lines = [line for line in requires("icl_robot") or () if f'extra == "{extra}"' in line]
+        wanted = [
+            re.sub(r" ?(;|and) extra == .*", "", line) for line in lines
+        ]  # other markers stay
     return shlex.join([sys.executable, "-m", "pip", "install", *wanted])

@@ -47,7 +47,7 @@ class _Commands(click.Group):
         except RunError as error:
             raise click.ClickException(str(error)) from None
         except ModuleNotFoundError as error:
-            raise _Mistake(missing_module(error)) from None
+            raise _Mistake(missing_module(error, ctx.invoked_subcommand)) from None
         except OSError as error:
             if error.errno == errno.EPIPE:  # as under `| head`, which click ends quietly
                 raise

@@ -56,7 +56,8 @@ class Parameters(Generic[S]):
             node.declare_parameter(name, values.get(name, ""), descriptor, ignore_override=True)
         node.add_on_set_parameters_callback(self._on_set)
         values["use_sim_time"] = node.get_parameter("use_sim_time").value
-        self._log("Settings", values)
+        # In full, a group such as `base` would fill the screen. `ros2 param get` shows it so.
+        self._log("Settings", values | as_parameters(self.settings, defaults=False))
 
     def _log(self, title: str, values: dict[str, Any]) -> None:
         said = " ".join(f"{name}={value}" for name, value in values.items())

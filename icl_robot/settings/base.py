@@ -83,11 +83,13 @@ def parse_json(kind: type[S], text: str | bytes, source: object) -> S:
         raise UserError(f"{source} is not valid JSON: {error}.") from None
 
 
-def as_parameters(settings: BaseModel) -> dict[str, Any]:
+def as_parameters(settings: BaseModel, defaults: bool = True) -> dict[str, Any]:
     """Booleans, numbers and strings, which ROS can carry. Whatever is nested becomes JSON."""
     return {
         name: json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value
-        for name, value in settings.model_dump(mode="json", exclude_none=True).items()
+        for name, value in settings.model_dump(
+            mode="json", exclude_none=True, exclude_defaults=not defaults
+        ).items()
     }
 
 

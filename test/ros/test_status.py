@@ -40,9 +40,7 @@ def test_one_robot_is_stopped_by_name_and_one_that_is_silent_is_unknown(graph, w
     assert two["input_ages_s"]["pose"] < 1.5
 
     watchdogs["two"].suspend()
-    commands = [
-        graph.command(order_type, "two") for order_type in ("status", "stop", "arm", "reset")
-    ]
+    commands = [graph.command(command, "two") for command in ("status", "stop", "arm", "reset")]
     assert [graph.exit_status(each) for each in commands] == [1] * 4
     assert "unknown" in commands[0].out()
 
@@ -60,3 +58,21 @@ def test_the_live_view_forgets_a_silent_robot_and_one_key_stops_all(graph, watch
     terminal.type("q")
     graph.wait(lambda: terminal.text() and view.poll() is not None)
     assert view.returncode == 0
+
+
+def test_a_name_that_an_observer_subscribes_to_is_no_robot(graph):
+    import rclpy
+    from std_msgs.msg import Float64MultiArray
+
+    from icl_robot.ros.console.client_node import ClientNode
+    from icl_robot.ros.console.operating import Operator
+
+    floor = rclpy.create_node("floor", context=graph.node.context)
+    floor.create_subscription(Float64MultiArray, "/awaited/watchdog/report", print, 1)
+    graph.node.create_publisher(Float64MultiArray, "/running/watchdog/report", 1)
+    graph.node.create_subscription(Float64MultiArray, "/typo/watchdog/report", print, 1)
+    operator = Operator(ClientNode(graph.node, None))
+    graph.wait(lambda: graph.node.count_subscribers("/typo/watchdog/report"))
+    graph.wait(lambda: len(operator.discover()) >= 2)
+    assert sorted(operator.discover()) == ["awaited", "running"]
+    floor.destroy_node()

@@ -15,13 +15,13 @@ from sensor_msgs.msg import LaserScan
 from icl_robot.ros import motion
 from icl_robot.ros.base_node import SILENCE_S
 from icl_robot.ros.console.client_node import DISCOVERY_S, ClientNode
+from icl_robot.ros.console.operating import ROBOT_NODES
 from icl_robot.runtime.watchdog.checks.lidar import LidarCheck
 from icl_robot.runtime.watchdog.locator import Locator, Reading
 from icl_robot.runtime.watchdog.reasons import Reason
 from icl_robot.sensing.scan import Mount, Scan
 from icl_robot.settings.robots import WatchdogSettings
 
-OURS = ("agent", "backstop", "drive", "floor", "watchdog")
 SOLE_PUBLISHER = {
     "action": "agent",
     motion.COMMAND: "drive or agent",
@@ -56,7 +56,7 @@ class GraphCheck:
     def nodes(self) -> list[str]:
         """Ours that are running."""
         found = self._node.get_node_names_and_namespaces()
-        names = (f"{space.rstrip('/')}/{name}" for name, space in found if name in OURS)
+        names = (f"{space.rstrip('/')}/{name}" for name, space in found if name in ROBOT_NODES)
         return sorted(name for name in names if name.startswith(self._scope))
 
     def findings(self) -> list[str]:
@@ -101,7 +101,10 @@ class GraphCheck:
 
     def _on_diagnostics(self, message: DiagnosticArray) -> None:
         for status in message.status:
-            if status.name.startswith(self._scope) and status.name.rpartition("/")[2] in OURS:
+            if (
+                status.name.startswith(self._scope)
+                and status.name.rpartition("/")[2] in ROBOT_NODES
+            ):
                 self._said[status.name] = "" if status.level == status.OK else status.message
 
     def _ends(self, topic: str) -> tuple[list[Any], list[Any]]:
@@ -111,7 +114,7 @@ class GraphCheck:
         return node.get_publishers_info_by_topic(topic), readers
 
     def _is_ours(self, endpoint: Any) -> bool:
-        return endpoint.node_name in OURS and _name(endpoint).startswith(self._scope)
+        return endpoint.node_name in ROBOT_NODES and _name(endpoint).startswith(self._scope)
 
     def _check_topic(self, topic: str) -> Iterator[str]:
         writers, readers = self._ends(topic)

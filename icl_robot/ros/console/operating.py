@@ -22,6 +22,7 @@ from icl_robot.runtime.watchdog.reasons import Reason
 from icl_robot.settings.nodes import is_ros_name
 
 PATIENCE_S = 8.0
+ROBOT_NODES = ("agent", "backstop", "drive", "floor", "watchdog")
 
 Tell = Callable[[str], None]
 
@@ -140,12 +141,21 @@ class Operator:
         return list(self._publishers)
 
     def in_graph(self, ending: str) -> Iterator[str]:
-        """The robots in this namespace that have a topic of this name."""
+        """The robots in this namespace that publish this topic, or that are expected to."""
         here = self._node.get_namespace()
+
+        def exists(topic: str) -> bool:
+            return bool(self._node.count_publishers(topic)) or self.is_expected(topic)
+
         for topic, _ in self._node.get_topic_names_and_types():
             above, _, name = topic.removesuffix(f"/{ending}").rpartition("/")
-            if topic.endswith(f"/{ending}") and (above or "/") == here:
+            if topic.endswith(f"/{ending}") and (above or "/") == here and exists(topic):
                 yield name
+
+    def is_expected(self, topic: str) -> bool:
+        """Whether a floor or a robot's own node subscribes. A mere observer proves no robot."""
+        subscribers = self._node.get_subscriptions_info_by_topic(topic)
+        return any(each.node_name in ROBOT_NODES for each in subscribers)
 
     def found(self) -> list[str]:
         if not (names := self.discover()):

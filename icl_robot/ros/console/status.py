@@ -112,12 +112,7 @@ class Fleet:
                 if self._node.count_publishers(self._node.resolve_topic_name(f"{name}/{topic}")):
                     parts.add(topic)
             # Its agent or the floor waits for a watchdog, so it should have one.
-            if (
-                self._node.count_subscribers(
-                    self._node.resolve_topic_name(f"{name}/{motion.REPORT}")
-                )
-                > 1
-            ):
+            if self._operator.is_expected(self._node.resolve_topic_name(f"{name}/{motion.REPORT}")):
                 parts.add(WATCHDOG)
 
     def _add(self, name: str) -> None:

@@ -138,7 +138,8 @@ class AgentNode(Lifecycle, BaseNode, Generic[A, S]):
             "drift": controller.drift.warning or "",
         }
         if (table := controller.estimator.table()).keys:
-            _, own["mu"], own["sigma"] = pooled(table)
+            _, own["mu"], deviation = pooled(table)
+            own["sigma"] = max(deviation, controller.estimator.settings.sigma_floor)
         groups = {"agent": own} | groups | self._deployment.describe(agent)
         self._state.publish(groups, summary if self.active else "The agent is not active.")
 

@@ -93,9 +93,13 @@ class Report(NamedTuple):
     @property
     def advice(self) -> str:
         """For a robot that is not armed: why it stopped, and what to do."""
-        remedy = (
-            self.arm_blocker.text if self.arm_blocker else "Run `icl-robot arm` once that is safe."
-        )
+        if self.teleop and self.cause is Reason.TELEOP:
+            return "An operator is driving it by cmd_vel_teleop. Run `icl-robot arm` afterwards."
+        remedy = "Run `icl-robot arm` once that is safe."
+        if self.arm_blocker:
+            remedy = self.arm_blocker.text
+        elif self.cause is Reason.STARTED:
+            return f"{self.cause.text} {remedy}"
         told = self.cause in (Reason.STARTED, self.arm_blocker)
         return remedy if told else f"It stopped for {self.cause.name}. {remedy}"
 

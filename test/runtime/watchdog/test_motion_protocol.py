@@ -6,7 +6,15 @@ from robot_world import BURGER, World
 from icl_robot.errors import UserError
 from icl_robot.runtime.geometry import Lane
 from icl_robot.runtime.watchdog.latch import Latch
-from icl_robot.runtime.watchdog.protocol import ZERO, Command, Grant, Order, OrderType, Velocity
+from icl_robot.runtime.watchdog.protocol import (
+    ZERO,
+    Command,
+    Grant,
+    Order,
+    OrderType,
+    Report,
+    Velocity,
+)
 from icl_robot.runtime.watchdog.reasons import Reason
 from icl_robot.simulation.mock_base import MockBase
 
@@ -66,3 +74,10 @@ def test_the_mock_base_has_the_bad_habits_of_real_ones():
     base.command = ZERO
     base.advance(100)
     assert base.velocity.linear_m_s > 0.13, "inertia"
+
+
+def test_the_advice_tells_a_fresh_start_and_an_operators_driving_from_a_fault():
+    blank = Report(*[0] * 17)._replace(cause=Reason.STARTED, arm_blocker=Reason.NONE)
+    assert blank.advice.startswith(Reason.STARTED.text)
+    driven = blank._replace(cause=Reason.TELEOP, arm_blocker=Reason.MOVING, teleop=True)
+    assert driven.advice.startswith("An operator is driving it")
