@@ -1,6 +1,8 @@
 """Each private part of rclpy that we use, on the real rclpy."""
 
+import ast
 import time
+from pathlib import Path
 
 import pytest
 
@@ -13,6 +15,7 @@ from rclpy.node import Node  # noqa: E402
 from rclpy.serialization import deserialize_message  # noqa: E402
 from std_msgs.msg import String  # noqa: E402
 
+import icl_robot  # noqa: E402
 from icl_robot.ros.messages import LATCHED  # noqa: E402
 from icl_robot.ros.rclpy_internals import Lifecycle, polled_node, take_message  # noqa: E402
 
@@ -52,3 +55,15 @@ def test_a_destroyed_lifecycle_node_leaves_the_graph(graph):
     graph.wait(lambda: "managed" in graph.node.get_node_names())
     node.destroy_node()
     graph.wait(lambda: "managed" not in graph.node.get_node_names())
+
+
+def test_no_node_of_ours_overwrites_an_attribute_of_rclpys(graph):
+    node = Managed(graph.node.context)
+    taken = set(vars(node))
+    node.destroy_node()
+    for path in Path(icl_robot.__file__).parent.rglob("*.py"):
+        for each in ast.parse(path.read_text()).body:
+            if isinstance(each, ast.ClassDef) and "Node" in "".join(map(ast.unparse, each.bases)):
+                names = (x for x in ast.walk(each) if isinstance(x, ast.Attribute))
+                stored = {x.attr for x in names if isinstance(x.ctx, ast.Store)}
+                assert not stored & taken, path

@@ -47,7 +47,7 @@ class Node(BaseNode):
         self._has_content = False
         """Whether more has come than the nodes' introductions and diagnostics."""
 
-        self._subscriptions = subscriptions = RawSubscriptions(self)
+        self._inputs = subscriptions = RawSubscriptions(self)
         wanted = topics.OF_FLOOR | {"/diagnostics": topics.STATUSES}
         for robot in settings.robots:
             outputs = {f"outputs/{name}": topics.ARRAY for name in settings.outputs.get(robot, ())}
@@ -71,7 +71,7 @@ class Node(BaseNode):
         self.every(SYNC_S, self._sync)
 
     def health(self) -> Health:
-        problems, lost = [self._failure] if self._failure else [], self._subscriptions.lost
+        problems, lost = [self._failure] if self._failure else [], self._inputs.lost
         if not self._failure:
             problems += self._awaited.problems() + self._policies.problems()
         if lost.total() > self._reported_lost:
@@ -94,12 +94,12 @@ class Node(BaseNode):
                 self.get_logger().warning(f"Nothing ran, so there is no bag in {self._bag.folder}.")
         if self._failure:
             raise RunError(self._failure)
-        self._subscriptions.close()
+        self._inputs.close()
 
     def _drain(self) -> None:
         if self._failure:
             return
-        batch, texts = self._subscriptions.drain(), {}
+        batch, texts = self._inputs.drain(), {}
         try:
             for received_ns, sent_ns, topic, data in batch:
                 self._bag.write(topic, data, received_ns, sent_ns)
@@ -120,7 +120,7 @@ class Node(BaseNode):
         self._policies.poll()
         if self._awaited.starting and not self._settings.follow:
             self._awaited.check()
-        if self._settings.follow and not self._follower and self._subscriptions.matched():
+        if self._settings.follow and not self._follower and self._inputs.matched():
             self._follower = Follower(self, [])
 
     def _read(self, name: str, text: String) -> None:
@@ -174,7 +174,7 @@ class Node(BaseNode):
             f"{remedy}"
         )
         self._bag.abandon()
-        self._subscriptions.close()
+        self._inputs.close()
         if self._settings.follow:
             self._follower = self._follower or Follower(self, [])
             self._follower.seen(ALL_EPISODES)
