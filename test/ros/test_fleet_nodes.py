@@ -44,9 +44,12 @@ def test_a_fleet_works_is_shown_and_leaves_a_bag_that_replays(graph, terminal, c
     sim.terminate()
     graph.wait(lambda: terminal.text() and sim.poll() is not None)
     assert terminal.scrolls_whole()
+    assert "is exiting" not in terminal.text()
 
     replayed = cli("replay", bag)
     assert replayed.exit_code == 0, replayed.output
+    tried = json.loads(cli("replay", bag, "--policy", "navigate_turtlebot3", "--json").stdout)
+    assert all(each["decisions"] and not each["notes"] for each in tried["tried"])
     work = json.loads(cli("report", bag, "--out", page, "--json").stdout)["work"]
     assert all(each["pay"] and each["stations"] for each in work.values())
     assert re.search(r"learned of the stations(?s:.*)&lt;i&gt;", page.read_text())

@@ -14,7 +14,7 @@ from icl_robot.runtime.geometry import Pose
 from icl_robot.runtime.sensor.controller import SensorController
 from icl_robot.runtime.sensor.frames import Frames, is_finite
 from icl_robot.runtime.sensor.inputs import Inputs, Sensors
-from icl_robot.runtime.sensor.protocol import DECISION, GOAL_ECHO, Decision
+from icl_robot.runtime.sensor.protocol import DECISION, GOAL_ECHO, RESULT, Decision, GoalResult
 from icl_robot.runtime.watchdog.locator import Reading
 from icl_robot.runtime.watchdog.protocol import Report, Velocity
 from icl_robot.sensing.readings import BadReading, Odometry, planar, stamp_of
@@ -104,7 +104,7 @@ class Trial:
             for message in self._bag.messages({static}):
                 self._tf.add(message.content)
         period_s, due_s = 1 / self._description.rate_hz, math.inf
-        for message in self._bag.messages(takers, [REPORT, *[DECISION] * self._routed]):
+        for message in self._bag.messages(takers, [REPORT, RESULT, *[DECISION] * self._routed]):
             while due_s < message.time_s:
                 # Nothing changes before this message, so what keeps one decision keeps them all.
                 count = math.ceil((message.time_s - due_s) / period_s)
@@ -117,6 +117,9 @@ class Trial:
                 continue
             if isinstance(message.content, Decision):
                 self._on_decision(message)
+                continue
+            if isinstance(message.content, GoalResult):
+                self._on_result(message)
                 continue
             for take in takers[message.topic]:
                 take(message)
@@ -200,6 +203,12 @@ class Trial:
             if self._routed_by and self._routed_by[1][:2] != message.content[:2]:
                 self._controller.reset()
             self._routed_by = message.time_s, message.content
+
+    def _on_result(self, message: Message) -> None:
+        """A result that comes after the next goal is for another point, and ends nothing."""
+        ended, sent = message.content.goal, self._sent
+        if message.robot == self._robot and ended and sent and sent.pose.point == complex(*ended):
+            self._sent = None
 
     def _on_command(self, message: Message) -> None:
         twist = getattr(message.content, "twist", message.content)

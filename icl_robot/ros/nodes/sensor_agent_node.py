@@ -28,9 +28,11 @@ from icl_robot.runtime.sensor.protocol import AgentInfo, Decision, GoalResult, P
 from icl_robot.runtime.sensor.status import describe
 from icl_robot.runtime.sensor.work import site_id
 from icl_robot.runtime.watchdog.protocol import Report
+from icl_robot.runtime.watchdog.reasons import Reason
 from icl_robot.sensing.occupancy_map import MapSketch
 from icl_robot.settings.sensor_agent import SensorAgentSettings
 
+LEAVING = "The agent was deactivated, or is exiting."
 EXPECTED = ("reached", "replaced", "cancelled")
 """The other outcomes are logged as warnings."""
 RECORDER_WAIT_S, RECORDER_SETTLES_S = 15, 2
@@ -119,7 +121,7 @@ class Node(AgentNode[SensorAgent, SensorAgentSettings]):
 
     def pause(self, agent: SensorAgent) -> None:
         now = self._now()
-        agent.end("interrupted", "The agent was deactivated, or is exiting.", now)
+        agent.end("interrupted", LEAVING, now)
         self._serve(agent, now)
         self._publish_outbox(agent)
 
@@ -258,7 +260,7 @@ class Node(AgentNode[SensorAgent, SensorAgentSettings]):
     def _publish_result(self, result: GoalResult) -> None:
         self._results.publish(messages.to_text(result))
         # rclpy wants each line of code to log at one severity.
-        if result.outcome in EXPECTED:
+        if result.outcome in EXPECTED or result.reason.endswith((LEAVING, Reason.EXITED.text)):
             self.get_logger().info(str(result))
         else:
             self.get_logger().warning(str(result))

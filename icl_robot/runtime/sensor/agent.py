@@ -26,6 +26,7 @@ from icl_robot.runtime.sensor.work import Work
 from icl_robot.runtime.watchdog.locator import Reading
 from icl_robot.runtime.watchdog.protocol import ZERO, Command, Report
 from icl_robot.runtime.watchdog.reasons import IN_THE_WAY, Reason
+from icl_robot.sensing.description import Description
 from icl_robot.sensing.readings import BadReading
 from icl_robot.sensing.scan import Mount, Scan
 from icl_robot.settings.sensor_agent import SensorAgentSettings
@@ -47,6 +48,7 @@ TRIP_KEY, SITE_KEY = 0, 1
 JUDGED: tuple[Outcome, ...] = ("reached", "no_progress", "failed")
 """The outcomes that say how good the policy is."""
 ENDS_WORK: tuple[Outcome, ...] = ("replaced", "cancelled", "failed")
+DISARMED = "The robot was disarmed."
 BLOCKED = IN_THE_WAY | {Reason.SLIPPING}
 
 
@@ -163,7 +165,7 @@ class SensorAgent:
             self.end("interrupted", "Teleop took over.", now)
         elif self.driving and (report.process, report.epoch) != self._arming:
             outcome: Outcome = "failed" if report.cause in BLOCKED else "interrupted"
-            self.end(outcome, f"The robot was disarmed. {report.cause.text}", now)
+            self.end(outcome, f"{DISARMED} {report.cause.text}", now)
         self.tick(now)
 
     def on_pose(self, reading: Reading, now: Time) -> None:
@@ -273,8 +275,9 @@ class SensorAgent:
             step, self.run, trip.aim, steady_s, ros_time_s
         )
         self.outbox.append(made)
-        if self.shadow and self.report:
-            followed = self.shadow.follow(made, trip.aim, self.report.velocity, steady_s)
+        shadow = self.shadow
+        if shadow and self.report and trip.decisions % self._stride(shadow.description) == 0:
+            followed = shadow.follow(made, trip.aim, self.report.velocity, steady_s)
             self.shadow_outbox += [followed] if followed else []
         trip.decisions += 1
         self.counts["decisions"] += 1
@@ -313,10 +316,11 @@ class SensorAgent:
             self.report and self.report.armed,
         )
         period_s = 1 / (self._rate_hz or new.rate_hz)
-        if shadow and not math.isclose(period_s, self.pacer.period_s):
+        if shadow and not math.isclose(period_s, self._stride(new) * self.pacer.period_s):
             raise UserError(
-                f"{policy.path} decides {new.rate_hz:g} times a second, but a shadow decides with "
-                f"the running policy, {running.rate_hz:g} times. Try it on a bag with `replay`."
+                f"{policy.path} decides {new.rate_hz:g} times a second, but a shadow needs the "
+                f"running policy's rate, {running.rate_hz:g}, or a half, a third and so on of it. "
+                "Try it on a bag with `replay`."
             )
         if shadow and new.needs_goal and not running.needs_goal:
             raise UserError(
@@ -360,6 +364,10 @@ class SensorAgent:
 
     def withdraw(self) -> None:
         self._candidate = None
+
+    def _stride(self, shadow: Description) -> int:
+        """A slower shadow decides at every this many of the running policy's decisions."""
+        return max(round(1 / (self._rate_hz or shadow.rate_hz) / self.pacer.period_s), 1)
 
     def _use(self, policy: WiredPolicy) -> None:
         self._running, self.controller = policy, policy.controller

@@ -1,6 +1,6 @@
 """What an agent that follows its sensors sees, decides and believes, by name and for people."""
 
-from icl_robot.runtime.sensor.agent import SensorAgent
+from icl_robot.runtime.sensor.agent import DISARMED, SensorAgent
 from icl_robot.runtime.sensor.work import WorkTally
 
 
@@ -41,7 +41,10 @@ def _summary(agent: SensorAgent) -> str:
         idle = "It has no goal." if agent.description.needs_goal else "It starts when it is armed."
         if not agent.description.needs_goal and agent.report and agent.report.armed:
             idle = "To start it again, run `icl-robot stop`, `reset` and `arm` with its name."
-        return f"{idle} {agent.last_result or ''}".strip()
+        last = agent.last_result
+        if last and agent.report and agent.report.armed and last.reason.startswith(DISARMED):
+            last = last.model_copy(update={"reason": DISARMED})  # its advice has been followed
+        return f"{idle} {last or ''}".strip()
     if not agent.driving:
         return "Its goal waits for the robot to be armed, or for the goal's frame to be known."
     if agent.waiting:

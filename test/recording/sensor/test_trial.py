@@ -9,6 +9,7 @@ from recorded_trips import drivers_only, goal_at, link, new, turned, twist
 
 from icl_robot.recording.bag.decoding import Decoder
 from icl_robot.recording.sensor.frames import RecordedTf
+from icl_robot.runtime.sensor.protocol import GoalResult
 
 GOAL = "--goal", "0.5,0.2"
 
@@ -50,6 +51,13 @@ def test_with_no_goal_it_heads_for_where_the_robot_ended_up(foreign, trial):
     assert "where the robot ended up" in found["notes"][0]
     assert found["decisions"] > 10
     assert found["skipped"]["at the goal"]
+
+
+def test_it_stops_deciding_where_the_robots_goal_ended(foreign, trial):
+    said = [*foreign, (0, "/tb/goal_pose", goal_at(5 + 0j))]
+    result = GoalResult(run=1, episode=0, outcome="interrupted", goal=(5, 0))
+    assert trial([*said, (1, "/tb/goal_result", result)])["decisions"] <= 11
+    assert trial(said)["decisions"] > 30
 
 
 def test_a_goal_in_the_map_goes_through_tf(foreign, trial):

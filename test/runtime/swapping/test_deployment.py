@@ -236,7 +236,11 @@ def test_a_shadow_moves_nothing_and_is_told_where_the_watchdog_would_have_held_i
     figures = deployed.deployment.describe(deployed.agent)["shadow"]
     assert (figures["disagreed"], figures["mean_speed_m_s"]) == pytest.approx((1, 0.2))
     assert figures["held"] == np.mean([each.held for each in shadows])
-    assert "decides 5 times" in deployed.ask(seeker(tmp_path / "slow.onnx", rate_hz=5), True).text
+    assert "decides 7 times" in deployed.ask(seeker(tmp_path / "odd.onnx", rate_hz=7), True).text
+    assert deployed.ask(seeker(tmp_path / "half.onnx", rate_hz=5), True).state == "done"
+    shadows.clear()
+    deployed.robot.run(2)
+    assert len(shadows) == 10
     assert deployed.ask(shadow=True).state == "done"
     assert (deployed.agent.shadow, deployed.runs) == (None, turner.sha256)
 
