@@ -17,7 +17,7 @@ class UserError(ValueError):
 
 
 class RunError(RuntimeError):
-    """Work that was rightly asked for could not be finished. One message, and exit status 1."""
+    """A valid request could not be completed. One message, and exit status 1."""
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
@@ -28,11 +28,11 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 
 BAD_PATH = (errno.ENAMETOOLONG, errno.ELOOP, errno.ENOTDIR, errno.EISDIR, errno.EACCES)
-"""The errors of the system that mean bad input."""
+"""The OS errors that mean bad input."""
 
 
 def os_error(error: OSError) -> str:
-    """The message for an error of the system that nothing nearer to it has explained."""
+    """The message for an OSError that no caller has handled."""
     place = f"{error.filename}: " if error.filename else ""
     remedy = " Check the path." if error.errno in BAD_PATH else ""
     return f"{place}{error.strerror or error}.{remedy}"
@@ -75,7 +75,7 @@ def missing_module(error: ModuleNotFoundError, command: str | None = None) -> st
 
 
 def _pip_command(extra: str) -> str:
-    """It never names icl_robot, which pip would look for on PyPI."""
+    """The command never names icl_robot, which pip would look for on PyPI."""
     from importlib.metadata import requires
 
     if ((root := Path(__file__).resolve().parents[1]) / "package.xml").is_file():

@@ -14,7 +14,7 @@ Floats = NDArray[np.float64]
 MAX_REWARD = 1e100
 """Its square is still finite."""
 UNSEEN = 2**63 - 1
-"""The key of a last row, which answers for all the keys not seen yet."""
+"""The key of a last row, which stands for all the keys not seen yet."""
 
 
 def reward_class(earned: float) -> int:
@@ -26,13 +26,14 @@ class EstimatorSettings(Settings):
     baseline: float = 0.0
     """The zero of mu in the internal reward. Below zero, mu/sigma would prefer more variance."""
     sigma_floor: float = Field(1.0, gt=0)
-    """The least sigma. The paper's is 0 after a key's first visit."""
+    """The minimum of sigma. The paper's is 0 after a key's first visit."""
     forgetting: float = Field(1.0, gt=0, le=1)
-    """What a key's history still weighs after each visit. 1 keeps it all, as the paper does."""
+    """The forgetting factor, applied at each visit to a key. 1 forgets nothing, as the paper does.
+    """
 
 
 class Table(Settings):
-    """An estimator's content as it is stored: the columns of one row a key."""
+    """An estimator's content as it is stored: one row per key, as columns."""
 
     keys: tuple[Annotated[int, Field(ge=-UNSEEN, lt=UNSEEN)], ...] = ()
     counts: tuple[Annotated[float, Field(gt=0)], ...] = ()
@@ -48,12 +49,12 @@ class Table(Settings):
         return self
 
     def capped(self, count: float) -> "Table":
-        """The same estimates, held no more firmly than `count` visits would hold them."""
+        """The same estimates, each weighted as at most `count` visits."""
         return self.model_copy(update={"counts": tuple(min(n, count) for n in self.counts)})
 
 
 class Estimator:
-    """Mean and deviation of the rewards received, for each integer key.
+    """Mean (mu) and standard deviation (sigma) of the rewards received, for each integer key.
 
     Every method takes one key or an array of them.
     """
@@ -101,7 +102,7 @@ class Estimator:
         )
 
     def fade(self, kept: float) -> None:
-        """Let every key's history weigh only this share, whether or not it was visited."""
+        """Multiply the weight of every key's history by `kept`, whether or not it was visited."""
         self._rows[0] *= kept
 
     def count(self, keys: ArrayLike) -> Floats:
@@ -131,7 +132,7 @@ class Estimator:
         return weights
 
     def _insert(self, keys: NDArray[np.int64]) -> NDArray[np.intp]:
-        """The rows of rising `keys`, made where they are missing."""
+        """The rows of sorted `keys`, inserted where they are missing."""
         rows = np.searchsorted(self._keys, keys)
         new = self._keys[rows] != keys
         if new.any():

@@ -1,4 +1,4 @@
-"""The entry of every node's process: `python -m icl_robot.node agent_node --ros-args ...`."""
+"""The entry point of every node's process: `python -m icl_robot.node agent_node --ros-args ...`."""
 
 import os
 import signal
@@ -18,7 +18,7 @@ def module_of(executable: str) -> str:
 
 def main(executable: str, arguments: list[str]) -> int:
     """Run the `Node` of the module named for the executable."""
-    # Before the slow imports, so that an early Ctrl-C is as clean.
+    # Before the slow imports, so that an early Ctrl-C also exits cleanly.
     stops = listen_for_stops(ROBOT_STOPS)
     for number in (signal.SIGTTIN, signal.SIGTTOU):  # these suspend a background `ros2 launch`
         signal.signal(number, signal.SIG_IGN)

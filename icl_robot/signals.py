@@ -1,4 +1,4 @@
-"""Turns signals, and a launcher's end, into requests to stop that a loop heeds when it is safe."""
+"""Turns signals and the launcher's exit into stop requests, which a loop handles when safe."""
 
 import os
 import signal
@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 LAUNCHER_PID = "ICL_ROBOT_LAUNCHER_PID"
-"""The environment variable that names the process whose end is also a node's."""
+"""The environment variable with the launcher's process id. A node exits when that process does."""
 STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 ROBOT_STOPS = (*STOPS, signal.SIGTSTP, signal.SIGQUIT)
 """For launchers and nodes. Ctrl-Z ends them, as a suspended run could not stop its robots."""
 
 
 def listen_for_stops(numbers: Sequence[int] = STOPS) -> list[int]:
-    """From now on, the list gains the number of each of these signals that comes."""
+    """Install handlers that append each received signal's number to the returned list."""
     heard: list[int] = []
     for number in numbers:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup

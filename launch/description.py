@@ -26,17 +26,17 @@ SIMULATION, FLOOR, ROBOT = EVERY = ("simulation", "floor", "robot")
 REQUEST = {
     "scenario": (EVERY, "A scenario file, or the name of a shipped one."),
     "robot": ([ROBOT], "This robot's name in the scenario. By default its namespace's last part."),
-    "episodes": ([SIMULATION, FLOOR], "Exit after this many, or with 0 never."),
-    "seed": ([SIMULATION, FLOOR], "Instead of the scenario's."),
-    "policy": ([SIMULATION], "A policy file for every robot that it fits, or one a robot: a,b."),
-    "rates": ([SIMULATION], "Each robot's decisions a second, such as 4,3."),
+    "episodes": ([SIMULATION, FLOOR], "Exit after this many, or never if 0."),
+    "seed": ([SIMULATION, FLOOR], "Overrides the scenario's seed."),
+    "policy": ([SIMULATION], "A policy file for every robot that it fits, or one per robot: a,b."),
+    "rates": ([SIMULATION], "Each robot's decisions per second, such as 4,3."),
     "robots": ([SIMULATION], "The size of the fleet."),
-    "fast": ([SIMULATION], "true drops the pacing that makes a run watchable."),
+    "fast": ([SIMULATION], "true runs as fast as possible."),
     "physics": ([SIMULATION], "true puts the robots in MuJoCo, in place of mock bases."),
     "lidar": ([SIMULATION], "The simulated lidar: lds01, lds02, rplidar, ld06 or gazebo."),
     "keyboard": ([SIMULATION], "true lets you play agent 0."),
     "record": (EVERY, "A new directory to write a bag to."),
-    "namespace": (EVERY, "Above the robots' own. By default sim for a simulation, and else none."),
+    "namespace": (EVERY, "The namespace above the robots' own. By default sim, if simulated."),
 }
 """The arguments that choose the nodes, each with the parts that take it."""
 OTHERS = {
@@ -194,7 +194,7 @@ def environment(discovery_range: str, simulation: bool) -> dict[str, str]:
     if not (simulation or discovery_range):
         return added
     inherited = os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE", "SUBNET")
-    # Sourcing ROS sets SUBNET for everyone, so that value is nobody's choice.
+    # Sourcing ROS sets SUBNET for everyone, so that value counts as unset.
     chosen = discovery_range.upper() or ("LOCALHOST" if inherited == "SUBNET" else inherited)
     added["ROS_AUTOMATIC_DISCOVERY_RANGE"] = chosen
     if chosen == "LOCALHOST":  # which these two would reach past

@@ -18,8 +18,8 @@ from icl_robot.settings.choice import game_of
 from icl_robot.settings.scenario import LaunchRequest
 
 
-class Visitors:
-    """Scripted people who take the human's seat in turn, an episode each."""
+class ScriptedPeople:
+    """Scripted people who play the human in turn, an episode each."""
 
     def __init__(self, graph, game, names, rate_hz):
         self._game, self._people = game, [PEOPLE[name]() for name in names]
@@ -60,18 +60,18 @@ def play(graph, episodes, rates_hz, people=(), scenario="juice_sim"):
     for agent in reversed(agents):  # play begins when the human comes
         graph.start(agent)
         graph.meet(Empty, f"{agent.namespace}/heartbeat")
-    visitors = Visitors(graph, game, people, rates_hz[0]) if people else None
+    humans = ScriptedPeople(graph, game, people, rates_hz[0]) if people else None
 
     def over():
-        if visitors:
-            visitors.move_if_due()
+        if humans:
+            humans.move_if_due()
         return len(results) == episodes
 
     try:
         graph.wait(over, patience_s=60 + 3 * episodes * game.level.moves / rates_hz[0])
     finally:
-        if visitors:
-            visitors.heartbeat.stop()
+        if humans:
+            humans.heartbeat.stop()
     served = []
     for result in results:
         game.seeded_reset(0, result.episode)

@@ -30,7 +30,7 @@ device_option = click.option(
     "--device", type=click.Choice(["cpu", "cuda"]), default="cpu", show_default=True
 )
 namespace_option = click.option(
-    "--namespace", metavar="NS", help="The floor's, if it has one. Each robot's is below it."
+    "--namespace", metavar="NS", help="The namespace above the robots' own, if there is one."
 )
 use_sim_time_option = click.option(
     "--use-sim-time", is_flag=True, help="Pace the agents and drives by /clock."

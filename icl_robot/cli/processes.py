@@ -84,7 +84,7 @@ def _start(node: NodePlan, environment: dict[str, str], log_level: str) -> ForkP
 
 
 def _become(node: NodePlan, environment: dict[str, str], log_level: str) -> None:
-    os.setsid()  # there it hears no Ctrl-C, so we can stop them all in order
+    os.setsid()  # a new session gets no Ctrl-C, so we can stop them all in order
     setproctitle(f"icl_robot {node.executable} {node.full_name}")  # before the environment goes
     os.environ.clear()
     os.environ.update(environment)

@@ -41,7 +41,7 @@ def start(given: dict[str, Any], domain: int | None = None) -> NoReturn:
     if status and sys.stdout.isatty() and not request.json_summary:
         from icl_robot.cli.view.footer import SCROLL_ALL
 
-        click.echo(SCROLL_ALL, nl=False)  # a monitor that was killed could not
+        click.echo(SCROLL_ALL, nl=False)  # a monitor that was killed could not reset it
     sys.exit(status)
 
 

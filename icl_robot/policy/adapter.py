@@ -174,7 +174,7 @@ class Adapter:
         """Join the graph, try it on the observations, and store it.
 
         Args:
-            outputs: The value for `scores`, and for each of the card's extras.
+            outputs: The value for `scores`, and for each of the metadata's extras.
         """
         self._join(metadata, outputs)
         proto, source = self.model.proto, self.model.source

@@ -32,12 +32,12 @@ Floats32 = NDArray[np.float32]
 
 
 class NotAPolicy(UserError):
-    """An ONNX model that has yet to be wrapped."""
+    """An ONNX model that has not been wrapped yet."""
 
 
 class Outputs(NamedTuple):
     scores: Floats32
-    """(batch, card.score_size): logits, Q-values or a vector, as the action space defines."""
+    """(batch, metadata.score_size): logits, Q-values or a vector, as the action space defines."""
     state: Floats32
     """(batch, state_size)"""
     extras: dict[str, Floats32]
@@ -46,9 +46,9 @@ class Outputs(NamedTuple):
 class Policy:
     """A checked policy file. It holds no state of an episode, so agents can share one.
 
-    The graph takes `observation` (batch, size), and where the card says so `state`
-    (batch, state_size), `goal` (batch,) and `agent` (batch,). It returns `scores`, `next_state` and
-    the extras. Where the role has an action mask, the graph has applied it to the scores.
+    The graph takes `observation` (batch, size), and where the metadata says so `state` (batch,
+    state_size), `goal` (batch,) and `agent` (batch,). It returns `scores`, `next_state` and the
+    extras. Where the role has an action mask, the graph has applied it to the scores.
     """
 
     def __init__(self, content: bytes, path: Path, providers: Sequence[str] = CPU):
@@ -125,7 +125,7 @@ class Policy:
         return self.role.action_space.pick(scores, self.metadata.choose, draws)
 
     def could_pick(self, scores: Floats32, chance: float, taken: ActionValue) -> bool:
-        """Whether scores that pass for these on another processor could have led to `taken`."""
+        """Whether another processor's rounding of these scores could have led to `taken`."""
         space, slack = self.role.action_space, TOLERANCE * (1 + np.abs(scores))
         return space.contains(taken) and space.could_pick(
             scores, slack, self.metadata.choose, chance, taken
@@ -136,7 +136,7 @@ class Policy:
         return outcome_keys(self.role, self.metadata.key, final_observations, goals)
 
     def check_observation(self, values: NDArray[Any]) -> None:
-        """Refuse one observation that has the wrong size or a value that cannot be."""
+        """Refuse one observation that has the wrong size or an out-of-bounds value."""
         if values.shape != self._low.shape:
             raise UserError(
                 f"The observation has shape {values.shape}, but {self.path.name} takes "

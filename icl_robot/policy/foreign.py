@@ -1,4 +1,4 @@
-"""Reads an ONNX model that was trained elsewhere, and finds what keeps it from being a policy."""
+"""Reads an ONNX model that was trained elsewhere, and checks that it can be a policy."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -49,7 +49,7 @@ class ForeignModel:
         """What the user should know of how it was wrapped."""
 
     def shape(self, name: str) -> list[int]:
-        """An input's shape, with 0 where the size is open."""
+        """An input's shape, with 0 where the size is dynamic."""
         if name not in self.inputs:
             raise UserError(f"{self.source} has no input {name!r}. {suggest(name, self.inputs)}")
         sizes = [max(each.dim_value, 0) for each in self.inputs[name].shape.dim]
@@ -83,7 +83,7 @@ class ForeignModel:
         return [name for name in self.inputs if name in read]
 
     def deterministic(self, output: str) -> str:
-        """The output to use for this one: itself, or the twin of one that the graph samples."""
+        """The output to use for this one: itself, or its deterministic version if it is sampled."""
         self._check_output(output)
         if (operator := self.samples(output)) is None:
             return output

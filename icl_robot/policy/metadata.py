@@ -1,4 +1,4 @@
-"""What a policy file says of itself, in its ONNX metadata."""
+"""The schema of a policy file's ONNX metadata."""
 
 import re
 from typing import Any
@@ -26,7 +26,7 @@ KEY_BITS = 24
 NO_GAME = "sensors"
 """The `game` of a policy that reads sensors and was trained elsewhere."""
 MODEL_OUTPUT = "model_output"
-"""The further output in which a policy that reads sensors gives its model's own, unscaled."""
+"""The extra output that holds the wrapped model's raw, unscaled output."""
 
 
 class TestVector(Settings):
@@ -69,7 +69,7 @@ class Metadata(Settings):
     state_size: int = Field(0, ge=0, le=1_000_000)
     """The width of the recurrent state; 0 for none."""
     extras: dict[str, tuple[str, ...]] = Field(default_factory=dict)
-    """Further outputs, such as a belief, each with a label for every element."""
+    """Extra outputs, such as a belief, each with a label for every element."""
     key: str | None = None
     """The estimator's key: fields of the final observation joined by +, `goal`, or none (key 0)."""
     estimator: EstimatorSettings = Field(default_factory=EstimatorSettings)
@@ -78,7 +78,7 @@ class Metadata(Settings):
     method: str = ""
     """How it was trained, in a sentence."""
     training: dict[str, Any] = Field(default_factory=dict)
-    """The settings that made it."""
+    """The training settings."""
     score: Score | None = None
     test_vectors: tuple[TestVector, ...] = ()
 
@@ -106,12 +106,12 @@ class Metadata(Settings):
 
 
 def default_key(game: Game, agent: int) -> str | None:
-    """An agent that chooses its goal can only do so from an estimator that the goal keys."""
+    """An agent that chooses its goal needs an estimator that is keyed by goal."""
     return GOAL_KEY if game.roles[agent].goals else game.outcome_field
 
 
 def default_estimator(game: Game, sigma_floor: float | None = None) -> EstimatorSettings:
-    """A robot's, as the game declares it."""
+    """The estimator settings for a robot, as the game declares them."""
     return EstimatorSettings(
         baseline=game.reward_baseline,
         sigma_floor=sigma_floor or game.reward_scale,

@@ -1,4 +1,4 @@
-"""Random draws that anyone can repeat. An action space turns one into an action."""
+"""Reproducible random numbers. An action space turns one into an action."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Says what a plain ONNX model takes and gives, and drafts a description of it."""
+"""Lists a plain ONNX model's inputs and outputs, and drafts a description of it."""
 
 import json
 import re

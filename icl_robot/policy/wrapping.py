@@ -159,7 +159,7 @@ def _columns(role: Role, names: Sequence[str], tensor: str, size: int) -> list[i
 
 
 def _about_the_game(wrapping: Wrapping) -> tuple[dict[str, Any], NDArray[Any]]:
-    """The card's facts, and observations for the test vectors."""
+    """The metadata's values, and observations for the test vectors."""
     if wrapping.game is None:
         assert wrapping.role
         noise = np.random.default_rng(0).normal(size=(3, wrapping.role.size))

@@ -1,4 +1,4 @@
-"""Writes a policy file. This needs the `onnx` package, which a robot does without."""
+"""Writes a policy file. This needs the `onnx` package, which a robot does not need."""
 
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,7 @@ class NotFinite(UserError):
 def seal(
     model: onnx.ModelProto, metadata: Metadata, observations: NDArray[Any], path: Path
 ) -> Policy:
-    """The policy made of a graph and its card, in memory.
+    """The policy made of a graph and its metadata, in memory.
 
     The few (n, size) `observations` become its test vectors, run one after another so that they
     exercise the recurrent state.

@@ -1,4 +1,4 @@
-"""What all our nodes share: steady timers, dropping what is garbled, and diagnostics."""
+"""What all our nodes share: steady timers, dropping malformed messages, and diagnostics."""
 
 import re
 import time
@@ -51,7 +51,7 @@ class BaseNode(Node):
     def listen(
         self, kind: Any, topic: str, take: Callable[[Any], None], qos: Any, raw: bool = False
     ) -> Any:
-        """Subscribe. A message that `take` refuses with UserError is dropped, and ends nothing."""
+        """Subscribe. If `take` raises UserError, the message is dropped and the node goes on."""
 
         def on_message(message: Any) -> None:
             try:
@@ -67,18 +67,18 @@ class BaseNode(Node):
         return self._state_publishers[-1]
 
     def drop(self, topic: str, error: UserError) -> None:
-        """The next diagnostics tell of it."""
+        """Report a dropped message in the next diagnostics."""
         self._dropped[topic] = f"A message on {topic} was dropped: {error}"
 
     def health(self) -> Health:
-        """Asked once a second. A new problem is logged, and any makes the diagnostics a warning."""
+        """Polled at 1 Hz. A new problem is logged, and any makes the diagnostics a warning."""
         return Health([], {})
 
     def close(self) -> None:
         """Called on every exit that can be caught, while the node can still publish."""
 
     def silent(self, subscription: Any, heard_s: float, remedy: str) -> list[str]:
-        """A problem, if nothing has come since `heard_s` on the steady clock for too long."""
+        """A warning, if the last message at `heard_s` (steady clock) is over SILENCE_S old."""
         if time.monotonic() - max(heard_s, self._started_s) < SILENCE_S:
             return []
         return [f"Nothing is arriving on {subscription.topic_name}. {remedy}"]

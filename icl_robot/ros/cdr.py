@@ -31,7 +31,7 @@ Stamped = tuple[float, str, tuple[float, ...], tuple[float, ...]]
 
 
 def _reads(kind: Any) -> Callable[[Callable[[bytes], T]], Callable[[bytes], T]]:
-    """ROS converts any other encoding first. What is garbled raises UserError."""
+    """ROS converts any other encoding first. Malformed data raises UserError."""
 
     def decorate(read: Callable[[bytes], T]) -> Callable[[bytes], T]:
         @wraps(read)
@@ -41,7 +41,7 @@ def _reads(kind: Any) -> Callable[[Callable[[bytes], T]], Callable[[bytes], T]]:
                     data = serialize_message(deserialize_message(data, kind))
                 return read(data)
             except (struct.error, ValueError, RuntimeError, MemoryError):
-                raise UserError(f"It is no whole {kind.__name__}. Fix its source.") from None
+                raise UserError(f"It is not a valid {kind.__name__}. Fix its source.") from None
 
         return checked
 

@@ -1,6 +1,6 @@
-"""Ends a process that is stuck in leaving ROS.
+"""Ends a process that hangs while it shuts ROS down.
 
-Fast DDS can spin for ever as it destroys a participant that is just hearing of another's arrival or
+Fast DDS can spin for ever as it destroys a participant just as it discovers another's arrival or
 exit. rclpy holds the GIL meanwhile, so no Python thread or signal handler can step in.
 """
 
@@ -28,7 +28,7 @@ class _Event(ctypes.Structure):
 
 
 POSTPONED: list[Callable[[], None]] = []
-"""What a command does to leave ROS, once it has said all and knows its exit status."""
+"""A command's ROS shutdown, run once it has printed its output and knows its exit status."""
 
 
 def exit_at_the_latest(status: int) -> Callable[[], object]:

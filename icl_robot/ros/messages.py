@@ -20,7 +20,7 @@ from icl_robot.settings.base import Settings, parse_json
 STREAM = QoSProfile(depth=1000)
 """Reliable, and deep enough for a follower to fall some episodes behind and lose nothing."""
 PROMPT = QoSProfile(depth=1000, reliability=ReliabilityPolicy.BEST_EFFORT)
-"""For reading what the protocol repeats. A reliable reader waits seconds behind a lost packet."""
+"""For messages that the protocol resends. A reliable reader stalls for seconds on a lost packet."""
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 
@@ -76,7 +76,7 @@ def from_estimator_update(time: Any, update: EstimatorUpdate) -> DiagnosticArray
 
 
 class StatePublisher:
-    """A DiagnosticArray topic that no node depends on. Use it as
+    """Human-readable state for `ros2 topic echo`, which no node depends on. Use it as
 
         if self._state.wanted:
             self._state.publish({"robot_0": {"armed": True, "reason": Reason.NONE}})

@@ -25,7 +25,7 @@ SAME_CLOCK_S = 0.1
 EMERGENCY_STOP = "emergency_stop"
 """In the floor's namespace, which is the one above each robot's, and in each robot's own."""
 RECENT = QoSProfile(depth=5, reliability=ReliabilityPolicy.BEST_EFFORT)
-"""What is lost is outdated by the next, and a subscription like this matches any publisher."""
+"""Best effort: the next message replaces a lost one, and this QoS matches any publisher."""
 
 T = TypeVar("T")
 
@@ -68,7 +68,7 @@ def reading_of(stamp_s: float, frame: str, pose: tuple[float, ...]) -> Reading:
 
 
 def to_fix(message: Any) -> Reading:
-    """From a localiser's PoseWithCovarianceStamped, with the deviations that it states."""
+    """From a localiser's PoseWithCovarianceStamped, with its standard deviations."""
     xx, xy, yy, yaw = (float(message.pose.covariance[index]) for index in (0, 1, 7, 35))
     widest = (xx + yy) / 2 + math.hypot((xx - yy) / 2, xy)
     # A negative variance stands for an unknown one. Rounding leaves tiny ones.
@@ -98,8 +98,8 @@ class VelocityPublisher:
         self.sent, self.sent_s = ZERO, NEVER
 
     def compare_clocks(self, odometry_stamp_s: float) -> None:
-        """ros2_control drops a command whose stamp is old by its own clock, and takes a zero stamp
-        for the time of arrival. So ours are stamped only while its odometry shows the same time.
+        """ros2_control drops a command whose stamp is old by its own clock, and treats a zero stamp
+        as now. So commands are stamped only while the odometry's stamps match our clock.
         """
         if self._stamped:
             offset_s = self._clock.now().nanoseconds * 1e-9 - odometry_stamp_s
@@ -118,7 +118,7 @@ class VelocityPublisher:
 
 
 class ArraySubscription:
-    """Subscribes to protocol messages. One that is garbled goes to `drop` instead of `take`."""
+    """Subscribes to protocol messages. A malformed one goes to `drop` instead of `take`."""
 
     def __init__(
         self,

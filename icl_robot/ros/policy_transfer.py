@@ -1,4 +1,4 @@
-"""Brings an agent's policy file to a recorder, which may run on another machine.
+"""Transfers an agent's policy file to a recorder, which may run on another machine.
 
 The recorder asks for one piece at a time, so the copy never floods a link that robots depend on.
 """
@@ -35,7 +35,7 @@ class PieceRequest(Settings):
 
 
 class PolicyServer:
-    """Serves the bytes that the agent loaded, whatever has become of their file since."""
+    """Serves the bytes that the agent loaded, even if the file has changed since."""
 
     def __init__(self, node: BaseNode):
         self.files: dict[str, bytes] = {}

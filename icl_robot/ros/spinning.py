@@ -20,7 +20,7 @@ LAUNCHER_CHECK_S = 0.05
 
 
 def make_executor(context: Any = None) -> Any:
-    """The events executor answers several times sooner. Humble does not have it."""
+    """The events executor has several times less latency. Humble does not have it."""
     try:
         from rclpy.experimental import EventsExecutor
     except ImportError:
@@ -34,7 +34,7 @@ def spin(
     stops: list[int],
     leaving: contextlib.ExitStack,
 ) -> None:
-    """It closes the node, and puts what it takes to leave ROS on `leaving`, as that can hang."""
+    """Closes the node, but leaves the ROS shutdown to the `leaving` stack, as that can hang."""
     launcher = Launcher()
 
     users_domain()  # ROS would crash on a bad one

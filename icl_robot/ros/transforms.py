@@ -107,7 +107,7 @@ class Transforms:
         return ancestor.lstrip("/") in self._tree().ancestors(frame.lstrip("/"))
 
     def describe(self) -> str:
-        """What a failed lookup had to go by, as a sentence."""
+        """The known frames, as a sentence for a failed lookup's message."""
         tree = self._tree()
         if not (frames := sorted({*tree.parents, *tree.parents.values()})):
             return f"Nothing has come on {' or '.join(each.topic for each in self._trees)}."
@@ -122,7 +122,9 @@ class Transforms:
 
 
 class MountFinder:
-    """The lidar's mount, from the settings or else from TF, which it reads only until it knows."""
+    """The lidar's mount, from the settings or else from TF, which is read only until the mount is
+    found.
+    """
 
     def __init__(self, node: Any, base: Base):
         self._node, self._base = node, base
@@ -162,7 +164,7 @@ class MountFinder:
         found = tf.lookup(base.frame, scan_frame) or tf.lookup(prefixed, scan_frame)
         if not found:
             raise UserError(
-                f"TF does not lead from {base.frame!r} to the scan's frame {scan_frame!r}. "
+                f"TF has no transform from {base.frame!r} to the scan's frame {scan_frame!r}. "
                 f"{tf.describe()} Start robot_state_publisher, correct base.frame, or set "
                 f"{by_hand}."
             )

@@ -1,1 +1,1 @@
-"""The protocol, and what each node decides: plain objects that are handed messages and the time."""
+"""The protocol and each node's logic, as plain objects that are given messages and the time."""

@@ -1,8 +1,8 @@
-"""Lays a NamedTuple out as a Float64MultiArray, by the types of its fields.
+"""Serialises a NamedTuple as a Float64MultiArray, by the types of its fields.
 
 The array holds the protocol's version, then the fields of fixed size in their order, then the
 lengths of all but the last field of variable size, and then those fields. `data_offset` is where
-they start, or with no such field, where the leading whole numbers end.
+they start, or with no such field, where the leading integers end.
 """
 
 from collections.abc import Callable, Sequence
@@ -22,7 +22,7 @@ M = TypeVar("M", bound=tuple[Any, ...])
 
 
 class Codec(Generic[M]):
-    """Like `dataclasses`, it compiles its two functions once, as some run with every report.
+    """Generates its two functions once, as `dataclasses` does, since some run for every report.
 
     Args:
         what: How an error names such a message.
@@ -54,7 +54,7 @@ class Codec(Generic[M]):
         self._read: Callable[..., M] = eval(f"lambda fixed, variable: {read}", self._names)
 
     def unpack(self, data: Numbers, offset: int) -> M:
-        """Raises UserError for an array that is garbled, or of another version."""
+        """Raises UserError for an array that is malformed, or of another version."""
         what, size = self._what, len(self._elements)
         fixed = list(map(float, data[:size]))
         if fixed and fixed[0] != VERSION:

@@ -21,7 +21,7 @@ from icl_robot.settings.base import parse
 from icl_robot.settings.nodes import Draws
 
 COUNT_CAP = 20
-"""A robot holds training's estimates as firmly as this many visits, so that they still move."""
+"""An estimate from training weighs as at most this many episodes, so the robot can still adapt."""
 TRIP_ESTIMATOR = EstimatorSettings(sigma_floor=0.05)
 """For a policy that reads sensors. A trip's reward lies between 0 and 1."""
 
@@ -34,7 +34,7 @@ class Episode:
     goal: int | None = None
     """Chosen at the first move."""
     extras: dict[str, Floats32] = field(default_factory=dict)
-    """The policy's further outputs at the last move, such as its belief."""
+    """The policy's extra outputs at the last move, such as its belief."""
 
 
 class Controller:
@@ -44,7 +44,7 @@ class Controller:
         policy: A loaded policy, its path, or the name of a shipped one.
         seed: With `robot` and the episode's number, it fixes every random draw.
         robot: This robot's index among the agents.
-        table: What the estimator starts from, if not from training's.
+        table: The estimator's initial table. By default the one from training.
     """
 
     def __init__(
@@ -58,7 +58,7 @@ class Controller:
         self.forget(table)
 
     def forget(self, table: Table | None = None) -> None:
-        """Start learning afresh, from `table` or else from training's."""
+        """Reset the estimator to `table`, or else to the table from training."""
         metadata = self.policy.metadata
         if table is None:
             # Which goals pay depends on the site and the fleet, of which training knew nothing.
@@ -80,7 +80,7 @@ class Controller:
         return self.episode
 
     def act(self, observation: ArrayLike) -> int | Actions:
-        """The action for one observation, which is its fields, flattened and joined.
+        """The action for one observation, which is its fields, flattened and concatenated.
 
         For a choice of one that is an index into `policy.role.actions`. For several choices or a
         vector it is an array, with an element for each name there.
@@ -104,7 +104,7 @@ class Controller:
     def update(
         self, reward: float, final_observation: ArrayLike, goal: int | None = None
     ) -> Estimate:
-        """Learn from an episode that the game's rules ended, by default with the current goal."""
+        """Update the estimator after a terminated episode, by default for the current goal."""
         goal = (self.episode.goal or 0) if goal is None else goal
         key = int(self.policy.keys(self._checked(final_observation)[None], goal)[0])
         return self.learn(key, reward)

@@ -1,4 +1,4 @@
-"""Tells when the rewards that a robot receives no longer fit those that it should expect."""
+"""Detects when a robot's rewards drift away from the expected distribution."""
 
 import math
 from collections import deque
@@ -8,15 +8,15 @@ from icl_robot.estimator import Estimator, Table
 from icl_robot.runtime.swapping.comparison import pooled
 
 SLACK = 0.75
-"""In deviations: a shift of twice this is found soonest, and a smaller one than this never."""
+"""In standard deviations. A shift of twice this is found soonest, and a smaller one never."""
 LIMIT = 7.0
 CLIP = 3.0
-"""In deviations, so that no single episode can raise the warning."""
+"""In standard deviations, so that no single episode can raise the warning."""
 FEWEST_EPISODES, ENOUGH_EPISODES = 20, 200
 
 
 class Drift:
-    """A two-sided cumulative sum test (Page 1954) against the table, pooled over its keys.
+    """A two-sided CUSUM test (Page 1954) against the table, pooled over its keys.
 
     Keys are pooled because a failing partner changes which outcomes occur, not only what each pays.
     """
@@ -58,8 +58,8 @@ class Drift:
 class OwnDrift(Drift):
     """The same test against the robot's own past: its stored table, and its first episodes.
 
-    The test starts at FEWEST_EPISODES. What it expects stays fixed from ENOUGH_EPISODES on, so that
-    a slow decline shows too.
+    The test starts at FEWEST_EPISODES. The expected distribution is frozen from ENOUGH_EPISODES on,
+    so that a slow decline shows too.
     """
 
     _reference, _advice = "its earlier ones", "Check the site, the sensors and the wheels."
@@ -72,7 +72,8 @@ class OwnDrift(Drift):
     def add(self, reward: float) -> None:
         super().add(reward)
         if self._count < ENOUGH_EPISODES:
-            # Rewards that may be the start of a drift join the past only once that has passed.
+            # Rewards that may be the start of a drift join the history only once the test's sums
+            # are back at zero.
             self._doubted.append(reward)
             if self.warning:
                 self._doubted.clear()

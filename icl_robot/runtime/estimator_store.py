@@ -18,9 +18,9 @@ class Stored(Settings):
     policy_sha256: str
     table: Table
     site: str = ""
-    """The map that it was learned on, as the floor names it. Version 1 has none."""
+    """The floor's hash of the map that the table was learned on. Version 1 has none."""
     rewards: Table = Table()
-    """Of this robot's own episodes, with nothing from training. Version 1 has none."""
+    """The rewards of this robot's own episodes only. Version 1 has none."""
 
 
 class EstimatorStore:
@@ -47,7 +47,7 @@ class EstimatorStore:
         free = first and owner is None
         self.path = plain if not own.exists() and (free or owner == policy_sha256) else own
         self.rewards = Table()
-        """As `load` found them."""
+        """The robot's own rewards, as `load` found them."""
         self.problem: str | None = None
         """Why the last write failed, if it did."""
         self._blank = Stored(robot=robot, policy_sha256=policy_sha256, table=Table())
@@ -92,7 +92,7 @@ class EstimatorStore:
             self._start_writer()
 
     def store(self, table: Table, rewards: Table | None = None) -> None:
-        """Returns at once. Of tables that pile up, only the newest is written."""
+        """Returns at once. If several tables are waiting, only the newest is written."""
         with self._changed:
             self._newest = {"table": table, "rewards": rewards or Table()}
             self._changed.notify()

@@ -1,4 +1,4 @@
-"""Poses, and the grid as it lies on the room. A point is a complex number, x + iy, in metres."""
+"""Poses, and the grid's place in the room. A point is a complex number, x + iy, in metres."""
 
 import cmath
 import math
@@ -21,12 +21,12 @@ class Pose(NamedTuple):
     heading_rad: float
 
     def then(self, step: "Pose") -> "Pose":
-        """Where `step`, given in the frame of this pose, is."""
+        """Compose two poses: `step` is given in the frame of this pose."""
         point = self.point + step.point * cmath.rect(1, self.heading_rad)
         return Pose(point, wrap(self.heading_rad + step.heading_rad))
 
     def after(self, planar_m_s: complex, angular_rad_s: float, step_s: float) -> "Pose":
-        """Where a short time at this velocity leads."""
+        """The pose after a short time at this velocity."""
         turned_rad = angular_rad_s * step_s
         return self.then(Pose(planar_m_s * step_s * cmath.rect(1, turned_rad / 2), turned_rad))
 
@@ -50,7 +50,7 @@ class GridFrame:
         self._cell_m, self._origin = room.cell_m, complex(*room.origin_m)
         self._step = cmath.rect(room.cell_m, math.radians(room.heading_deg))
         self.id = zlib.crc32(repr((*dict(room).values(), rehearsal)).encode())
-        """Travels with each grant and report, so that both ends mean the same place by a cell."""
+        """Sent with each grant and report, to check that both ends use the same grid."""
 
     def centre(self, cell: Cell) -> complex:
         return self._origin + complex(cell[1], -cell[0]) * self._step
@@ -60,7 +60,7 @@ class GridFrame:
         return Pose(self.centre(start.cell), cmath.phase(ahead))
 
     def under(self, point: complex, reach_m: float) -> Lane:
-        """The cells within a reach of under half a cell; the target is the one at `point`."""
+        """The cells within `reach_m` (under half a cell) of `point`, whose cell is the target."""
         (row, column), reach = self._place(point), reach_m / self._cell_m
 
         def farthest(at: float) -> int:

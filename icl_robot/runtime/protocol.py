@@ -1,4 +1,4 @@
-"""What the floor and the agents say to each other. docs/protocol.md defines it.
+"""The messages between the floor and the agents. docs/protocol.md defines it.
 
 Observations and actions are arrays of float64: a header, and past it the values.
 """
@@ -24,7 +24,7 @@ from icl_robot.settings.choice import Choice
 ACKNOWLEDGE = -1
 """The action that answers a final observation."""
 NEVER = -np.inf
-"""On a steady clock, the time of what has not happened yet."""
+"""On a steady clock, the time of an event that has never happened."""
 
 
 def new_run() -> int:
@@ -36,7 +36,7 @@ class Status(IntEnum):
     WAIT = 0
     MOVE = 1
     ENDED = 2
-    """By the game's rules. Only these episodes teach the estimator."""
+    """Terminated by the game's rules. Only these episodes update the estimator."""
     TIMED_OUT = 3
     ABORTED = 4
 
@@ -51,12 +51,12 @@ class Observation(NamedTuple):
     run: int
     episode: int
     number: int
-    """Rises with each new observation of a run. A repeat keeps its number."""
+    """Increases with each new observation of a run. A repeat keeps its number."""
     step: int
     """Moves that this agent has made in the episode."""
     status: Status
     reward: float
-    """For the whole episode, in a final observation."""
+    """The episode's total reward, in a final observation."""
     values: NDArray[Any]
 
     def pack(self) -> tuple[Numbers, int]:
@@ -78,14 +78,14 @@ class Action(NamedTuple):
     run: int
     episode: int
     number: int
-    """Of the observation that it answers."""
+    """The number of the observation that this action answers."""
     step: int
     goal: int
     action: ActionValue
     """An index or ACKNOWLEDGE; for several choices or a vector, a number for each element."""
 
     def pack(self) -> tuple[Numbers, int]:
-        """An index is one more whole number. Values follow their count, past the header."""
+        """An index is the last element. A vector's length is, and its values follow."""
         if isinstance(self.action, tuple):
             head = self._replace(action=len(self.action))
             return (*_ACTION.pack(head)[0], *self.action), 7
@@ -107,7 +107,7 @@ class Action(NamedTuple):
 
 
 class Extra(NamedTuple):
-    """A further output of the policy, such as a belief, when it answered an observation."""
+    """An extra output of the policy, such as a belief, when it answered an observation."""
 
     run: int
     episode: int
@@ -133,7 +133,7 @@ class Estimate(NamedTuple):
 
 
 class EstimatorUpdate(NamedTuple):
-    """What a robot made of an episode's reward."""
+    """An episode's reward, with mu and sigma for its outcome after the update."""
 
     run: int
     episode: int
@@ -160,7 +160,7 @@ class EstimatorUpdate(NamedTuple):
             run, episode, reward = (rows[0][name] for name in cls._fields[:3])
             return cls(int(run), int(episode), float(reward), estimate, tuple(goals))
         except (KeyError, ValueError) as error:
-            raise UserError(f"An estimator message lacks or garbles {error}.") from None
+            raise UserError(f"An estimator message has a missing or malformed {error}.") from None
 
 
 class FloorBeat(NamedTuple):
@@ -184,7 +184,7 @@ _FLOOR_BEAT = Codec(FloorBeat, "A floor's heartbeat")
 
 
 class Identity(Settings):
-    """What it takes, with the policy file, to repeat an agent's decisions from here on."""
+    """All that replay needs, beside the policy file, to reproduce an agent's next decisions."""
 
     version: Literal[1] = 1
     policy: str
@@ -193,9 +193,9 @@ class Identity(Settings):
     robot: int
     table: Table
     outputs: dict[str, tuple[str, ...]] = Field(default_factory=dict)
-    """The labels of each further output of the policy."""
+    """The labels of each extra output of the policy."""
     goal_rule: Literal[1, 2] = 1
-    """How it chooses its goals. Bags of 0.1.0 lack the key, and replay keeps their rule."""
+    """The version of the goal rule. Bags of 0.1.0 lack the key, and replay keeps their rule."""
 
 
 class FloorInfo(Settings):
@@ -207,11 +207,11 @@ class FloorInfo(Settings):
     episodes: int
     scenario: str = ""
     site: str = ""
-    """A digest of the map. A robot forgets its estimates when it changes."""
+    """A hash of the map. A robot forgets its estimates when it changes."""
 
 
 class Result(Settings):
-    """An episode, whole: `Game.seeded_reset(seed, episode)` and these moves give these rewards."""
+    """A whole episode: `Game.seeded_reset(seed, episode)` and these moves give these rewards."""
 
     version: Literal[1] = 1
     run: int
@@ -227,19 +227,19 @@ class Result(Settings):
     start: tuple[int, ...] | None = None
     """The cells that real robots started on."""
     absent: tuple[int, ...] = ()
-    """Real robots that a person had taken out, and that made no move."""
+    """Real robots that an operator had taken out, and that made no move."""
     reserved: tuple[tuple[int, ...], ...] = ()
-    """With real robots, for each move: the cells that the others held, which blocked it."""
+    """With real robots, for each move: the cells that the other robots had reserved."""
     rejected: dict[str, int]
     """Actions of the run so far that were not applied, by reason."""
     score: Score
-    """Of the run so far, over the episodes that the rules ended."""
+    """The mean reward of the run's terminated episodes so far."""
     cut_short: int
     aborted: int = 0
-    """Of those cut short, the ones that a stop ended. They use up none of the run's episodes."""
+    """How many of `cut_short` a robot's stop ended. They do not count towards `episodes`."""
 
     @property
     def mean_reward(self) -> float:
-        """Of the robots that played."""
+        """The mean over the robots that played."""
         played = [each for robot, each in enumerate(self.rewards) if robot not in self.absent]
         return sum(played) / max(len(played), 1)

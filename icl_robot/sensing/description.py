@@ -57,7 +57,7 @@ class Scaled(Settings):
 
 
 class Term(Scaled):
-    """A run of numbers in an input tensor."""
+    """A slice of values in an input tensor."""
 
     source: str
     mean: Numbers = (0.0,)
@@ -74,11 +74,11 @@ class ScanTerm(Term):
     """The first and the last beam, counter-clockwise from the base's front."""
     beams: int = Field(ge=1, le=10_000)
     max_m: float = Field(gt=0, le=1000)
-    """What no return reads as, and the most that any return does."""
+    """Ranges are clipped to this, and a beam with no return reads as this."""
     reading: Literal["ray", "sector_min"] = "ray"
     """The range along each beam, or the nearest return within half a step of it."""
     origin_m: tuple[float, float] = (0.0, 0.0)
-    """Where on the base the beams start: the place of the lidar in training."""
+    """The origin of the beams on the base: the lidar's position in training."""
     uncovered_m: float | None = Field(None, ge=0)
     """What a beam outside the lidar's field of view reads as. Without it, that is an error."""
 
@@ -354,7 +354,7 @@ class Description(Settings):
 
     @cached_property
     def size(self) -> int:
-        """Of an observation."""
+        """The size of an observation."""
         return int(self.slots[-1].span.stop + self.counts_frames)
 
     @cached_property

@@ -1,4 +1,4 @@
-"""What a robot's sensors say at one moment, taken from messages as rclpy or a bag gives them."""
+"""A robot's sensor readings at one moment, taken from messages as rclpy or a bag gives them."""
 
 import math
 import re

@@ -95,10 +95,10 @@ def has_geometry(scan: Scan, beams: int) -> bool:
 
 
 def is_valid(scan: Scan, cleaned: Ranges) -> bool:
-    """Whether one scan says anything about the room.
+    """Whether a scan has any usable range.
 
-    A covered or stalled lidar sends only zeros or NaN. An empty room is told from that only by a
-    driver that writes +inf, or a range past `range_max`.
+    A covered or stalled lidar sends only zeros or NaN. An empty room can be told apart from that
+    only if the driver writes +inf, or a range past `range_max`.
     """
     if not has_geometry(scan, len(cleaned)):
         return False

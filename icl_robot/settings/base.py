@@ -135,7 +135,9 @@ def anchored(path: str | Path, folder: Path | None = None) -> Path:
     try:
         return (folder or Path.cwd()) / Path(path).expanduser()
     except RuntimeError:
-        raise UserError(f"{path} starts at the home of no user. Give the whole path.") from None
+        raise UserError(
+            f"{path} starts with the home directory of an unknown user. Give the full path."
+        ) from None
 
 
 def _anchored(path: Path, info: ValidationInfo) -> Path:

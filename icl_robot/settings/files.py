@@ -1,4 +1,4 @@
-"""Reads files up to a limit, and stores them so that a power cut leaves the old or the new."""
+"""Reads files up to a size limit, and writes them atomically and durably."""
 
 import os
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ def read_bytes(path: Path, max_bytes: int) -> bytes:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once the block has ended well."""
+    """A file that takes the place of `path` once the block has ended without an error."""
     try:
         if path.exists() and not path.is_file():  # such as /dev/stdout, which must stay what it is
             with path.open("wb") as file:

@@ -23,8 +23,8 @@ def is_ros_name(part: str) -> bool:
 def _check_name(name: str) -> str:
     if not (is_ros_name(name) and len(name) <= 64):
         raise ValueError(
-            f"{name!r} is no ROS name. Use up to 64 letters, digits and single underscores, "
-            "and start with a letter."
+            f"{name!r} is not a valid ROS name. Use up to 64 letters, digits and single "
+            "underscores, and start with a letter."
         )
     return name
 
@@ -42,7 +42,7 @@ def check_robots(names: tuple[str, ...]) -> tuple[str, ...]:
 def _check_rate(rate_hz: float) -> float:
     if rate_hz and not 0.01 <= rate_hz <= 10_000:
         raise ValueError(
-            f"{rate_hz:g} is no rate. Give 0.01 to 10000 a second, or 0 for no pacing."
+            f"{rate_hz:g} is not a valid rate. Give 0.01 to 10000 Hz, or 0 for no pacing."
         )
     return rate_hz
 
@@ -66,7 +66,7 @@ class AgentSettings(Draws):
     policy: str
     """A policy file, or the name of a shipped one."""
     rate_hz: Rate = 0.0
-    """Decisions a second. 0 answers each observation as it arrives."""
+    """Decisions per second. 0 answers each observation as it arrives."""
     providers: Providers = CPU
     """onnxruntime's execution providers, in order of preference."""
     autostart: bool = True
@@ -83,16 +83,17 @@ class FloorRules(Settings):
     game: Choice
     """The game and its options."""
     episodes: int = Field(0, ge=0)
-    """Exit after this many. 0 plays on for ever."""
+    """Exit after this many. 0 runs until stopped."""
     seed: Seed = 0
     """With the episode's number, it fixes the board."""
     pause_s: float = Field(0.0, ge=0, le=3600)
-    """Between episodes."""
+    """The pause between episodes."""
     move_timeout_s: float = Field(5.0, gt=0)
-    """An episode is cut short once every robot that owes a move has owed it for this long."""
+    """An episode times out when every robot that is due to move is this late."""
     tick_hz: Rate = 10.0
-    """Steps a second of a game that only has a joint step. 0 is for unpaced robots in any game:
-    the floor then takes in the moves that are on their way before it answers."""
+    """Steps per second of a game that only has a joint step. 0 is for unpaced robots in any game:
+    the floor then waits briefly for moves in flight before it sends observations.
+    """
     closures: dict[int, tuple[int, ...]] = Field(default_factory=dict)
     """For an episode's number, the goals that are closed from then on."""
 
@@ -101,7 +102,7 @@ class FloorSettings(FloorRules):
     robots: Annotated[tuple[Name, ...], AfterValidator(check_robots)] = ()
     """The namespace of each agent, below the floor's. By default robot_0, robot_1 and so on."""
     people: tuple[Name, ...] = ()
-    """Those of the robots who may think for as long as their heartbeat lasts."""
+    """Agents played by a person. They have no move timeout."""
     followers: tuple[Name, ...] = ()
     """Monitors and recorders that a simulation waits for between episodes."""
     closed_goals: tuple[int, ...] = ()
@@ -109,9 +110,9 @@ class FloorSettings(FloorRules):
     heartbeat_timeout_s: float = Field(2.0, ge=10 / HEARTBEAT_HZ)
     """An agent that has been silent for this long is absent."""
     refresh_hz: float = Field(20.0, gt=0, le=1000)
-    """How often at most a robot hears of the others' moves. It hears of its own at once."""
+    """The highest rate of new observations that are caused by other robots' moves."""
     repeat_s: float = Field(0.25, gt=0)
-    """What has not been answered for this long is sent again."""
+    """The interval at which an unanswered observation is resent."""
     scenario: str = ""
     """The scenario's name, for bags."""
 

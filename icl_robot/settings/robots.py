@@ -9,14 +9,16 @@ from icl_robot.settings.base import Settings
 from icl_robot.settings.nodes import STATE_FOLDER, FloorSettings, StateFolder, is_ros_name
 
 CONTROL_HZ = 50.0
-"""The watchdog acts within one such period of a lease running out."""
+"""The watchdog acts within one such period of a lease expiring."""
 REPORT_HZ = 25.0
 """The rate of the watchdog's reports, which the drive and the floor answer."""
 
 
 def _check_topic(topic: str) -> str:
     if not all(map(is_ros_name, topic.removeprefix("/").split("/"))):
-        raise ValueError(f"{topic!r} is no topic name. Give one such as cmd_vel or /mocap/pose.")
+        raise ValueError(
+            f"{topic!r} is not a valid topic name. Give one such as cmd_vel or /mocap/pose."
+        )
     return topic
 
 
@@ -24,7 +26,7 @@ Topic = Annotated[str, AfterValidator(_check_topic)]
 
 
 def approach_speed(distance: float, reaction_s: float, acceleration: float) -> float:
-    """The speed from which a distance, or an angle, is enough to react in and then brake in."""
+    """The highest speed from which a base can react and brake within a distance or an angle."""
     lag = acceleration * reaction_s
     return math.sqrt(lag**2 + 2 * acceleration * distance) - lag
 
@@ -52,9 +54,9 @@ class Base(Settings):
     """A mobile base: its size, its limits, its sensors and its topics."""
 
     radius_m: float = Field(gt=0)
-    """Of the circle that it sweeps when it turns on the spot, load included."""
+    """The footprint: the circle that the robot sweeps when it turns in place, load included."""
     height_m: float = Field(0.5, gt=0)
-    """The highest that its mocap or AMCL pose is above the floor. More is taken for Y-up."""
+    """The greatest z of a mocap or AMCL pose. A higher pose is refused as Y-up."""
     speed_m_s: float = Field(0.15, gt=0)
     lateral_m_s: float = Field(0.0, ge=0)
     """The limit of `linear.y`. 0 is a base that cannot move sideways."""
@@ -66,13 +68,13 @@ class Base(Settings):
     """The slowest that the drive asks for. Keep it above the base's dead band."""
     least_turn_rad_s: float = Field(0.1, gt=0)
     pose_error_m: float = Field(0.03, gt=0)
-    """The most that the pose is ever off."""
+    """The worst-case localisation error."""
     arrival_m: float = Field(0.02, gt=0)
-    """A move ends this near to the cell's centre."""
+    """The goal tolerance of a move, around the cell's centre."""
     delay_s: float = Field(0.1, ge=0, le=2)
     """The age of a pose when it arrives, plus the time that the base takes to react."""
     timeout_s: float = Field(0.25, ge=10 / CONTROL_HZ, le=2)
-    """A pose, a velocity or a grant older than this holds the robot."""
+    """A pose, a velocity or a grant older than this is stale, and the robot holds still."""
     outage_s: float = Field(5.0, ge=0, le=60)
     """A hold for a silent sensor or link that lasts this long disarms the robot."""
     obstacle_s: float = Field(60.0, ge=30)
@@ -80,15 +82,15 @@ class Base(Settings):
     pose: Literal["odometry", "mocap", "amcl"] = "odometry"
     """Odometry from a start cell, a stream of PoseStamped, or odometry that AMCL corrects."""
     odometry_range_m: float = Field(10.0, gt=0)
-    """The farthest that it drives on odometry alone, however small the four errors below."""
+    """The longest drive on odometry alone, however small the four errors below."""
     placement_m: float = Field(0.005, ge=0)
-    """How far from the centre of its start cell a person may stand the robot."""
+    """How far from the centre of its start cell a person may place the robot."""
     placement_deg: float = Field(2.0, ge=0, le=45)
-    """How far askew a person may stand it."""
+    """The heading error allowed in that placement."""
     distance_drift: float = Field(0.01, ge=0, le=1)
-    """The share by which odometry may miscount a distance."""
+    """The odometry's worst relative error in distance."""
     turn_drift: float = Field(0.03, ge=0, le=1)
-    """The share by which odometry may miscount a turn."""
+    """The odometry's worst relative error in rotation."""
     lidar: bool = True
     """Only `false` lets a robot move with no lidar. It then stops for no obstacle."""
     scan_pose: tuple[float, float, float] | None = None
@@ -146,7 +148,7 @@ class Base(Settings):
 
     @property
     def topics(self) -> tuple[str, ...]:
-        """Where its pose streams from, then any corrections, and last its velocity."""
+        """The pose topic, then any AMCL topic, and last the velocity topic."""
         stream = self.mocap_topic if self.pose == "mocap" else self.odom_topic
         return stream, *[self.amcl_topic] * (self.pose == "amcl"), self.cmd_vel_topic
 
@@ -192,7 +194,7 @@ class MotionSettings(Settings):
     base: Base
     """The robot's size, limits and topics."""
     rehearsal: bool = False
-    """Arm unasked, and use a mock base's topics whatever `base` says. It is never only one."""
+    """Arm automatically and use a mock base's topics. One flag, so that no real base is armed."""
     physics: bool = False
     """With `rehearsal`: the base is simulated behind a driver's usual topics. The node then runs
     only below a namespace that starts with `sim`."""
@@ -218,11 +220,12 @@ class WatchdogSettings(MotionSettings):
     room: Room | None = None
     """Where the grid lies. Without one the robot needs no floor, and keeps to no cells."""
     start: Start | None = None
-    """Where the robot is stood in the room, if its pose comes from odometry alone."""
+    """Where the robot is placed in the room, if its pose comes from odometry alone."""
     source: Literal["command", "cmd_vel_in"] = "command"
-    """Who asks for velocities: our agent or drive, or any node that publishes `cmd_vel_in`."""
+    """The source of velocity commands: our agent or drive, or any node that publishes `cmd_vel_in`.
+    """
     fleet: bool = False
-    """Whether other robots share the floor, of which the lidar may see only the turret."""
+    """Whether other robots are nearby, of which the lidar may see only the turret."""
     state_folder: StateFolder = STATE_FOLDER
     """Where an emergency stop is kept, in a file named for the node's namespace."""
 

@@ -22,12 +22,13 @@ class Robot(GoalSettings):
     policy: str | None = None
     """A policy file, or the name of a shipped one. With none, it follows `cmd_vel_in`."""
     rate_hz: Rate = 2.0
-    """Decisions a second. 0 answers each observation as it arrives. With no game, the default
-    is the rate in the policy file."""
+    """Decisions per second. 0 answers each observation as it arrives. With no game, the default is
+    the rate in the policy file.
+    """
     providers: Providers = CPU
     """onnxruntime's execution providers, in order of preference."""
     start: Start | None = None
-    """Where it is stood on the grid, if its pose comes from odometry alone."""
+    """Where the robot is placed on the grid, if its pose comes from odometry alone."""
     base: Base | None = None
     """What differs from the scenario's `base` for this robot."""
 
@@ -41,11 +42,11 @@ class Scenario(FloorRules):
     game: Choice | None = None  # type: ignore[assignment]
     """The game and its options. With none, each robot follows its own sensors."""
     episodes: int = Field(10, ge=0)
-    """Exit after this many. 0 plays on for ever."""
+    """Exit after this many. 0 runs until stopped."""
     robots: tuple[Robot, ...] = Field(min_length=1)
     """One for each agent. A shorter list is repeated."""
     room: Room | None = None
-    """Where the grid lies, for robots with bodies. A simulation of it is a rehearsal."""
+    """Where the grid lies, for robots with bases. A simulation of it is a rehearsal."""
     base: Base | None = None
     """The size, limits and topics that the robots share."""
     map: MapSource | None = None
@@ -55,7 +56,7 @@ class Scenario(FloorRules):
     orders: Orders | None = None
     """The stand-in for an order system. A simulation always has one."""
     world: World | None = None
-    """What stands around the robots in a simulation."""
+    """The walls and obstacles in a simulation."""
     record_topics: tuple[Topic, ...] = ()
     """Further topics for `--record`. One with no leading slash is in each robot's namespace."""
     record_max_mb: float | None = Field(None, ge=0.1)
@@ -86,7 +87,9 @@ class Scenario(FloorRules):
         if self.game is None:
             return self._check_without_game()
         if self.map or self.work or self.orders:
-            raise ValueError("map, work and orders are for robots with no game. Remove one side.")
+            raise ValueError(
+                "map, work and orders are for robots with no game. Remove those, or the game."
+            )
         if self.world and self.room is None:
             raise ValueError("room is missing, and a game's world needs it. Add it.")
         if self.world and (self.world.starts or self.world.goals_m):
@@ -148,7 +151,7 @@ class LaunchRequest(Settings):
     robots: int | None = Field(None, ge=1)
     """The size of the fleet, in a game that has such an option or with no game."""
     fast: bool = False
-    """Drop the pacing that makes a run watchable."""
+    """Run as fast as possible."""
     keyboard: bool = False
     """A person plays agent 0."""
     physics: bool = False
@@ -163,5 +166,7 @@ class LaunchRequest(Settings):
     robot: str | None = None
     """That robot's name."""
     namespace: str | None = None
-    """The floor's. By default `sim` for a simulation, and none for real robots."""
+    """The namespace above the robots' own. By default `sim` for a simulation, and none for real
+    robots.
+    """
     json_summary: bool = False

@@ -22,7 +22,7 @@ class GoalSettings(Settings):
 
 class SensorAgentSettings(GoalSettings, MotionSettings, AgentSettings):
     rate_hz: Rate = 0.0
-    """Decisions a second. 0 is the rate in the policy file."""
+    """Decisions per second. 0 is the rate in the policy file."""
     map: MapSource | None = None
     """The map to plan routes on. With none, the policy is given each goal itself."""
     work: WorkSettings | None = None

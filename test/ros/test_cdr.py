@@ -90,5 +90,5 @@ def test_a_big_endian_sender_is_understood():
 )
 def test_a_message_that_is_cut_off_is_refused(read, message):
     for length in (0, 3, 10, 50):
-        with pytest.raises(UserError, match=f"no whole {type(message).__name__}"):
+        with pytest.raises(UserError, match=f"not a valid {type(message).__name__}"):
             read(serialize_message(message)[:length])

@@ -102,7 +102,7 @@ def test_a_robot_moves_only_when_armed_and_each_fault_stops_it(graph, tmp_path):
     graph.wait(lambda: all(r.report and r.report.arm_blocker.name == "UNPLACED" for r in robots))
     assert set(one.moves) == {False}
     status, said = operate(graph, "arm")
-    assert (status, "Stand it on its start cell" in said) == (1, True)
+    assert (status, "Place it on its start cell" in said) == (1, True)
     arm("--at-start")
 
     one.wait_until_it_moves()
@@ -123,7 +123,9 @@ def test_a_robot_moves_only_when_armed_and_each_fault_stops_it(graph, tmp_path):
         lambda: button.publish(Bool(data=True)) or not (one.report.armed or two.report.armed)
     )
     one.wait_for_zeros()
-    graph.wait(lambda: re.search("one is disarmed: [^\n]*An emergency stop came", floor.err()))
+    graph.wait(
+        lambda: re.search("one is disarmed: [^\n]*An emergency stop is latched", floor.err())
+    )
     process = one.report.process
     one.launcher.node("watchdog").kill()
     graph.wait(lambda: one.report.process != process)

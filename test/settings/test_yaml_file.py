@@ -41,7 +41,7 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(tmp_path, content):
             CLEAN.replace("rate_hz", "rate_hx"),
             "robots.0: unknown key 'rate_hx'. Did you mean 'rate_hz'",
         ),
-        (CLEAN.replace("10.0", "-3"), "rate_hz: -3 is no rate"),
+        (CLEAN.replace("10.0", "-3"), "rate_hz: -3 is not a valid rate"),
         (CLEAN.replace("10.0", "yes"), "should be a number"),
         (CLEAN.replace("episodes: 10", "episodes: 10\nseed: on"), "should be a number"),
         (CLEAN.replace("0.001", "nan"), "finite"),

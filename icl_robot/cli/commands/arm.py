@@ -8,11 +8,11 @@ from icl_robot.cli.options import namespace_option
 @click.option(
     "--at-start",
     is_flag=True,
-    help="You have just stood them on their start cells. Name any that has driven elsewhere.",
+    help="The robots were just placed on their start cells. Name any that you carried back.",
 )
 @namespace_option
 def command(names: tuple[str, ...], at_start: bool, namespace: str | None) -> None:
-    """Let real robots move: those named, or all that answer. They may move at once."""
+    """Arm the named robots, or all that are found. They may start to move at once."""
     from icl_robot.ros.console.operating import operator
 
     with operator(namespace) as robots:

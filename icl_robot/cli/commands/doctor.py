@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("target", default="coin_icl")
 @click.option("--robot", metavar="NAME", help="Check only this robot of the scenario.")
-@click.option("--offline", is_flag=True, help="Leave out the live graph.")
+@click.option("--offline", is_flag=True, help="Skip the checks of the live ROS graph.")
 @namespace_option
 @json_option
 def command(
@@ -26,7 +26,7 @@ def command(
 
     TARGET is a scenario or a policy, by default the shipped coin_icl. With a scenario for real
     robots, their bases are checked too, and a policy that reads sensors is tried on their live
-    messages. The exit status is 1 if anything was found.
+    messages. The exit status is 1 if a problem was found.
     """
     from icl_robot.evaluation.decision_time import time_policy
     from icl_robot.ros.launching.node_plan import absolute

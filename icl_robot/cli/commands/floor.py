@@ -8,16 +8,17 @@ from icl_robot.cli.running import start
 
 @click.command()
 @click.argument("scenario")
-@click.option("--episodes", type=int, help="Instead of the scenario's. 0 plays on for ever.")
-@click.option("--seed", type=int, help="Instead of the scenario's.")
+@click.option("--episodes", type=int, help="Override the scenario's. 0 runs until stopped.")
+@click.option("--seed", type=int, help="Override the scenario's seed.")
 @record_option
 @namespace_option
 @use_sim_time_option
 @json_option
 def command(as_json: bool, **given: Any) -> None:
-    """Run the floor alone, for real robots. Play starts when they are all armed.
+    """Run a game's environment (the floor) for real robots.
 
-    SCENARIO is the YAML file that the robots have. For a fleet with `work` this is only the live
-    view and any stand-in for the order system, and the robots do not wait for it.
+    Play starts when all robots are armed. SCENARIO is the same YAML file as on the robots. For a
+    fleet with `work`, this runs only the live view and any simulated order system, and the robots
+    do not wait for it.
     """
     start(given | {"part": "floor", "json_summary": as_json})

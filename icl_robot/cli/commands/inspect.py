@@ -11,7 +11,7 @@ from icl_robot.cli.output import print_json
 @click.argument("policy")
 @json_option
 def command(policy: str, as_json: bool) -> None:
-    """Check a policy file, and say what is in it.
+    """Check a policy file, and show its contents.
 
     POLICY is a path, or the name of a shipped policy such as coin_icl. For a plain ONNX model it
     prints YAML: the model's tensors as comments, and a description for `wrap` to start from.
@@ -88,6 +88,6 @@ def _show_model(path: Path, as_json: bool) -> None:
 
 
 def _plain(value: object) -> str:
-    """One line, in which nothing from the file can steer a terminal."""
+    """One line, in which nothing from the file can act as a terminal escape code."""
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return text if text.isprintable() else json.dumps(value)

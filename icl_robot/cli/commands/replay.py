@@ -40,9 +40,13 @@ def _remapping(text: str) -> tuple[str, str]:
     "--policy",
     multiple=True,
     metavar="FILE",
-    help="A candidate, to see what it would have done; or a robot's own, if the bag lacks it.",
+    help="A candidate policy to compare, or the robot's own policy if the bag lacks it.",
 )
-@click.option("--robot", metavar="NS", help="With no floor: only the robot in this namespace.")
+@click.option(
+    "--robot",
+    metavar="NS",
+    help="For robots that follow their sensors: replay only this namespace.",
+)
 @click.option(
     "--remap",
     type=_remapping,
@@ -66,9 +70,14 @@ def _remapping(text: str) -> tuple[str, str]:
 @click.option("--play", is_flag=True, help="Show an episode in the terminal instead.")
 @output_option("--gif", ".gif", help="Save an episode, or a fleet's work, as a GIF instead.")
 @click.option(
-    "--episode", type=int, multiple=True, help="To show, or several. By default the first."
+    "--episode",
+    type=int,
+    multiple=True,
+    help="The episode to show; repeat it for several. By default the first.",
 )
-@click.option("--run", type=int, default=1, help="Of the episode, if the floor was restarted.")
+@click.option(
+    "--run", type=int, default=1, help="Which floor run to show, if the floor was restarted."
+)
 @json_option
 @click.pass_context
 def command(
@@ -83,11 +92,11 @@ def command(
     as_json: bool,
     **of_sensors: Any,
 ) -> None:
-    """Repeat every decision in a bag, or watch an episode. It needs no ROS.
+    """Verify every decision in a bag, or watch an episode. It needs no ROS.
 
-    BAG is a rosbag2 directory. The exit status is 1 if a decision differs from what the robot's
-    own policy gives, and 3 if a gap leaves one unverifiable. A candidate that reads sensors
-    also runs over a bag that we did not record.
+    BAG is a rosbag2 directory. The exit status is 1 if a decision differs from what the robot's own
+    policy gives, and 3 if a gap leaves one unverifiable. A candidate that reads sensors also runs
+    over a bag from any other recorder.
     """
     from icl_robot.policy.file import Policy
     from icl_robot.recording.sensor.bag import has_floor
@@ -98,7 +107,7 @@ def command(
     if used and of_game:
         option = f"--{used[0].replace('_', '-')}"
         raise UserError(
-            f"{option} is for robots that follow their sensors, but {bag} is of a game."
+            f"{option} is for robots that follow their sensors, but {bag} is a recording of a game."
         )
     if play or gif or episode:
         if policy or (as_json and (play or not gif)):

@@ -17,7 +17,7 @@ Outcome = tuple[dict[str, Any], list[str]]
 @output_option("--table", ".csv", ".json", help="Also write every episode: .csv or .json.")
 @json_option
 def command(bag: Path, out: Path | None, table: Path | None, as_json: bool) -> None:
-    """Show what happened in a bag, as one HTML page. It needs no ROS.
+    """Write an HTML report on a bag. It needs no ROS.
 
     BAG is a rosbag2 directory.
     """
@@ -30,7 +30,7 @@ def command(bag: Path, out: Path | None, table: Path | None, as_json: bool) -> N
         found = Storage(bag).path
         out = found / "report.html" if found.is_dir() else Path(f"{found}.html")
         if out.exists() and not is_ours(out):
-            raise UserError(f"{out} exists, and is no report. Name another file with --out.")
+            raise UserError(f"{out} exists, and is not a report. Name another file with --out.")
     figures, lines = (_of_game if has_floor(bag) else _of_trips)(bag, out, table)
     if as_json:
         print_json(figures | {"page": str(out), "table": table and str(table)})

@@ -20,7 +20,7 @@ REDRAW_S = 0.25
 @namespace_option
 @json_option
 def command(names: tuple[str, ...], live: bool, namespace: str | None, as_json: bool) -> None:
-    """Show whether each robot is armed, holding or stopped, why, and how its policy does.
+    """Show each robot's state (armed, holding or stopped), policy and rewards.
 
     NAMES are the robots to show, by default all. The exit status is 1 if one does not answer.
     """

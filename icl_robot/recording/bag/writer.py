@@ -1,4 +1,4 @@
-"""Writes a rosbag2 directory of MCAP files, of which a power cut takes only the unsynced end."""
+"""Writes a rosbag2 directory of MCAP files, of which a power cut loses only the unsynced end."""
 
 import contextlib
 import os
@@ -19,7 +19,8 @@ from icl_robot.settings.files import sync_folder, write_atomically
 SYNCS_A_FILE = 7200
 """The index of a file stays in memory until it is closed, and gains an entry with each sync."""
 FILES_A_LIMIT = 8
-"""Under a size limit a file holds this share of it, which is what dropping one loses."""
+"""Under a size limit a file holds one in this many parts of it, which is what dropping one loses.
+"""
 RESERVE_BYTES = 16_000_000
 """Left free: enough to close the bag properly, and for the robots to store their estimators."""
 
@@ -39,7 +40,7 @@ def check_unused(folder: Path) -> None:
             "Name a new or empty directory."
         )
     if not (home.is_dir() and os.access(home, os.W_OK | os.X_OK)):
-        raise UserError(f"Cannot record to {folder}: {home} is no directory that you may write in.")
+        raise UserError(f"Cannot record to {folder}: {home} is not a writable directory.")
 
 
 class BagWriter:

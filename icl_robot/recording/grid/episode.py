@@ -22,13 +22,13 @@ SKEW_NS = 2_000_000_000
 
 class Stamp(NamedTuple):
     place: int
-    """Of the message in the bag."""
+    """The message's index in the bag."""
     received_ns: int
     sent_ns: int
     """On the sender's clock, or the time of receiving in a bag that does not keep it."""
 
     def precedes(self, other: "Stamp") -> bool:
-        """For two messages of one robot. Its clock is trusted only briefly, as it may be set."""
+        """Orders one robot's messages. Its clock may jump, so only close send times are used."""
         if abs(self.received_ns - other.received_ns) < SKEW_NS and self.sent_ns != other.sent_ns:
             return self.sent_ns < other.sent_ns
         return self.place < other.place
@@ -91,7 +91,7 @@ class RecordedEpisode:
     """1 for the bag's first floor, and one more each time that a floor is started."""
     number: int
     place: int
-    """Of its first message in the bag."""
+    """The index of its first message in the bag."""
     received_ns: int
     floor: FloorInfo | None = None
     floor_namespace: str = ""

@@ -1,4 +1,4 @@
-"""Puts one robot's starts, moves and lessons back in the order that it made them."""
+"""Puts one robot's starts, moves and estimator updates back in their original order."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -106,7 +106,7 @@ class RobotReplay:
                 self._moves.add(player, move)
 
     def finish(self) -> None:
-        """The bag may stop between an acknowledgement and its lesson."""
+        """The bag may stop between an acknowledgement and its estimator update."""
         self._endings = [each for each in self._endings if each.estimator_update]
         self._learn(2**63)
         if self._learning:

@@ -26,7 +26,7 @@ class Output:
     examples: list[tuple[str, NDArray[Any]]] = field(default_factory=list)
     """The first episodes by name, each as (moves, elements)."""
     highest: Series = field(default_factory=Series)
-    """Its greatest element, by the robot's moves so far."""
+    """The output's largest element, against the number of moves made."""
 
 
 @dataclass

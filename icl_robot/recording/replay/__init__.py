@@ -1,1 +1,1 @@
-"""Repeating what a bag holds: every decision, and the pictures."""
+"""What both kinds of replay share: checking decisions and estimator updates against a bag."""

@@ -19,7 +19,7 @@ Verdict = Literal["confirmed", "within_rounding", "different", "unverifiable"]
 
 class Finding(NamedTuple):
     place: int
-    """Of its message in the bag. Findings come in batches, and so out of order."""
+    """Its message's index in the bag. Findings come in batches, and so out of order."""
     run: int
     episode: int
     robot: str

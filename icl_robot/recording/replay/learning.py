@@ -33,7 +33,7 @@ class Learning:
         self._in_step = True
         """Whether it is close enough to give the robot's next goal."""
         self._odd_goal: Finding | None = None
-        """Judged at the next lesson, whose counts show whether the bag has missed anything."""
+        """Settled at the next update, whose counts show whether the bag has missed anything."""
 
     def lose_track(self) -> None:
         self._exact = self._in_step = False
@@ -77,7 +77,7 @@ class Learning:
                 self._adopt(update, goal)
 
     def learn_by_key(self, update: EstimatorUpdate, where: Finding) -> None:
-        """For a robot with no floor, whose lesson is the only record of the key and the reward."""
+        """For a robot with no floor, whose update is the only record of the key and the reward."""
         ours = self._controller.learn(update.estimate.key, update.reward)
         if not self._compare(ours, update.reward, update, where):
             self._adopt(update, 0)

@@ -19,7 +19,7 @@ from icl_robot.recording.grid.summary import Output, RobotFigures, Summary
 BLUE, ORANGE, GREY, RED = "#1f6feb", "#d9770d", "#59636e", "#cf222e"
 MAX_LINES = 10
 MAX_ROBOTS = 32
-"""That get charts of their own."""
+"""The number of robots that get their own charts."""
 _LABEL_BOX = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0.5}
 _STYLE: Any = {
     "svg.fonttype": "none",

@@ -86,7 +86,7 @@ class ReplayCheck:
 
 
 def _insert_as_sent(queue: deque[Message], message: Message) -> None:
-    """A recorder takes an agent's topics in any order, but a swap and a lesson must keep theirs."""
+    """A recorder gets an agent's topics in any order, but swaps and updates must keep theirs."""
     at = len(queue)
     while at and 0 < queue[at - 1].sent_ns - message.sent_ns < SKEW_NS:
         at -= 1

@@ -1,4 +1,4 @@
-"""A short-lived node, for a command that looks into the user's ROS graph."""
+"""A short-lived node, for a command that talks to the user's ROS graph."""
 
 import os
 import time
@@ -23,7 +23,7 @@ class ClientNode:
         self.node, self._executor = node, executor
 
     def wait(self, condition: Callable[[], object], patience_s: float) -> bool:
-        """Take in messages until the condition holds. Returns whether it did in time."""
+        """Spin until the condition holds. Returns whether it did in time."""
         deadline = time.monotonic() + patience_s
         while not condition():
             if time.monotonic() > deadline:
@@ -34,7 +34,7 @@ class ClientNode:
 
 @contextmanager
 def connect(name: str, namespace: str, until_exit: bool = False) -> Iterator[ClientNode]:
-    """A command of `icl-robot` stays `until_exit`, so that a hang in leaving cannot fail it."""
+    """With `until_exit`, ROS is shut down as the command exits, so a hang cannot fail it."""
     users_domain()  # ROS would answer a bad one with a traceback
     context, arguments = Context(), ["--ros-args", "--disable-external-lib-logs"]
     rclpy.init(args=arguments, context=context, signal_handler_options=SignalHandlerOptions.NO)

@@ -1,4 +1,4 @@
-"""Looks for what keeps robots from playing in the live ROS graph. It publishes nothing."""
+"""Checks for faults in the live ROS graph. It publishes nothing."""
 
 import time
 from collections.abc import Iterator
@@ -54,7 +54,7 @@ class GraphCheck:
         client.wait(self._subscribe, LISTEN_S)
 
     def nodes(self) -> list[str]:
-        """Ours that are running."""
+        """The running nodes of icl_robot."""
         found = self._node.get_node_names_and_namespaces()
         names = (f"{space.rstrip('/')}/{name}" for name, space in found if name in ROBOT_NODES)
         return sorted(name for name in names if name.startswith(self._scope))
@@ -65,8 +65,8 @@ class GraphCheck:
             found += self._check_base(robot_ns, watchdog)
         found += [f"{name} says: {text}" for name, text in sorted(self._said.items()) if text]
         found += [
-            f"{name} is in the graph but says nothing: it is suspended, or died in the last 20 s. "
-            "Restart it."
+            f"{name} is in the graph but publishes no diagnostics: it is suspended, or died in "
+            "the last 20 s. Restart it."
             for name in self.nodes()
             if name not in self._said
         ]
@@ -199,7 +199,7 @@ class GraphCheck:
             )
 
     def _check_scans(self, robot_ns: str, watchdog: WatchdogSettings) -> Iterator[str]:
-        """Runs the watchdog's own check over what was heard, and names what would mostly hold."""
+        """Runs the watchdog's own check over what was heard, and reports its commonest fault."""
         base, scans = watchdog.base, self._scans.get(robot_ns, [])
         topic = _resolve(robot_ns, base.scan_topic)
         if len(scans) < 2:

@@ -34,7 +34,7 @@ SAME_MOUNT_M, SAME_MOUNT_DEG = 0.02, 2.0
 
 @contextmanager
 def robot_node(client: ClientNode, robot_ns: str) -> Iterator[Any]:
-    """A node in a robot's namespace. Checks on it listen for as long as the visitor waits."""
+    """A node in a robot's namespace. It is spun whenever the client waits."""
     own = client.node
     node = rclpy.create_node(
         own.get_name(), namespace=robot_ns, context=own.context, start_parameter_services=False
@@ -48,7 +48,7 @@ def robot_node(client: ClientNode, robot_ns: str) -> Iterator[Any]:
 
 
 class MountCheck:
-    """Finds the lidar's mount as the robot would, and holds `scan_pose` against TF."""
+    """Finds the lidar's mount as the robot would, and compares `scan_pose` with TF."""
 
     def __init__(self, node: Any, base: Base):
         self._base, self._given, self._topic = (

@@ -1,4 +1,4 @@
-"""What a person does to robots: arm them, stop them, and lift the stop."""
+"""The operator's commands: arm, stop and reset."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -28,7 +28,7 @@ Tell = Callable[[str], None]
 
 
 class Operator:
-    """Each command tells of every robot, and raises RunError unless all have confirmed."""
+    """Each command reports on every robot, and raises RunError unless all have confirmed."""
 
     def __init__(self, client: ClientNode):
         self._client, self._node = client, client.node
@@ -171,7 +171,7 @@ class Operator:
     def listen(self, name: str) -> None:
         if name not in self._publishers:
             if not is_ros_name(name):
-                raise UserError(f"{name!r} is no robot's name. Give one as in the scenario.")
+                raise UserError(f"{name!r} is not a valid robot name. Give one as in the scenario.")
             self._publishers[name] = ArrayPublisher(self._node, f"{name}/{motion.ORDER}", RECENT)
             on_report = partial(self._on_report, name)
             ArraySubscription(self._node, f"{name}/{motion.REPORT}", Report.unpack, on_report)

@@ -1,4 +1,4 @@
-"""Gathers what each robot says of itself. Nothing that is older than a moment is passed on."""
+"""Collects each robot's state for `icl-robot status`. Stale messages are never shown."""
 
 import math
 import time
@@ -24,7 +24,7 @@ AGENT, WATCHDOG, BATTERY = "agent/state", "watchdog/state", "battery_state"
 FRESH_S = {motion.REPORT: 1.0, WATCHDOG: 1.0, AGENT: 2.5, BATTERY: 30.0}
 """A few times the period of each."""
 ANSWER_S = DISCOVERY_S + 3
-"""To be discovered, and then for a node to notice that it has a listener."""
+"""Time for discovery, and for a node to notice its new subscriber."""
 BROADCAST_S = 1.0
 
 

@@ -1,4 +1,4 @@
-"""Asks one robot's agent to change its policy, and waits for what comes of that."""
+"""Asks one robot's agent to change its policy, and waits for the outcome."""
 
 import time
 from collections.abc import Callable
@@ -25,7 +25,9 @@ def swap(
 ) -> None:
     """With no policy it rolls back. Raises RunError unless the robot has confirmed."""
     if not is_ros_name(name):
-        raise UserError(f"{name!r} is no robot's name. Give the name first, and then any policy.")
+        raise UserError(
+            f"{name!r} is not a valid robot name. Give the name first, and then any policy."
+        )
     with connect("swap", absolute(namespace), until_exit=True) as client:
         reply = ask(client, name, SwapRequest(id=new_run() + 1, policy=policy, shadow=shadow), tell)
     if reply.state == "refused":
@@ -38,7 +40,7 @@ def swap(
 def ask(
     client: ClientNode, name: str, request: SwapRequest, tell: Callable[[str], None]
 ) -> SwapReply:
-    """The robot's final reply. `tell` hears of any stage that lasts."""
+    """The robot's final reply. `tell` is called for any stage that takes over 2 s."""
     node, replies = client.node, list[SwapReply]()
 
     def on_reply(message: String) -> None:

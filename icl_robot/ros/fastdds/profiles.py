@@ -17,7 +17,7 @@ def keep_off_shared_memory() -> None:
     """
     from importlib.metadata import distributions
 
-    # With discovery on LOCALHOST, ROS chooses the transports and this counts for nothing.
+    # With discovery on LOCALHOST, ROS chooses the transports and ignores this.
     os.environ.setdefault("FASTDDS_BUILTIN_TRANSPORTS", "UDPv4")
     # Then the profile still keeps two such nodes from blocking each other. The user's own wins.
     if all(os.getenv(name, "") in ("", SIMULATION) for name in (VARIABLE, VARIABLE_BEFORE_KILTED)):

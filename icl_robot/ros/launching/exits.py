@@ -24,11 +24,11 @@ class Reaction(NamedTuple):
 
 
 class Exits:
-    """The rule, for one run."""
+    """The restart policy of one run."""
 
     def __init__(self) -> None:
         self.status = 0
-        """The exit status that the run has earned so far."""
+        """The exit status that the run would have if it ended now."""
         self._failed_starts: Counter[str] = Counter()
 
     def on_exit(
@@ -42,7 +42,7 @@ class Exits:
         if respawn:
             failed = self._failed_starts[name] + 1 if lived_s < SETTLED_S else 0
             self._failed_starts[name] = failed
-            # An error at start-up would come again. A signal may have been someone's doing.
+            # An error at start-up would come again. A signal may have come from a user.
             if status != REFUSED and not (status > 0 and failed) and failed < MAX_STARTS:
                 return Reaction(restart=True, message=f"The node {name} {how}. Starting it again.")
             times = f"{failed} times in a row, each " if failed > 1 else ""

@@ -11,11 +11,11 @@ from icl_robot.settings.robots import DriveSettings, MotionSettings, Start, Watc
 from icl_robot.settings.scenario import LaunchRequest
 
 INPUTS = ("cmd_vel_in", "cmd_vel_teleop")
-"""A watchdog's own."""
+"""The watchdog's Twist inputs."""
 
 
 def watchdog_settings(resolved: ResolvedScenario, request: LaunchRequest) -> list[WatchdogSettings]:
-    """One for each robot, checked against the game and against each other."""
+    """The settings of each robot's watchdog, checked against the game and against each other."""
     scenario, source, room = resolved.scenario, request.scenario, resolved.scenario.room
     rehearsal = request.part == "simulation" and not request.drivers_only
     if not scenario.has_bases:
@@ -61,7 +61,7 @@ def watchdog_nodes(watchdog: WatchdogSettings, robot_ns: str) -> list[NodePlan]:
 
 
 def check_mount_can_be_found(watchdog: WatchdogSettings, robot: str) -> None:
-    """On the robot's own computer."""
+    """Call it on the robot's own computer, where tf2_ros must be installed."""
     if watchdog.base.lidar and watchdog.base.scan_pose is None and find_spec("tf2_ros") is None:
         raise UserError(
             f"{robot}: where its lidar sits is unknown, since base has no scan_pose and tf2_ros is "

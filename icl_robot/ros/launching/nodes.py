@@ -143,7 +143,7 @@ def recorder_node(
     max_mb: float | None = None,
     drop_oldest: bool = False,
 ) -> NodePlan:
-    """It is never respawned, since it would find its own bag in the way."""
+    """A recorder is never respawned, since it would refuse to overwrite its own bag."""
     try:
         from icl_robot.recording.bag.writer import check_unused
     except ModuleNotFoundError as error:

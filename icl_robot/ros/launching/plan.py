@@ -131,7 +131,7 @@ def _robot_nodes(
     watchdog: WatchdogSettings,
     mock_start: Placement | None = None,
 ) -> list[NodePlan]:
-    """All of one robot's but a game's agent."""
+    """One robot's nodes, except a game's agent."""
     nodes = watchdog_nodes(watchdog, resolved.namespace_of(agent, namespace))
     if resolved.policies[agent] and not resolved.game:
         nodes.append(sensor_agent_node(resolved, request, agent, namespace, watchdog, mock_start))

@@ -1,4 +1,4 @@
-"""Who plays in a scenario."""
+"""Loads a scenario with its game and policies, and applies the command line's changes."""
 
 from dataclasses import dataclass
 from functools import cache

@@ -42,6 +42,6 @@ class Backstop:
         left_s = self._reports.heard_s + self._timeout_s - time.monotonic()
         if left_s < 0:
             self._cmd_vel.send(ZERO)
-        # While reports come, it need not wake before the last one runs out.
+        # While reports come, it need not wake before the last one is stale.
         self._timer.timer_period_ns = round(1e9 * max(left_s, 1 / CONTROL_HZ))
         self._timer.reset()

@@ -139,7 +139,7 @@ class Node(BaseNode):
         self._heartbeat.send(self._own_beat())
 
     def _on_floor(self, message: Float64MultiArray) -> None:
-        """Of two floors on different machines, the younger gives way."""
+        """Of two floors on different machines, the newer one exits."""
         try:
             other, own = FloorBeat.unpack(*messages.contents(message)), self._own_beat()
         except UserError:
@@ -151,7 +151,7 @@ class Node(BaseNode):
             )
 
     def _draw(self) -> None:
-        """When the board has changed, and once a second for whoever has just begun to listen."""
+        """When the board has changed, and once a second for new subscribers."""
         floor, now = self.floor, time.monotonic()
         shown = floor.episode, len(floor.moves)
         due = shown != self._drawn[:2] or now - self._drawn[2] > 1

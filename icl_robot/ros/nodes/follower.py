@@ -1,4 +1,6 @@
-"""Tells the floor how far a monitor or a recorder has come, so that a simulation can wait."""
+"""Tells the floor how many episodes a monitor or recorder has received, so that a simulation can
+wait.
+"""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Says that a process is alive, however long it is thinking."""
+"""Publishes a heartbeat from its own thread, so that slow inference does not interrupt it."""
 
 import threading
 from typing import Any

@@ -46,7 +46,8 @@ S = TypeVar("S", bound=AgentSettings)
 
 
 class AgentNode(Lifecycle, BaseNode, Generic[A, S]):
-    """Configuring loads the policy and the estimator. Only an active node decides or beats.
+    """Configuring loads the policy and the estimator. Only an active node acts, and has a
+    heartbeat.
 
     A subclass fills in the methods below `autostart`, which it calls at the end of `__init__`.
     """
@@ -62,7 +63,7 @@ class AgentNode(Lifecycle, BaseNode, Generic[A, S]):
         self._site = ""
         self._heartbeat: Heartbeat | None = None
         self._decided: deque[tuple[float, int]] = deque(maxlen=4)
-        """How many had been made at each of the last seconds."""
+        """The time and the count of decisions, at each of the last few health checks."""
         self._policy_server = PolicyServer(self)
         self._identities = [
             self.create_publisher(String, topic, LATCHED) for topic in ("policy", "shadow_policy")
@@ -144,7 +145,7 @@ class AgentNode(Lifecycle, BaseNode, Generic[A, S]):
         self._state.publish(groups, summary if self.active else "The agent is not active.")
 
     def move_to(self, site: str) -> None:
-        """The floor has named its map."""
+        """Set the hash of the floor's map."""
         self._site = site
         if self.agent and self._deployment and self._deployment.move_to(self.agent, site):
             self.publish_identity(self.agent)

@@ -62,7 +62,7 @@ class Markers:
             self._mapped = True
             self._map.publish(self._occupancy(floor.game.picture()))
         if watched:
-            # Once a second even if nothing has changed, for whoever has just begun to listen.
+            # Once a second even if nothing has changed, for new subscribers.
             self._ticks += 1
             heard = [extra.number for _, extra in self._outputs.values()]
             shown = floor.episode, len(floor.moves), heard, self._ticks // RATE_HZ

@@ -20,7 +20,7 @@ from icl_robot.simulation.obstacles import to_pose
 
 
 class MockDriver:
-    """One base's. `prefix` is its namespace below the node's, with a slash, or else empty."""
+    """The topics of one base. `prefix` is its relative namespace with a slash, or empty."""
 
     def __init__(self, node: BaseNode, prefix: str, base: Base, mock: MockBase):
         def own(topic: str) -> str:

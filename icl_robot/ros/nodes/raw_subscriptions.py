@@ -51,7 +51,7 @@ class RawSubscriptions:
         self._subscriptions[topic._replace(type_hash=self._type_hash(name))] = subscription
 
     def probe(self, name: str, message_type: str) -> None:
-        """Listen once on a topic that its process keeps publishing. See `matched`."""
+        """Wait for one message on a topic that a process publishes periodically. See `matched`."""
         topic = Topic(self._owner.resolve_topic_name(name), message_type, "", reliable=False)
         self._probes.append(self._subscribe(topic, 1))
 
@@ -67,10 +67,11 @@ class RawSubscriptions:
         return not self._probes
 
     def drain(self) -> list[Taken]:
-        """What has arrived, in that order.
+        """The waiting messages, in order of arrival.
 
         A message that overtook a lost one is held back until that has been sent again, but keeps
-        its time of arrival. It is given the other's, so that each topic stays in its own order.
+        its time of arrival. It gets the resent message's time instead, so that each topic stays in
+        its own order.
         """
         batch, now_ns = [], time.time_ns()
         for topic, subscription in self._subscriptions.items():

@@ -1,4 +1,4 @@
-"""Records a run's topics as a rosbag2 directory. Whatever befalls it, the robots go on."""
+"""Records a run's topics as a rosbag2 directory. If it fails, the robots go on."""
 
 import contextlib
 import os
@@ -23,12 +23,11 @@ from icl_robot.runtime.sensor.protocol import INFO, AgentInfo
 from icl_robot.settings.recorder import RecorderSettings
 
 DRAIN_S = LEAD / 400
-"""Each waking costs as much as dozens of messages. This holds up no floor under 200 episodes a
-second."""
+"""A wake-up costs as much as dozens of messages. This keeps up with 200 episodes per second."""
 SYNC_S = 0.5
 """With the time that the disk takes, this is what a power cut loses."""
 LINGER_S = 0.2
-"""The other nodes are stopped at the same moment, and their last words belong in the bag."""
+"""The other nodes are stopped at the same moment, and their last messages belong in the bag."""
 ALL_EPISODES = 2**62
 
 
@@ -45,7 +44,7 @@ class Node(BaseNode):
         self._written = 0
         self._reported_lost = 0
         self._has_content = False
-        """Whether more has come than the nodes' introductions and diagnostics."""
+        """Whether more has come than latched messages and diagnostics."""
 
         self._inputs = subscriptions = RawSubscriptions(self)
         wanted = topics.OF_FLOOR | {"/diagnostics": topics.STATUSES}
@@ -114,7 +113,8 @@ class Node(BaseNode):
             not topic.name.endswith((*topics.LATCHED, "/diagnostics")) for *_, topic, _ in batch
         )
         for (name, _), data in texts.items():
-            # A garbled one is in the bag, whose reader will say so. rclpy raises RuntimeErrors.
+            # A malformed message is in the bag, whose reader will say so. rclpy raises
+            # RuntimeErrors.
             with contextlib.suppress(ValueError, RuntimeError):
                 self._read(name, deserialize_message(data, String))
         self._policies.poll()

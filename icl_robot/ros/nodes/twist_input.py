@@ -1,4 +1,4 @@
-"""Reads somebody else's velocity topic, whether that is Twist or TwistStamped."""
+"""Reads another node's velocity topic, as either Twist or TwistStamped."""
 
 import time
 from typing import Any

@@ -65,7 +65,7 @@ class Node(BaseNode):
             robot_ns.rpartition("/")[0],
             robot_ns.rstrip("/"),
         ):  # for every robot, and this one
-            for qos in (10, RECENT):  # one has a lost stop sent again, and one hears any button
+            for qos in (10, RECENT):  # reliable resends; best effort matches any publisher
                 topic = f"{space}/{motion.EMERGENCY_STOP}"
                 self.create_subscription(Bool, topic, self._on_emergency, qos)
         self._period_s, self._ticked_s = watchdog.period_s, NEVER
@@ -190,7 +190,7 @@ class Node(BaseNode):
             self._cmd_vel.send(self._watchdog.velocity)
 
     def _tick(self) -> None:
-        """The base comes first: the network, the disk and the log can all make us wait."""
+        """Commands the base first, since the network, the disk and the log can all block."""
         now = time.monotonic()
         for topic, twists in self._twists.items():
             if taken := twists.take():

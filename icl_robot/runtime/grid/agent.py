@@ -1,4 +1,4 @@
-"""What an agent node decides: the protocol around a controller."""
+"""A grid agent's logic: runs a controller on the floor's observations."""
 
 import math
 from collections import Counter
@@ -27,7 +27,7 @@ class GridShadow:
         self._playing: tuple[int, int] | None = None
 
     def follow(self, observation: Observation, made: Action) -> Action | None:
-        """Its answer to the same observation, on the way to the same goal."""
+        """The shadow's action for the same observation and goal."""
         controller = self.controller
         if self._playing != made[:2]:
             self._playing, controller.reset(made.episode).goal = made[:2], made.goal
@@ -53,7 +53,7 @@ class Agent:
         self.counts: Counter[str] = Counter()
         self.rate_hz = 0.0
         self.game: Choice | None = None
-        """The floor's, once it has said so."""
+        """The floor's game, once `floor/info` has arrived."""
         self.heard_s = NEVER
         """When the last observation came, on the steady clock."""
         self._responder = Responder(controller.policy.role)
@@ -85,7 +85,7 @@ class Agent:
         policy.check_agent(robot)
         if self.game and not self.game.imported:
             game = make_game(self.game)
-            # Its index among the agents need not be its role's, if it was started by hand.
+            # An agent that was started by hand may have another index than its role.
             layouts = [role.layout for role in game.roles]
             if policy.role.layout in layouts:
                 policy.check_fits(game, layouts.index(policy.role.layout))
@@ -121,7 +121,7 @@ class Agent:
         return 1 / self.rate_hz if self.rate_hz else UNPACED_S
 
     def renewed_identity(self, run: int) -> Identity | None:
-        """For each floor after the first, whose bag will lack what has been learned so far."""
+        """A new identity for each restarted floor, whose bag lacks the learning so far."""
         known, self._run = self._run, run
         if known in (None, run):
             return None
@@ -130,7 +130,7 @@ class Agent:
         return self.controller.identity()
 
     def describe(self) -> tuple[str, dict[str, dict[str, object]]]:
-        """A summary, and by name what it last saw, decided, believed and learned."""
+        """A summary, and the last observation, action, extra outputs and estimate by name."""
         if not self._last_move:
             return "It has not been asked for a move yet.", {"decision": {}}
         (observation, action), policy = self._last_move, self.controller.policy
@@ -150,7 +150,7 @@ class Agent:
         return f"Episode {action.episode}, step {action.step}: {move}", groups
 
     def receive(self, observation: Observation) -> Action | None:
-        """Take in an observation, and return any reply that needs no thought.
+        """Take in an observation, and return any reply that needs no inference.
 
         Raises UserError for one that the policy would misread, and then nothing changes.
         """
@@ -193,7 +193,7 @@ class Agent:
         return self.shadow.follow(*self._last_move) if self.shadow and self._last_move else None
 
     def pause(self) -> None:
-        """Drop the move that is due, which would answer a world that has gone by."""
+        """Drop the pending observation, which would be stale by the time the agent resumes."""
         self._responder.due = None
 
     def learn(self) -> list[EstimatorUpdate]:

@@ -46,14 +46,14 @@ class ClockedFloor(Floor):
         super().end(status, now, reason)
 
     def out_of_time(self, pending: list[AgentState], now: float) -> bool:
-        """Those who have chosen wait for a robot that cannot idle, and so hold nothing up."""
+        """While the step waits for a robot that cannot idle, only that robot can time out."""
         awaited = [self.agents[robot] for robot in self._awaited()]
         if awaited:
             return any(Floor.out_of_time(self, [agent], now) for agent in awaited)
         return super().out_of_time(pending, now)
 
     def _awaited(self) -> list[int]:
-        """The robots that owe a move and have no idle action."""
+        """The robots that are due to move and have no idle action."""
         return [
             robot
             for robot, (agent, role) in enumerate(zip(self.agents, self.game.roles, strict=True))

@@ -1,4 +1,4 @@
-"""What the drive decides: turn on the spot towards the granted cell, go there, and stop."""
+"""The drive's logic: turn in place towards the granted cell, go there, and stop."""
 
 import cmath
 import math
@@ -13,7 +13,7 @@ from icl_robot.settings.robots import REPORT_HZ, DriveSettings, approach_speed
 AIMED_RAD = 0.08
 ASTRAY_RAD = 0.6
 LONGEST_STEP_S = 2 / REPORT_HZ
-"""Time that was lost to a stall buys no larger change of velocity."""
+"""Caps the time step, so that a stall allows no larger change of velocity."""
 
 
 class Drive:

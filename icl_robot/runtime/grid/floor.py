@@ -1,4 +1,4 @@
-"""What the floor decides: it holds the game, and applies each move when it arrives."""
+"""The floor's logic: it runs the game as the agents' environment, applying each move on arrival."""
 
 from collections import Counter, deque
 from dataclasses import dataclass, field
@@ -37,7 +37,7 @@ class AgentState:
     is_person: bool
     heard_s: float = NEVER
     absent: bool = False
-    """It sits this episode out, and hears nothing of it."""
+    """The agent is left out of this episode, and gets no observations."""
     step: int = 0
     goal: int = 0
     can_act: bool = False
@@ -45,12 +45,12 @@ class AgentState:
     """Its move has been accepted, and has yet to take effect."""
     due_since_s: float = NEVER
     first_number: int = 0
-    """Of the observations that its next move may answer."""
+    """The lowest observation number that the agent's next move may answer."""
     sent: Observation | None = None
     sent_s: float = NEVER
     sent_moves: int = 0
     asked_s: float = NEVER
-    """When it was first asked for the move that it owes."""
+    """When the agent was first asked for its pending move."""
     unacknowledged: deque[Observation] = field(
         default_factory=lambda: deque(maxlen=REMEMBERED // 2)
     )
@@ -79,7 +79,7 @@ class Floor:
         self.agents = [AgentState(name, name in settings.people) for name in names]
         self.followers = Followers(settings.followers)
         self.episode = 0
-        """The one being played, or else the next."""
+        """The current episode, or between episodes the next."""
         self.playing = False
         self.moves: list[tuple[int, ActionValue]] = []
         self.start: tuple[int, ...] | None = None
@@ -151,7 +151,7 @@ class Floor:
         return outgoing
 
     def finished(self, now: float) -> bool:
-        """Whether every episode has been played, and everyone has had the chance to hear so."""
+        """Whether every episode has been played, and the last results have been delivered."""
         if not self._played_all():
             return False
         waiting = (
@@ -173,12 +173,12 @@ class Floor:
         self.game.seeded_reset(self.settings.seed, self.episode)
 
     def carry_out(self, robot: int, action: ActionValue, now: float) -> None:
-        """Make an accepted move. The seat stays busy until `applied`."""
+        """Make an accepted move. The agent stays busy until `applied`."""
         self.game.move(robot, action)
         self.applied({robot: action}, now)
 
     def out_of_time(self, pending: list[AgentState], now: float) -> bool:
-        """Only when no robot that could still move is moving, so that none is cut off."""
+        """Whether every pending agent is late. An agent whose move is under way is never late."""
         settings = self.settings
         return not any(
             agent.busy
@@ -261,8 +261,9 @@ class Floor:
         return None if agent.can_act else "stale"
 
     def _gathering(self, now: float) -> bool:
-        """Unpaced robots all think at once. Told of its own move at once, each would always miss
-        the move just behind it, and play worse than any paced robot does."""
+        """Whether to delay observations until the other unpaced agents have answered. Otherwise
+        each would always miss its partner's last move, and play worse than a paced agent.
+        """
         return not self.settings.tick_hz and any(
             agent.sent and agent.can_act and not agent.busy and now - agent.asked_s < GATHER_S
             for agent in self.agents

@@ -12,11 +12,12 @@ class Followers:
     def __init__(self, names: Iterable[str]):
         self._seen = dict.fromkeys(names, -1)
         self.given_up: set[str] = set()
-        """Those who missed a deadline. They are waited for again once they make progress."""
+        """The followers that missed a deadline. They are waited for again once they make progress.
+        """
         self._waiting: tuple[int, float] | None = None
 
     def note(self, name: str, episodes: int) -> None:
-        """A follower has all it needs of this many episodes. 0 says that it is ready."""
+        """Note that a follower has received this many episodes. 0 means that it is ready."""
         if episodes != self._seen[name]:
             self._seen[name] = episodes
             self.given_up.discard(name)

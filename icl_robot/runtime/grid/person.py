@@ -7,7 +7,7 @@ from icl_robot.runtime.grid.responder import Responder
 from icl_robot.runtime.protocol import Action, Observation, Status
 
 FINISH = "finish"
-"""A key that is no action: stay idle for the rest of the episode."""
+"""A key that is not an action: stay idle for the rest of the episode."""
 
 
 class HumanAgent:

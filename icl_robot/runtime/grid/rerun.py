@@ -1,4 +1,4 @@
-"""Plays a floor's result through the game again."""
+"""Re-simulates an episode from the floor's result."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Which robot holds which cells. No cell is granted while another robot may be in it."""
+"""Cell reservations. No cell is granted while another robot may be in it."""
 
 from dataclasses import dataclass, field
 
@@ -11,21 +11,21 @@ from icl_robot.runtime.watchdog.tokens import Tokens
 
 @dataclass
 class Reservation:
-    """The floor's record of one robot's body."""
+    """The cells that one robot has reserved, and its last report."""
 
     cells: set[Cell] = field(default_factory=set)
-    """Only a report that is newer than all before, with a fresh pose, takes any away."""
+    """Only a newer report with a fresh pose releases any of these."""
     report: Report | None = None
     heard_s: float = NEVER
     move: int = 0
-    """The last that it was granted since it was armed, or 0."""
+    """The number of the last move granted since the robot was armed, or 0."""
     lane: Lane = NO_LANE
     under_way: bool = False
     in_other_room: bool = False
 
     @property
     def taken_out(self) -> bool:
-        """Whether a person has stopped it or driven it aside. It may since have fallen silent."""
+        """Whether an operator took the robot out by e-stop or teleop, even if it is silent now."""
         report = self.report
         by_a_person = report and report.cause in (Reason.EMERGENCY, Reason.TELEOP)
         return bool(by_a_person and self.cells and not (report and report.armed))
@@ -59,7 +59,7 @@ class Reservations:
             self._grant(reservation, under)  # a stop may have left it anywhere: first, to a centre
 
     def answer(self, robot: int, report: Report, now: float) -> Grant:
-        """Even a report that was not believed is answered, since the next needs a token."""
+        """Even an ignored report is answered, since the next report needs a fresh token."""
         reservation, token = self.by_robot[robot], self._tokens.issue(now)
         grant = Grant(report.token, self._grid.id, self._run, token, Reason.WAITING)
         if reservation.report is not report:
@@ -81,7 +81,7 @@ class Reservations:
         return True
 
     def blocked(self, robot: int) -> set[Cell]:
-        """The cells that the others hold."""
+        """The cells that the other robots have reserved."""
         own = self.by_robot[robot]
         return {
             cell
@@ -106,11 +106,11 @@ class Reservations:
             return False
         if reservation.report and reservation.report.process == report.process:
             return report.token > reservation.report.token
-        # A process proves to be the later one by a token from after the other was last heard.
+        # A new process is the later one if it echoes a token issued since the old one was heard.
         return issued_s > reservation.heard_s
 
     def _all_accounted_for(self, now: float) -> bool:
-        """A report that is armed is armed for this run, or it would not have been believed."""
+        """Whether every robot's place is known. Accepted reports are always for this run."""
         return all(
             reservation.taken_out
             or (

@@ -14,11 +14,11 @@ REMEMBERED = 64
 
 @dataclass
 class EpisodeRecord:
-    """This agent's part in one episode."""
+    """What this agent keeps of one episode."""
 
     last: Action | None = None
     state: Any = None
-    """Whatever the chooser of actions keeps from move to move."""
+    """The policy's state between moves."""
 
 
 class Receipt(NamedTuple):

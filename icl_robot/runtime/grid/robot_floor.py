@@ -16,7 +16,7 @@ from icl_robot.settings.robots import RobotFloorSettings
 
 
 def free_cells(game: Game) -> set[Cell]:
-    """Where robots can stand. Refuses a game that they cannot play."""
+    """Where robots can stand. Raises UserError for a game that robots cannot play."""
     if not isinstance(game, GridGame) or game.joint:
         raise UserError(
             f"Robots cannot play {game.name}: it takes a game on a grid whose agents move one by "

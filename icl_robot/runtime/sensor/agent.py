@@ -110,7 +110,7 @@ class SensorAgent:
         self.last_result: GoalResult | None = None
         self._episodes = 0
         self._arming: tuple[int, int] | None = None
-        """The watchdog's process and era when the last trip started."""
+        """The watchdog's process and epoch when the last trip started."""
         self._unpaid: list[tuple[Trip, float]] = []
         self._reported_s = self._commanded_s = self._tracked_s = self._located_s = NEVER
         self._waiting_s = math.inf

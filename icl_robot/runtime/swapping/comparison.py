@@ -11,7 +11,7 @@ from icl_robot.settings.robots import Base
 
 FEWEST_EPISODES = 10
 DISAGREEMENT = 0.1
-"""Two velocities disagree if they differ by this share of the base's limit, in speed or turn."""
+"""Two velocities disagree if they differ by this fraction of the base's limit, in speed or turn."""
 
 
 def pooled(table: Table) -> tuple[float, float, float]:
@@ -22,7 +22,7 @@ def pooled(table: Table) -> tuple[float, float, float]:
 
 
 def compare_rewards(new: Table, old: Table, old_name: str) -> dict[str, object]:
-    """Figures and a sentence. Keys are kinds of reward, and the new policy's commonest counts."""
+    """Compare mean rewards, as figures and a sentence, for the new policy's commonest key."""
     key = max(zip(new.counts or old.counts or [0], new.keys or old.keys or [0], strict=True))[1]
     (count, mean, variance), (old_count, old_mean, old_variance) = (
         next((row for each, *row in _rows(table) if each == key), (0, 0.0, 0.0))

@@ -1,7 +1,8 @@
 """Which policy a robot runs and what each has learned there, through swaps and restarts.
 
-A swap passes three stages. A thread loads the file, once another process has vetted it. The agent
-tries it, and lets it take over. The thread then stores the choice, and only then is it confirmed.
+A swap has three stages. A subprocess tests the file, and a thread loads it. The agent gives the
+policy a dry run, and switches to it. The thread then stores the choice, and only after that is the
+swap confirmed.
 """
 
 from collections.abc import Callable
@@ -41,19 +42,19 @@ class Swappable(Protocol):
 
     @property
     def slack_s(self) -> float:
-        """How long the agent could be held up just now without the robot noticing."""
+        """How long the agent could be blocked right now without affecting the robot."""
 
     def check_candidate(self, policy: Policy, shadow: bool) -> float:
-        """The time that it may take to decide. Raises UserError for one that cannot fit.
+        """The policy's time budget for a decision. Raises UserError if it does not fit.
 
         It is called from another thread.
         """
 
     def propose(self, policy: Policy, table: Table | None, shadow: bool) -> None:
-        """Make it the candidate, which moves nothing."""
+        """Make the policy the candidate, which moves nothing."""
 
     def objection(self, now: float) -> tuple[str, bool] | None:
-        """Why the candidate cannot take over just now, and whether that is sure to pass."""
+        """Why the candidate cannot take over just now, and whether that is only temporary."""
 
     def promote(self) -> None: ...
 
@@ -66,7 +67,7 @@ class Loaded:
     content: bytes
     table: Table | None = None
     rewards: Estimator = field(default_factory=Estimator)
-    """Of this robot's own episodes. The table may also hold training's, and may forget."""
+    """The rewards of this robot's own episodes. Unlike `table`, never faded or from training."""
     site: str = ""
     """The map that both were learned on."""
     estimator_store: EstimatorStore | None = None
@@ -103,7 +104,7 @@ class Deployment:
         """In a simulation, what each policy had learned when it was swapped out."""
         self._site = ""
         self.changes = 0
-        """Rises whenever the running policy, the shadow or the candidate changes."""
+        """Increases whenever the running policy, the shadow or the candidate changes."""
         path = find_policy(settings.policy)
         configured = self._load(read_bytes(path, MAX_BYTES), path)
         self.history = SwapHistory(configured=configured.policy.sha256, current=configured.name)
@@ -125,7 +126,7 @@ class Deployment:
         return {each.policy.sha256: each.content for each in held if each}
 
     def start_shadow(self, agent: Swappable) -> None:
-        """After a restart."""
+        """Restart the shadow that was running before the agent restarted."""
         if shadow := self.shadow:
             try:
                 agent.check_candidate(shadow.policy, True)
@@ -147,7 +148,7 @@ class Deployment:
         self._store_estimator(agent)
 
     def move_to(self, agent: Swappable, site: str) -> bool:
-        """The floor has named its map. Returns whether what was learned on another is forgotten."""
+        """Set the floor's map. Returns whether an estimator from another map was reset."""
         current, self._site = self.current, site
         if not site or site == current.site:
             return False
@@ -203,7 +204,7 @@ class Deployment:
         return swap.reply
 
     def poll(self, agent: Swappable, now: float) -> None:
-        """Take a swap as far as it can go. Call it between decisions, with the steady time."""
+        """Advance any swap in progress. Call it between decisions, with the steady time."""
         if not (swap := self._swap) or (swap.work and not swap.work.done()):
             return
         work, swap.work = swap.work, None
@@ -283,8 +284,8 @@ class Deployment:
         timing = try_loading(content, path, self._settings.providers)
         if timing.load_s > (slack_s := agent.slack_s):
             raise UserError(
-                f"Loading {path} would hold up the running policy for {timing.load_s:.2f} s, and "
-                f"over {slack_s:.2f} s the robot would notice. Stop the robot first."
+                f"Loading {path} would block the running policy for {timing.load_s:.2f} s, and "
+                f"over {slack_s:.2f} s would interrupt its motion. Stop the robot first."
             )
         new = self._load(content, path)
         if new.policy.sha256 == self.current.policy.sha256:
@@ -332,7 +333,7 @@ class Deployment:
             estimator_store.store(agent.controller.estimator.table(), self.current.rewards.table())
 
     def _restore(self, configured: Loaded) -> None:
-        """Take up the swaps from before a restart. A new configured policy is one more."""
+        """Restore the swaps from before a restart. A changed configured policy counts as a swap."""
         name = configured.name
         try:
             if not (history := self._store.load()):
@@ -349,7 +350,7 @@ class Deployment:
                 for each in (history.current, history.shadow)
             )
         except UserError as error:
-            self._warn(f"Its earlier swaps cannot be taken up, so it runs {name}. {error}")
+            self._warn(f"Its earlier swaps cannot be restored, so it runs {name}. {error}")
             return
         assert current
         self.history, self.current, self.shadow = history, current, shadow

@@ -36,7 +36,7 @@ class SwapHistory(Settings):
     """The policy that ran before the current one."""
     shadow: PolicyName | None = None
     request: int = 0
-    """The one that made these choices, so that its repeat after a restart is not obeyed again."""
+    """The id of the last request applied, so that a repeat after a restart is ignored."""
 
     def swapped(self, new: PolicyName) -> "SwapHistory":
         return self._changed_to(new, (*self.earlier, self.current)[-HISTORY:])
@@ -55,7 +55,7 @@ class SwapHistory(Settings):
 
 
 class PolicyStore:
-    """The copies are written before the choices that name them, so a crash leaves both whole.
+    """The copies are written before the history that names them, so a crash leaves both valid.
 
     With no folder it keeps them in memory, as a simulation does.
     """

@@ -1,4 +1,4 @@
-"""What `icl-robot swap` and `rollback` and an agent say to each other, as JSON."""
+"""The JSON messages between an agent and `icl-robot swap` or `rollback`."""
 
 from typing import Literal
 

@@ -20,13 +20,13 @@ TIMED_S = 0.1
 
 class Timing(NamedTuple):
     load_s: float
-    """Of processor time. onnxruntime holds up the process's other threads meanwhile."""
+    """CPU time. onnxruntime blocks the process's other threads meanwhile."""
     decision_s: float
     """The median."""
 
 
 def decision_times_s(policy: Policy, for_s: float) -> list[float]:
-    """Of as many passes as fit into that time, and at least five."""
+    """The times of as many forward passes as fit into `for_s`, and at least five."""
     vectors, state = policy.metadata.test_vectors, policy.initial_state()
     observation = np.array([vectors[0].observation if vectors else np.zeros(policy.role.size)])
     stamps = [time.perf_counter()]

@@ -1,1 +1,1 @@
-"""What turns a move into motion, and what stops it. docs/robots.md tells the whole."""
+"""The velocity gate between every source and the base. See docs/watchdog.md."""

@@ -1,4 +1,4 @@
-"""Keeps an emergency stop through restarts and power cuts."""
+"""Keeps an emergency stop latched through restarts and power cuts."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ NOTE = b"icl_robot emergency stop, format 1. It holds while this file exists: `i
 
 
 class Latch:
-    """The stop is the existence of a file, so no damage to that file can lift it."""
+    """The stop is the existence of a file, so a corrupted file cannot release it."""
 
     def __init__(self, folder: Path, robot: str):
         """Raises UserError if a stop could not be kept."""
@@ -20,7 +20,7 @@ class Latch:
         self.held = self.path.exists()
 
     def keep(self, held: bool) -> None:
-        """Raises UserError if the disk refuses. Call it again until it does not."""
+        """Raises UserError if the disk refuses. Retry until it succeeds."""
         if held == self.held:
             return
         old, new = (self._spare, self.path) if held else (self.path, self._spare)

@@ -1,4 +1,4 @@
-"""Where the robot is, and whether that can be believed."""
+"""The robot's pose, and whether it can be trusted."""
 
 import math
 from bisect import bisect_left
@@ -28,7 +28,7 @@ class Reading(NamedTuple):
     stamp_s: float
     frame: str = ""
     sigma_m: float = 0.0
-    """The deviation that a localiser states, in its worst direction."""
+    """The standard deviation that a localiser reports, in its worst direction."""
     sigma_rad: float = 0.0
     height_m: float = 0.0
     tilt_rad: float = 0.0
@@ -43,7 +43,7 @@ class Displacement(NamedTuple):
 
 
 class ErrorBound:
-    """The most that odometry can be off, since the robot was placed or last got a fix."""
+    """The worst-case odometry error since the last placement or AMCL pose."""
 
     def __init__(self, base: Base, error_m: float = 0.0, error_rad: float = 0.0):
         self._base, self.start_m, self._heading_rad = base, error_m, error_rad
@@ -59,17 +59,17 @@ class ErrorBound:
 
     @property
     def error_m(self) -> float:
-        # A fix states a deviation, and a placement a bound.
+        # AMCL reports a standard deviation, while a placement gives a hard bound.
         amcl = self._base.pose == "amcl"
         return math.hypot(self.start_m, self.drift_m) if amcl else self.start_m + self.drift_m
 
 
 class Locator(Check):
-    """`track` and `correct` return a reason to stop that the reading gives, or NONE.
+    """Tracks the pose. `track` and `correct` return a reason to stop the robot, or NONE.
 
     Args:
-        frame: The room's. With None the robot needs no place, and its pose is the stream's own.
-        anchor: The pose of the odometry's zero in the room, if that is known for good.
+        frame: The room's frame. With None the robot needs no localisation, only a pose topic.
+        anchor: The pose of the odometry's origin in the room, if that is fixed and known.
         real_time: Whether stamps keep pace with our clock, so that a backlog shows.
     """
 
@@ -107,15 +107,15 @@ class Locator(Check):
 
     @property
     def wants_a_fix(self) -> bool:
-        """Until two deviations fit within the bound, another of AMCL's updates is worth having."""
+        """Whether to request an AMCL update: twice its error still exceeds pose_error_m."""
         return self._anchor is None or 2 * self.bound.error_m > self._base.pose_error_m
 
     def converging(self, now: float) -> bool:
-        """Whether AMCL's fixes fit only just, and are still getting better."""
+        """Whether AMCL's error is barely acceptable, and still falling."""
         return self.wants_a_fix and now - self._improved_s < CONVERGING_S
 
     def odometry_at(self, stamp_s: float) -> Pose:
-        """Between the readings around this stamp, or the nearest that there is."""
+        """The odometry interpolated at this stamp, or else the nearest reading."""
         history = self._history
         index = bisect_left(history, stamp_s, key=attrgetter("stamp_s"))
         if not 0 < index < len(history):
@@ -160,7 +160,7 @@ class Locator(Check):
         if (elapsed_s := self.stream.take(reading.stamp_s, now)) is None:
             return Reason.NONE
         jumped = False
-        if history and not restarted:  # after a long gap its source may have a new zero
+        if history and not restarted:  # after a long gap its source may have a new origin
             last = history[-1]
             jumped = self._apart(reading.pose, last.pose, elapsed_s, 2 * base.pose_error_m)
             if reading.stamp_s <= last.stamp_s:
@@ -181,7 +181,7 @@ class Locator(Check):
         return Reason.POSE_STALE if self.stream.resynchronise() else Reason.NONE
 
     def correct(self, fix: Reading, now: float) -> Reason:
-        """Take in AMCL's pose, which comes seldom and late, and is carried on by odometry."""
+        """Take in an AMCL pose. Those are rare and late, so odometry extrapolates from them."""
         if not self._drifts:
             return Reason.NONE
         if flaw := self._inspect(fix, in_room=True):
@@ -199,7 +199,7 @@ class Locator(Check):
         jumped = self._anchor and self._apart(fix.pose, self._anchor.then(then), 0, tolerance_m)
         if not (fix.sigma_m <= error_m and fix.sigma_rad <= HEADING_ERROR_RAD):
             if self._anchor and not jumped and fix.sigma_m <= 2 * error_m:
-                return Reason.NONE  # odometry carries the last good fix on, within its bound
+                return Reason.NONE  # keep extrapolating from the last good pose
             self._anchor, self._unfixed = None, Reason.UNCERTAIN
             return Reason.UNCERTAIN
         if self._anchor is None or fix.sigma_m < 0.95 * self.bound.start_m:
@@ -222,7 +222,7 @@ class Locator(Check):
         return True
 
     def distrust(self) -> None:
-        """The pose has not followed the robot, so odometry has lost its place."""
+        """The pose has not followed the robot, so localisation by odometry is lost."""
         self._anchor = self._lasting_anchor
         if self._base.pose == "mocap":
             self._frozen = self.odometry
@@ -250,7 +250,7 @@ class Locator(Check):
         return Reason.NONE
 
     def _apart(self, one: Pose, other: Pose, elapsed_s: float, tolerance_m: float) -> bool:
-        """Whether no robot that obeys could have gone from one to the other."""
+        """Whether the poses are too far apart for a robot that keeps to its limits."""
         base = self._base
         driven_m = min(1.5 * base.top_speed_m_s * elapsed_s, base.stopping_m)
         turned_rad = 1.5 * base.turn_rad_s * elapsed_s

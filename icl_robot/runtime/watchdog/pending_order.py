@@ -1,4 +1,4 @@
-"""An operator's side: repeats an order to one robot until it is obeyed, and never after."""
+"""The operator's side: resends an order to one watchdog until it is obeyed, and never after."""
 
 from icl_robot.runtime.watchdog.protocol import Order, OrderType, Report
 from icl_robot.runtime.watchdog.reasons import Reason
@@ -14,7 +14,7 @@ class PendingOrder:
         self._order_type = order_type
         self.report: Report | None = None
         self.obeyed: bool | None = None
-        """False once a person must decide anew, as when the robot has stopped meanwhile."""
+        """False once the operator must decide again, as when the robot has stopped meanwhile."""
 
     def on_report(self, report: Report) -> Order | None:
         last = self.report or report
@@ -42,18 +42,20 @@ class PendingOrder:
 
     @property
     def failure_text(self) -> str:
-        """Why it has not obeyed."""
+        """Why the robot has not obeyed."""
         if self.report is None:
             return "Its watchdog is silent. Start `icl-robot robot` on it, and check the network."
         if self.report.armed:
-            return "It is armed, so nobody has just put it down. Leave it out, or stop it first."
+            return (
+                "It is armed, so it cannot have just been placed. Leave it out, or stop it first."
+            )
         if self._order_type is OrderType.RESET:
             return "The stop is still being sent, or its file cannot be changed. See its log."
         if self._order_type is OrderType.PLACE and self.report.elsewhere:
             otherwise = " Otherwise run `icl-robot arm`." * self.report.located
             return (
-                "It knows that it has left its start cell. Once you have carried it back, run "
-                f"`icl-robot arm --at-start` with its name.{otherwise}"
+                "Its odometry shows that it has left its start cell. Once you have carried it "
+                f"back, run `icl-robot arm --at-start` with its name.{otherwise}"
             )
         if self.obeyed is False and self.report.arm_blocker not in NEEDS_OPERATOR:
             return f"It was stopped or restarted meanwhile. {self.report.advice}"

@@ -1,6 +1,7 @@
-"""What a watchdog, its drive, the floor and an operator say. See docs/robots-reference.md.
+"""The messages between a watchdog, its drive, the floor and an operator.
 
-The watchdog sends a Report on each tick. Everything else answers one, and echoes its token.
+The watchdog sends a Report on each tick. Every other message answers a report, and echoes its
+token. See docs/robots-reference.md.
 """
 
 import math
@@ -53,13 +54,13 @@ def _check_lane(lane: Lane) -> None:
 
 class Report(NamedTuple):
     token: int
-    """Rises with each report of one process."""
+    """Increases with each report of one process."""
     room: int
     process: int
     epoch: int
-    """Rises when the robot is armed, stopped, reset or placed, which voids all earlier tokens."""
+    """Increases when the robot is armed, stopped, reset or placed. Older tokens expire."""
     run: int
-    """The floor's that it is armed for, or else the last one heard."""
+    """The id of the floor run that the robot is armed for, or else of the last one heard."""
     echo: int
     """That floor's newest token."""
     armed: bool
@@ -67,24 +68,24 @@ class Report(NamedTuple):
     """Whether the pose is fresh and known in the room."""
     still: bool
     move: int
-    """The number of the last move that it took up since it was armed, or 0."""
+    """The number of the last move that the robot accepted since it was armed, or 0."""
     arrived: bool
     cause: Reason
-    """Of the last stop."""
+    """The reason for the last stop."""
     arm_blocker: Reason
-    """To being armed now."""
+    """Why the robot cannot be armed now."""
     lane: Lane
     pose: Pose
     reach_m: float
-    """What it needs clear around the pose."""
+    """The radius around the pose that must be free."""
     velocity: Velocity
-    """What the base is being sent."""
+    """The command that the base is being sent."""
     hold: Reason = Reason.NONE
-    """Why the robot is refused all or a part of its velocity, until that clears."""
+    """Why the velocity is being reduced or zeroed for now."""
     teleop: bool = False
     """Whether `cmd_vel_teleop` has taken over."""
     elsewhere: bool = False
-    """Whether its odometry has carried it from the start cell, and still knows where it is."""
+    """Whether the robot is localised by odometry alone, and has left its start cell."""
 
     @property
     def state(self) -> str:
@@ -116,7 +117,7 @@ class Report(NamedTuple):
 
 
 class Grant(NamedTuple):
-    """The floor's answer. Each one extends the robot's lease, with or without a move."""
+    """The floor's answer to a report. Each grant renews the lease, with or without a move."""
 
     echo: int
     room: int
@@ -124,7 +125,7 @@ class Grant(NamedTuple):
     token: int
     objection: Reason
     move: int = 0
-    """Rises with each move that the floor grants."""
+    """Increases with each move that the floor grants."""
     lane: Lane = NO_LANE
 
     def pack(self) -> tuple[Numbers, int]:
@@ -157,13 +158,13 @@ class OrderType(IntEnum):
     ARM = 1
     RESET = 2
     PLACE = 3
-    """The robot stands on its start cell, unless it knows that it is elsewhere."""
+    """The robot stands on its start cell, unless its odometry says otherwise."""
     PLACE_BY_NAME = 4
-    """It stands there, whatever it believes."""
+    """The robot stands on its start cell, whatever its odometry says."""
 
 
 class Order(NamedTuple):
-    """An operator's answer."""
+    """An operator's command, sent in answer to a report."""
 
     echo: int
     run: int

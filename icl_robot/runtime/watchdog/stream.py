@@ -1,17 +1,18 @@
-"""How old a stream's newest message is, when the sender's clock need not agree with ours."""
+"""The age of a topic's newest message, without synchronised clocks."""
 
 from icl_robot.runtime.protocol import NEVER
 
 CLOCK_DRIFT = 1e-3
 """How much slower than ours the sender's clock may run."""
 RESTART_S = 3.0
-"""After this long a silence, or this long behind, the sender may have a new clock."""
+"""After a silence or a lag this long, the sender's clock may have been reset."""
 
 
 class Stream:
-    """A message counts only if its stamp advances, and counts as older by any delay in transit.
+    """A message is accepted only if its stamp advances, and counts as older by any delay in
+    transit.
 
-    The delay is measured against the quickest message so far, so a constant one cannot be seen.
+    The delay is measured against the fastest message so far, so a constant delay is not detected.
 
     Args:
         timeout_s: The age at which the owner stops trusting a message.
@@ -22,21 +23,21 @@ class Stream:
     def __init__(self, timeout_s: float, real_time: bool = True):
         self._timeout_s, self._real_time = timeout_s, real_time
         self.stamp_s = NEVER
-        """Of the newest message, on the sender's clock."""
+        """The newest message's stamp, on the sender's clock."""
         self.taken_s = NEVER
-        """When the newest message that counts was taken, on our steady clock."""
+        """When the newest accepted message was measured, on our steady clock."""
         self.heard_s = NEVER
-        """When it arrived."""
+        """When that message arrived."""
         self.whole_seconds = False
-        """Whether the stamps have no fractions, and so cannot tell an age."""
+        """Whether the stamps have no fractions, so that ages are unknown."""
         self._least_delay_s = -NEVER
         self._earlier_stamp_s: float | None = None
         self._prompt_s = NEVER
 
     def take(self, stamp_s: float, now: float) -> float | None:
-        """The time since the last message that counted, or None if this one does not count.
+        """The time since the last accepted message, or None if this one is ignored.
 
-        The first does not, since only the second shows that the stamps advance.
+        The first message is ignored, since only the second shows that the stamps advance.
         """
         before_s = self.stamp_s
         if stamp_s < before_s:
@@ -61,7 +62,7 @@ class Stream:
         return elapsed_s
 
     def resynchronise(self) -> bool:
-        """Take a stream that has been late for RESTART_S to be on time, and return whether it was.
+        """If the stream has lagged for RESTART_S, treat it as on time again and return True.
 
         A clock that was set back by little, or during a gap, looks the same as a slow link. So a
         caller that steers by the stream must stop when this is true.

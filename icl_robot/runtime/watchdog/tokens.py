@@ -1,4 +1,4 @@
-"""Tells how old a message is at most, with no trust in the sender's clock or in the network."""
+"""Bounds a message's age without trusting the sender's clock or the network."""
 
 from icl_robot.runtime.protocol import NEVER, new_run
 
@@ -19,7 +19,7 @@ class Tokens:
         return self._last
 
     def issued_s(self, token: int, now: float) -> float | None:
-        """None for a token that is too old, void or not ours."""
+        """None for a token that is expired, invalidated or not ours."""
         issued_s = self._issued_s.get(token, NEVER)
         return issued_s if now - issued_s <= self._lifetime_s else None
 

@@ -1,8 +1,8 @@
-"""What the watchdog decides: the velocity that the base is sent, which is zero unless all is well.
+"""The watchdog's logic: the velocity for the base, which is zero unless every check passes.
 
-It is a gate. A source asks for a velocity, and each check in turn may forbid it or cut it down.
-Motion is a lease: a grant or a command holds until `timeout_s` after the token that it echoes was
-issued here, so delaying a message cannot stretch it.
+A source requests a velocity, and each check in turn may reduce or forbid it. Motion is a lease: a
+grant or a command expires `timeout_s` after the token that it echoes was issued here, so a delayed
+message cannot extend it.
 """
 
 from icl_robot.runtime.geometry import GridFrame
@@ -29,7 +29,7 @@ from icl_robot.sensing.scan import Scan
 from icl_robot.settings.robots import CONTROL_HZ, REPORT_HZ, WatchdogSettings
 
 DISCOVERY_S = 2.0
-"""With TELEOP_S, how long after the start a teleop node that was already running may turn up."""
+"""A teleop node first heard within this plus TELEOP_S of the start counts as already running."""
 
 
 class Watchdog:
@@ -57,7 +57,7 @@ class Watchdog:
         self.cause = Reason.EMERGENCY if emergency else Reason.STARTED
         self.hold = Reason.NONE
         self.wanted = self.velocity = self._moving = ZERO
-        """What was asked for, what is let through, and what the base has reached of that."""
+        """The requested velocity, the allowed one, and the base's estimated actual one."""
         self._updated_s = self._driven_s = self._rival_s = NEVER
         self._gapless_s = self._unblocked_s = NEVER
         self._unblocked_at = 0j
@@ -95,7 +95,7 @@ class Watchdog:
         )
 
     def arm_blocker(self, now: float) -> Reason:
-        """Why it cannot be armed."""
+        """Why the robot cannot be armed, or NONE."""
         moving = Reason.NONE if self._still(now) else Reason.MOVING
         vague = Reason.UNCERTAIN if self.locator.converging(now) else Reason.NONE
         objection = self._cells.grant.objection if self._cells else Reason.NONE
@@ -163,7 +163,7 @@ class Watchdog:
         elif order.order_type is OrderType.PLACE and self.locator.elsewhere:
             return
         elif self.locator.place(self._start, now):
-            if cells := self._cells:  # the floor judged the old pose
+            if cells := self._cells:  # the floor's answer was for the old pose
                 cells.grant = cells.grant._replace(objection=Reason.WAITING)
             self._enter(armed=False)
 
@@ -191,7 +191,7 @@ class Watchdog:
             self._teleop.latch()
 
     def _catch_up(self, now: float) -> None:
-        """After a stall, see what ran out meanwhile before the messages that waited revive it."""
+        """After a stall, apply the timeouts before the queued messages can renew their leases."""
         if now - self._updated_s > 1 / REPORT_HZ + 1 / CONTROL_HZ:
             self._update(now)
 
@@ -210,14 +210,14 @@ class Watchdog:
             self._gate_teleop(now)
 
     def _gate_teleop(self, now: float) -> None:
-        """A person may drive a disarmed robot with no pose and no floor, but not with no lidar."""
+        """Teleop may drive a disarmed robot with no pose and no floor, but needs the lidar."""
         self.wanted = velocity = self._teleop.velocity(now)
         self.velocity, self.hold = ZERO, Reason.NONE
         if velocity == ZERO:
             return
         lost = self.locator.fault(now) or (self._cells and self._cells.fault(now))
         if self.cause is Reason.STARTED and not lost:
-            self.hold = Reason.STARTED  # nobody has yet said that it may move, and they could
+            self.hold = Reason.STARTED  # it can be armed, so require that first
         else:
             self.hold = self._veto(now) or (self.lidar.fault(now) if self.lidar else Reason.NONE)
         if not self.hold:
@@ -254,7 +254,7 @@ class Watchdog:
         return Reason.NONE
 
     def _is_urgent(self, now: float) -> bool:
-        """Whether a Twist may be waiting, or something will have run out by the next report."""
+        """Whether a Twist may be waiting, or a lease will have expired by the next report."""
         if self._teleop.in_use(now):
             return True
         polled = isinstance(self._source, TwistSource)

@@ -74,7 +74,7 @@ def test_a_watchdog_that_arms_itself_cannot_be_wired_to_a_real_base():
         ("name: tb3_1", "name: tb3_0", "'tb3_0' stands for two robots"),
         ("name: tb3_1", "name: floor", "the floor's own topics"),
         ("stamped: true", "cmd_vel_topic: /cmd_vel", "several robots use the topic /cmd_vel"),
-        ("stamped: true", "cmd_vel_topic: cmd vel", "no topic name"),
+        ("stamped: true", "cmd_vel_topic: cmd vel", "not a valid topic name"),
         ("stamped: true", "scan_topic: /scan", "tb3_0's scan_topic and tb3_1's scan_topic"),
         ("stamped: true", "cmd_vel_topic: cmd_vel_teleop", "both the cmd_vel_topic and the"),
         ("name: tb3_1,", "name: tb3_1, base: {cmd_vel_topic: /tb3_0/cmd_vel},", "several robots"),

@@ -166,7 +166,7 @@ def test_the_floors_state_has_names_and_a_stamp_and_nodes_log_their_settings(gra
     ("words", "message"),
     [
         (["--policy", "warehouse"], "for the game 'warehouse', not 'coin'"),
-        (["--rates", "4,-1"], "-1 is no rate"),
+        (["--rates", "4,-1"], "-1 is not a valid rate"),
         (["--episodes", "-1"], "episodes is -1"),
         (["coin_sin"], "Did you mean 'coin_sim'"),
         (["warehouse_sim", "--robots", "40"], "less than or equal to 16"),

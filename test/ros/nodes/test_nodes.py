@@ -152,7 +152,7 @@ def test_the_agent_has_a_lifecycle_and_checks_its_parameters(graph):
         assert state() == State.PRIMARY_STATE_ACTIVE
         assert not change(Transition.TRANSITION_CONFIGURE).success
         assert set_parameter(graph, name, "rate_hz", 10).successful
-        assert "-1 is no rate" in set_parameter(graph, name, "rate_hz", -1.0).reason
+        assert "-1 is not a valid rate" in set_parameter(graph, name, "rate_hz", -1.0).reason
         assert not set_parameter(graph, name, "policy", "coin_best").successful
         assert change(Transition.TRANSITION_DEACTIVATE).success
         assert change(Transition.TRANSITION_CLEANUP).success
@@ -223,10 +223,10 @@ def test_an_agent_shows_its_state_by_name_and_forgets_on_another_map(graph, home
 @pytest.mark.parametrize(
     ("plan", "message"),
     [
-        (agent(rate_hz=-2), "-2 is no rate"),
+        (agent(rate_hz=-2), "-2 is not a valid rate"),
         (agent(rate_hx=2), "Did you mean 'rate_hz'"),
         (agent(policy="nowhere.onnx"), "nowhere.onnx"),
-        (agent(state_folder="~nobody_here/state"), "the home of no user"),
+        (agent(state_folder="~nobody_here/state"), "home directory of an unknown user"),
         (floor(closed_goals=[]), "an empty list"),
         (floor(game=1, **{"game.moves": 3}), "game.name is 1"),
         (floor(**{"game.movse": 3}), "Did you mean 'moves'"),

@@ -53,10 +53,10 @@ def play(rng, counts):
     robots, post, now = list(map(Robot, STARTS)), [], 0.0
     floor = Reservations(LAYOUT, FREE, 3, run=rng.getrandbits(40), timeout_s=4)
 
-    def send(*letter):
+    def send(*packet):
         for _ in range(rng.choices([0, 1, 2], [1, 8, 2])[0]):
             delay_s = rng.choices([0, rng.uniform(0, 1), rng.uniform(0, 8)], [7, 2, 1])[0]
-            post.append((now + delay_s, *letter))
+            post.append((now + delay_s, *packet))
 
     while True:
         now += rng.uniform(0.1, 0.6)
@@ -68,9 +68,9 @@ def play(rng, counts):
             send(True, index, robot.tick(now))
         if rng.random() < 0.004:
             floor = Reservations(LAYOUT, FREE, 3, run=rng.getrandbits(40), timeout_s=4)
-        while due := [letter for letter in post if letter[0] <= now]:
-            post.remove(letter := rng.choice(due))
-            _, is_report, index, content = letter
+        while due := [packet for packet in post if packet[0] <= now]:
+            post.remove(packet := rng.choice(due))
+            _, is_report, index, content = packet
             if is_report:
                 floor.hear(index, content, now)
                 for cell in rng.sample(sorted(FREE), 3):

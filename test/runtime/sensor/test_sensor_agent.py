@@ -132,7 +132,7 @@ def test_a_goal_outlasts_an_obstacle_but_not_for_ever(policy):
     robot.base.obstacles = clear
     assert robot.finish().outcome == "reached"
     robot.base.obstacles = blocked
-    assert "Something is in its way" in robot.go(0).finish().reason
+    assert "An obstacle is in its way" in robot.go(0).finish().reason
     assert (robot.outcomes[-1], robot.told(EstimatorUpdate)[-1].reward) == ("no_progress", 0)
 
 
@@ -152,8 +152,8 @@ def test_a_nan_output_moves_nothing(tmp_path):
             "the frame 'map', which nothing connects to the robot's pose. Send it in 'odom'",
         ),
         ((1, ""), "no header.frame_id"),
-        ((complex(math.nan, 0), "odom"), "no finite position"),
-        ((math.inf, "odom"), "no finite position"),
+        ((complex(math.nan, 0), "odom"), "pose is not finite"),
+        ((math.inf, "odom"), "pose is not finite"),
     ],
 )
 def test_a_goal_that_cannot_be_placed_is_refused_and_stops_the_last(policy, goal, reason):

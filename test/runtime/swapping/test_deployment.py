@@ -162,7 +162,7 @@ def test_a_damaged_store_falls_back_to_the_configured_policy(files, home, spoilt
     for path in home.glob(f".local/state/icl_robot/tb.policies/{spoilt}"):
         path.write_bytes(path.read_bytes()[:50])
     again = Deployed(files[0].path)
-    assert (again.runs, "cannot be taken up" in again.warnings[0]) == (files[0].sha256, True)
+    assert (again.runs, "cannot be restored" in again.warnings[0]) == (files[0].sha256, True)
 
 
 def unfit(folder, kind):

@@ -49,7 +49,7 @@ class CellCheck(Check):
             self.lane, self.arrived = there, True
 
     def spend(self, elapsed_s: float) -> None:
-        """Count time in which the robot was free to move, on the clock that its base moves by."""
+        """Count time towards the move's timeout, on the base's clock."""
         self._spent_s += elapsed_s * self.under_way
 
     def fault(self, now: float) -> Reason:

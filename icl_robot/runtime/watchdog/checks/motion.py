@@ -11,7 +11,7 @@ from icl_robot.settings.robots import Base
 CREEPING_S = 3.0
 """How long a command below the dead band may go without any change of the pose."""
 SHARE = 0.5
-"""Of its command, the least that a working base is taken to deliver."""
+"""The smallest fraction of its command that a working base is assumed to deliver."""
 LEAST_SHORTFALL_M, LEAST_SHORTFALL_RAD = 0.02, 0.2
 """Below these, a pose's jitter could look like a shortfall."""
 
@@ -51,13 +51,13 @@ class _Axis:
         else:
             self._shortfall -= abs(step)
         self._shortfall = max(self._shortfall, 0)
-        # Commands that keep changing leave no sure velocity, but they still change the pose.
+        # Changing commands guarantee no least velocity, but they must still change the pose.
         self._unanswered = self._unanswered + mean * elapsed_s if repeated else 0.0
         return self._shortfall > self._tolerance or abs(self._unanswered) > self._most_unanswered
 
 
 class MotionCheck(Check):
-    """Finds dead encoders, a hidden mocap body, a pose with the wrong axes, and stalled wheels."""
+    """Finds dead encoders, an occluded mocap body, swapped axes, and stalled wheels."""
 
     def __init__(self, base: Base):
         self._base = base
@@ -74,7 +74,7 @@ class MotionCheck(Check):
         )
 
     def limit(self, wanted: Velocity, moving: Velocity, now: float) -> tuple[Velocity, Reason]:
-        """A command this small proves no fault, as the base may ignore it. But it may not."""
+        """A command in the dead band proves no fault, but is zeroed if the pose stays frozen."""
         blind = self._crept_s > CREEPING_S and self._is_creep(wanted)
         return ZERO if blind else wanted, Reason.NONE
 

@@ -1,4 +1,4 @@
-"""Notices wheels that spin on the spot, by a scan that stays as it was while odometry moves on."""
+"""Detects wheel slip: the scan stays the same while the odometry moves on."""
 
 import math
 
@@ -12,12 +12,12 @@ STRIDE_M, STRIDE_RAD = 0.2, 1.0
 """Scans are compared each time that odometry has counted this far, or this much of a turn."""
 SECTORS = 72
 TELLING_M = 0.1
-"""A sector is a witness if its range would change by this much."""
+"""A sector is evidence (a witness) if the motion should have changed its range by this much."""
 SAME_M = 0.04
 LEAST_WITNESSES = SECTORS // 5
-"""More than one thing that moves along with the robot can fill."""
+"""More sectors than a single object that moves along with the robot can fill."""
 LEAST_FEATURES = 8
-"""Different ranges among the witnesses. A scan of one value all round shows no place."""
+"""Distinct ranges among the witnesses. A scan of one constant range says nothing of the pose."""
 
 
 class SlipCheck:

@@ -1,4 +1,4 @@
-"""Who asks for a velocity. What a source has asked for is a lease, which runs out by itself."""
+"""The sources of velocity commands. Each command is a lease, which expires by itself."""
 
 from icl_robot.runtime.protocol import NEVER
 from icl_robot.runtime.watchdog.checks import Check
@@ -8,7 +8,7 @@ from icl_robot.runtime.watchdog.stream import Stream
 from icl_robot.settings.robots import Base
 
 QUIET_S = 1.0
-"""How long after a second source or watchdog was last heard the robot stays unfit to arm."""
+"""How long the robot cannot be armed after a second source or watchdog was last heard."""
 TELEOP_S = 2.0
 """Teleop keeps its priority for this long after its last message, as between two key presses."""
 
@@ -58,11 +58,11 @@ class TwistSource(Check):
         self.heard_s, self._after_pause = NEVER, False
 
     def take(self, velocity: Velocity, sent_s: float, now: float) -> None:
-        """`sent_s` is on the sender's clock, and shows a message that was held up on its way."""
+        """`sent_s` is on the sender's clock, and reveals a message that was delayed in transit."""
         if self._stream.stamp_s == NEVER:  # one key press is one message, so the first must count
             self._stream.take(sent_s - 1e-3, now)
         counts, clipped = self._stream.take(sent_s, now) is not None, velocity.clipped(self._base)
-        # Late from its first message on, a new stream has a new clock and not a slow link.
+        # A stream that is late from its first message on has a new clock, not a slow link.
         late = now - self._stream.taken_s > self._base.timeout_s / 2
         self._after_pause = late and (self._after_pause or now - self.heard_s > TELEOP_S)
         if self._after_pause:
@@ -75,7 +75,7 @@ class TwistSource(Check):
 
 
 class Teleop(TwistSource):
-    """A person's Twist, which has priority and can also move a disarmed robot.
+    """An operator's Twist, which has priority and can also move a disarmed robot.
 
     Some teleop nodes repeat their last velocity for ever. So after a stop, a stream that was
     already running moves nothing until it has sent zero or paused.
