@@ -152,8 +152,8 @@ def test_a_nan_output_moves_nothing(tmp_path):
             "the frame 'map', which nothing connects to the robot's pose. Send it in 'odom'",
         ),
         ((1, ""), "no header.frame_id"),
-        ((complex(math.nan, 0), "odom"), "pose is not finite"),
-        ((math.inf, "odom"), "pose is not finite"),
+        ((complex(math.nan, 0), "odom"), "no finite position"),
+        ((math.inf, "odom"), "no finite position"),
     ],
 )
 def test_a_goal_that_cannot_be_placed_is_refused_and_stops_the_last(policy, goal, reason):
