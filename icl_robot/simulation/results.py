@@ -27,7 +27,7 @@ class Contact(Settings):
         return f"{self.robot} {how} {self.touched}{speed}, at {place} after {self.time_s:.1f} s."
 
 
-class Trip(Settings):
+class TripResult(Settings):
     """How one goal ended."""
 
     robot: str
@@ -77,7 +77,7 @@ class Summary(Settings):
     episodes: int
     """The goals that have ended. In a game the floor counts the episodes, and this is 0."""
     reached: int
-    goals: list[Trip]
+    goals: list[TripResult]
     contacts: list[Contact] | None
     """None for mock bases, which pass through things."""
     robots: dict[str, RobotSummary]

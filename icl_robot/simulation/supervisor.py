@@ -9,7 +9,7 @@ from icl_robot.runtime.watchdog.protocol import Report
 from icl_robot.runtime.watchdog.reasons import Reason
 from icl_robot.settings.world import Placement, Point, SimulatedRobot, SupervisorSettings
 from icl_robot.simulation.obstacles import to_pose
-from icl_robot.simulation.results import Contact, RobotSummary, Summary, Trip
+from icl_robot.simulation.results import Contact, RobotSummary, Summary, TripResult
 
 FOR_GOOD = (Reason.UNPLACED, Reason.RANGE_SPENT, Reason.NO_ROOM)
 """Only a person's hands fix these."""
@@ -79,7 +79,7 @@ class Supervisor:
     def __init__(self, settings: SupervisorSettings):
         self._settings = settings
         self.robots = [Watched(robot, settings) for robot in settings.robots]
-        self.trips: list[Trip] = []
+        self.trips: list[TripResult] = []
         self.contacts: list[Contact] = []
         self._goals = deque(settings.world.goals_m)
         self._needs_person: str | None = None
@@ -113,13 +113,15 @@ class Supervisor:
             return report.pose.then(robot.true.inverse()).then(goal), "odom"
         return goal, self._settings.frame
 
-    def on_result(self, robot: Watched, result: GoalResult) -> Trip | None:
+    def on_result(self, robot: Watched, result: GoalResult) -> TripResult | None:
         if self.finished:
             return None
         goal, robot.goal = robot.goal, None
         left_m = round(abs(complex(*goal) - robot.true.point), 3) if goal and robot.true else None
         facts = result.model_dump(include={"outcome", "reason", "duration_s", "path_m"})
-        self.trips.append(Trip(robot=robot.name, goal_m=goal, true_remaining_m=left_m, **facts))
+        self.trips.append(
+            TripResult(robot=robot.name, goal_m=goal, true_remaining_m=left_m, **facts)
+        )
         return self.trips[-1]
 
     def needs_person(self, now: float) -> str | None:

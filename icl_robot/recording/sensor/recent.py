@@ -11,7 +11,7 @@ from icl_robot.recording.sensor.bag import Message
 from icl_robot.recording.sensor.trial import reading_of
 from icl_robot.runtime.sensor.protocol import (
     Decision,
-    Input,
+    InputInfo,
     fingerprint,
 )
 from icl_robot.sensing.description import Description, TopicTerm
@@ -66,7 +66,7 @@ class Recent:
 def readings_of(
     decision: Decision,
     time_s: float,
-    inputs: Sequence[Input],
+    inputs: Sequence[InputInfo],
     description: Description,
     recent: Mapping[str, Recent],
 ) -> Readings:

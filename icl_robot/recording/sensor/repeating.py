@@ -20,7 +20,7 @@ from icl_robot.runtime.protocol import Identity
 from icl_robot.runtime.sensor.controller import TWIST, SensorController
 from icl_robot.runtime.sensor.protocol import (
     Decision,
-    Input,
+    InputInfo,
 )
 from icl_robot.runtime.watchdog.protocol import Velocity
 from icl_robot.sensing.readings import (
@@ -184,7 +184,7 @@ class Repeater:
             text = f"the bag has {_tell(theirs)}, and {name} would command {_tell(step.velocity)}."
             self._note("moves", "confirmed" if _close(step.velocity, theirs) else "different", text)
 
-    def _controller_for(self, decision: Decision) -> tuple[SensorController, Sequence[Input]]:
+    def _controller_for(self, decision: Decision) -> tuple[SensorController, Sequence[InputInfo]]:
         """With the inputs that the decision's stamps are of."""
         if not (identity := self._identities.get(decision.policy)):
             raise Lacking("the message that names its policy")

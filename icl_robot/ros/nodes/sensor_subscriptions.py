@@ -19,7 +19,7 @@ from icl_robot.ros.motion import RECENT
 from icl_robot.ros.transforms import MountFinder
 from icl_robot.runtime.sensor.agent import SensorAgent, Time
 from icl_robot.runtime.sensor.inputs import Inputs, TopicInput
-from icl_robot.runtime.sensor.protocol import Input as ListedInput
+from icl_robot.runtime.sensor.protocol import InputInfo
 from icl_robot.sensing.readings import Odometry
 from icl_robot.sensing.scan import Scan
 from icl_robot.settings.robots import Base
@@ -81,11 +81,11 @@ class SensorSubscriptions:
                 self._subscribe("velocity", OdometryMessage, self._on_odometry, cdr.read_odometry)
         self._discover()
 
-    def listed(self, inputs: Inputs) -> tuple[ListedInput, ...]:
+    def listed(self, inputs: Inputs) -> tuple[InputInfo, ...]:
         """A topic whose type is not known yet has an empty one."""
         types = {each.topic_name: type_name(each.msg_type) for each in self._subscriptions.values()}
         return tuple(
-            ListedInput(name=name, topic=each.topic, message_type=types.get(each.topic, ""))
+            InputInfo(name=name, topic=each.topic, message_type=types.get(each.topic, ""))
             for name, each in inputs.listed()
         )
 

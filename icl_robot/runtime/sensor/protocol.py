@@ -41,7 +41,7 @@ def fingerprint(values: ArrayLike) -> float:
     return float(zlib.crc32(np.asarray(values, "<f8").tobytes()))
 
 
-class Input(Settings):
+class InputInfo(Settings):
     """A topic that the agent decides from."""
 
     name: str
@@ -59,12 +59,12 @@ class AgentInfo(Settings):
     run: int
     rate_hz: float
     base: Base
-    inputs: tuple[Input, ...]
+    inputs: tuple[InputInfo, ...]
     """In the order of a decision's `stamps_s` and `ages_s`."""
     policy: str = ""
     """The SHA-256 of the policy that reads them."""
     shadow_policy: str = ""
-    shadow_inputs: tuple[Input, ...] = ()
+    shadow_inputs: tuple[InputInfo, ...] = ()
     map: MapSketch | None = None
     """The map that it plans on, so that a bag can be drawn without the scenario."""
     work: WorkSettings | None = None

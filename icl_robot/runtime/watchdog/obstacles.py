@@ -31,7 +31,7 @@ NARROW, STILL_NARROW = 0.7, 1.1
 NO_POINTS = np.zeros(0, np.complex128)
 
 
-class Obstacles:
+class ObstacleTracker:
     """Points are kept in the odometry's frame, so that motion since the scan is counted."""
 
     def __init__(self, base: Base, fleet: bool):

@@ -10,7 +10,7 @@ import numpy as np
 from icl_robot.runtime.watchdog.checks import Check
 from icl_robot.runtime.watchdog.checks.slip import SlipCheck
 from icl_robot.runtime.watchdog.locator import Locator
-from icl_robot.runtime.watchdog.obstacles import Obstacles
+from icl_robot.runtime.watchdog.obstacles import ObstacleTracker
 from icl_robot.runtime.watchdog.protocol import ZERO, Velocity
 from icl_robot.runtime.watchdog.reasons import Reason
 from icl_robot.runtime.watchdog.stream import Stream
@@ -41,7 +41,7 @@ class LidarCheck(Check):
         self._stream = Stream(LONGEST_WAIT_S, real_time)
         self._periods_s: deque[float] = deque(maxlen=5)
         self._timeout_s, self._taken_s, self._valid = base.timeout_s, self._stream.taken_s, False
-        self._obstacles, self._slip = Obstacles(base, fleet), SlipCheck()
+        self._obstacles, self._slip = ObstacleTracker(base, fleet), SlipCheck()
         self._scanned_at, self._sweep_s = locator.odometry, 0.0
 
     def restart(self) -> None:
