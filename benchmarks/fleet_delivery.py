@@ -103,7 +103,7 @@ def main():
     parser.add_argument("--in-process", action="store_true")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        plenty = {"loads_per_min": [600, 600]}
+        plenty = {"loads_per_min": [100_000, 100_000]}
         path = write_scenario(folder, given.map, given.around, given.seed, orders=plenty)
         for policy in given.policies:
             run = in_process if given.in_process else through_nodes

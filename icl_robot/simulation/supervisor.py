@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict, deque
 
 from icl_robot.runtime.geometry import Pose
-from icl_robot.runtime.sensor.protocol import GoalResult
+from icl_robot.runtime.sensor.protocol import GoalResult, WorkState
 from icl_robot.runtime.watchdog.protocol import Report
 from icl_robot.runtime.watchdog.reasons import Reason
 from icl_robot.settings.world import Placement, Point, SimulatedRobot, SupervisorSettings
@@ -28,6 +28,7 @@ class Watched:
         self._truth_frame = Pose(0, 0) if settings.physics else start
         # Off a grid a watchdog has no use for AMCL, and reports its odometry.
         self._belief_frame = Pose(0, 0) if settings.grid or robot.base.pose == "mocap" else start
+        self._works = settings.work
         self.true: Pose | None = None
         self.report: Report | None = None
         self.kept_since_s = 0.0
@@ -58,11 +59,20 @@ class Watched:
         if last and last.armed and (last.process, last.epoch) != (report.process, report.epoch):
             self._stops[report.cause.name] += report.cause is not Reason.EXITED
         self._reported_s = now
-        if report.located and self._trail and now - self._trail[-1][0] < self.base.delay_s:
-            self._believed = believed = self._belief_frame.then(report.pose)
+        if report.located and not self._works:
+            self._compare(self._belief_frame.then(report.pose), now)
+
+    def on_work(self, state: WorkState, now: float) -> None:
+        """A working robot steers by its pose on the map, which its watchdog does not know."""
+        if state.pose and not state.idle:
+            self._compare(Pose(complex(*state.pose[:2]), state.pose[2]), now)
+
+    def _compare(self, believed: Pose, now: float) -> None:
+        if self.report and self._trail and now - self._trail[-1][0] < self.base.delay_s:
+            self._believed = believed
             # A pose is allowed to be late, so it is compared with where the robot has just been.
             error_m = min(abs(believed.point - point) for _, point in self._trail)
-            self._worst_m = max(self._worst_m, error_m * report.armed)
+            self._worst_m = max(self._worst_m, error_m * self.report.armed)
 
     def summary(self) -> RobotSummary:
         return RobotSummary(

@@ -13,7 +13,7 @@ from std_msgs.msg import String
 from icl_robot.errors import RunError
 from icl_robot.ros import messages, motion
 from icl_robot.ros.base_node import BaseNode
-from icl_robot.ros.messages import LATCHED, STREAM
+from icl_robot.ros.messages import LATCHED, NEWEST, STREAM
 from icl_robot.ros.motion import RECENT
 from icl_robot.ros.nodes.driver import fill_pose
 from icl_robot.ros.parameters import Parameters
@@ -22,8 +22,10 @@ from icl_robot.runtime.sensor.protocol import (
     GOAL_ECHO,
     INFO,
     RESULT,
+    WORK,
     AgentInfo,
     GoalResult,
+    WorkState,
 )
 from icl_robot.runtime.watchdog.protocol import Report
 from icl_robot.settings.world import SupervisorSettings
@@ -42,7 +44,9 @@ class Node(BaseNode):
             motion.ArraySubscription(
                 self, f"{name}/{motion.REPORT}", Report.unpack, robot.on_report, self.drop
             )
-            if not (settings.grid or settings.work):
+            if settings.work:
+                self.listen(String, f"{name}/{WORK}", partial(self._on_work, robot), NEWEST)
+            elif not settings.grid:
                 self.listen(String, f"{name}/{RESULT}", partial(self._on_result, robot), STREAM)
             if settings.world.goals_m:
                 self._goals[robot] = self.create_publisher(PoseStamped, f"{name}/goal_pose", 1)
@@ -85,6 +89,9 @@ class Node(BaseNode):
 
     def _on_truth(self, robot: Watched, message: Odometry) -> None:
         robot.on_truth(motion.to_reading(message).pose, time.monotonic())
+
+    def _on_work(self, robot: Watched, message: String) -> None:
+        robot.on_work(messages.from_text(WorkState, message), time.monotonic())
 
     def _on_info(self, robot: Watched, message: String) -> None:
         self._supervisor.on_agent(robot, messages.from_text(AgentInfo, message).run)
