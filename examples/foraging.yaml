@@ -4,7 +4,7 @@
 # two agents that are almost deterministic block each other for good.
 game: {name: Foraging-8x8-2p-2f-coop-v3, idle_action: 0}
 network: {name: dense, width: 128, per_agent: false}
-rule: {name: ppo, learning_rate: 3e-3, entropy: 0.01, final_entropy: 0.04, discount: 0.9}
-steps: 450e3
+rule: {name: ppo, optimizer: muon, entropy: 0, final_entropy: 0.12, discount: 0.9}
+steps: 400e3
 choose: sample
 score_episodes: 1000
