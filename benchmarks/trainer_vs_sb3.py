@@ -150,7 +150,7 @@ if __name__ == "__main__":
     limit_s = parser.parse_args().limit_s
     first, second = sorted(os.sched_getaffinity(0))[:2]
     with multiprocessing.get_context("spawn").Pool(2) as pool:
-        theirs = pool.apply_async(on_core, (first, peer, limit_s))
+        theirs = pool.apply_async(on_core, (first, peer, 3 * limit_s))  # beside all of ours
         team = pool.apply(on_core, (second, ours, limit_s))
         icl = pool.apply(on_core, (second, ours, limit_s, "icl"))
         show("RecurrentPPO", *theirs.get())

@@ -31,8 +31,9 @@ class Options(Settings):
     activation: Literal["silu", "relu", "tanh"] = "silu"
     normalise: bool = True
     """Scale observations and returns by running means and deviations, and not by their bounds."""
-    agent_id: bool = True
-    """Tell agents with the same role which of them each is."""
+    agent_id: bool | None = None
+    """Tell agents with the same role which of them each is. By default only in a game that steps
+    all agents at once: elsewhere they would learn the order of turns, which robots do not keep."""
     per_agent: bool | None = None
     """Give each of them hidden layers of its own, in the one policy file. By default in a team of
     up to SMALL_TEAM. Shared layers learn from more data, but are slow to specialise."""
@@ -47,7 +48,8 @@ class Network(ActorCritic):
         super().__init__(role := game.roles[agent])
         self.options = options
         team = [index for index, each in enumerate(game.roles) if each.layout == role.layout]
-        told_apart = options.agent_id and len(team) > 1 and not game.sensors
+        wanted = game.joint if options.agent_id is None else options.agent_id
+        told_apart = wanted and len(team) > 1 and not game.sensors
         self.agent_count = game.agents if told_apart else 0
         per_agent = len(team) <= SMALL_TEAM if options.per_agent is None else options.per_agent
         bounds = self.encoded_bounds()
