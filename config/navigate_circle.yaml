@@ -19,13 +19,13 @@ reward: own
 rule:
   name: ppo
   optimizer: muon
-  learning_rate: 2e-3
-  entropy: 0.003
+  learning_rate: 4e-3
+  entropy: 0.001
   discount: 0.99
   trace: 0.92
   epochs: 1
-  minibatches: 12
+  minibatches: 16
   segment: null
 boards: 48
-steps: 3_000_000
+steps: 1_500_000
 score_episodes: 200

@@ -28,13 +28,13 @@ reward: own
 rule:
   name: ppo
   optimizer: muon
-  learning_rate: 2e-3
-  entropy: 0.006
+  learning_rate: 3e-3
+  entropy: 0.004
   discount: 0.99
   trace: 0.92
   epochs: 1
-  minibatches: 6
+  minibatches: 8
   segment: 25
 boards: 512
-steps: 25_000_000
+steps: 20_000_000
 score_episodes: 500

@@ -31,6 +31,8 @@ class Normaliser(nn.Module):
         self.forgetting, self.fitted = forgetting, False
         self.ignored = slice(0)
         """Elements that always come out as 0."""
+        self.stride = 1
+        """The moments are those of one row in so many."""
         self.noted: list[Tensor] | None = None
         """In a worker, the values seen since `take_moments`."""
 
@@ -48,7 +50,7 @@ class Normaliser(nn.Module):
 
     def note(self, values: Tensor) -> None:
         if self.noted is not None:
-            self.noted.append(values)
+            self.noted.append(values[:: self.stride])
 
     def take_moments(self) -> NDArray[np.float64]:
         if not self.noted:

@@ -12,6 +12,7 @@ from icl_robot.errors import UserError
 from icl_robot.estimator import Floats
 from icl_robot.games.base import Game
 from icl_robot.sensing.description import ScanTerm
+from icl_robot.training.network import working_type
 from icl_robot.training.networks import dense
 from icl_robot.training.networks.recurrent import Gru
 
@@ -19,6 +20,7 @@ NEAREST_SHARE = 0.03
 """Of the lidar's range. It is added to each distance, so that its logarithm stays bounded."""
 TOWARDS_GOAL = 10
 """How many sectors to each side of the goal are repeated."""
+MOMENTS_STRIDE = 7
 
 
 class Options(dense.Options):
@@ -45,6 +47,7 @@ class Network(dense.Network):
             )
         self._scan = scan
         super().__init__(game, agent, options)
+        self.observed.stride = MOMENTS_STRIDE
 
     def encoded_bounds(self) -> Floats:
         return np.repeat([[-3.0], [3.0]], self.role.size + 2 * TOWARDS_GOAL + 3, axis=1)
@@ -73,6 +76,9 @@ class Network(dense.Network):
             [logs, observations[:, count + 1 :], towards, bearing.cos(), bearing.sin()], 1
         )
 
+    def features(self, observations: Tensor, goals: Tensor) -> Tensor:
+        return super().features(observations, goals).to(working_type(observations))
+
     def make_body(self) -> tuple[nn.Module, int]:
         width, self.state_size = self.options.width, self.options.memory
         layers = self.layers(self.inputs)
@@ -85,6 +91,17 @@ class Network(dense.Network):
         return layers[:-2], width
 
     def run_body(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        """In bfloat16 torch compiles a product for each new shape, and the batch shrinks with each
+        robot that finishes. Padding it to one of a few sizes saves a third of training's time."""
+        if inputs.dtype == torch.float32:
+            return self._run_layers(inputs, state)
+        count = inputs.shape[1]
+        spare = -count % 2 ** max(count.bit_length() - 5, 4)
+        padded = (nn.functional.pad(each, (0, 0, 0, spare)) for each in (inputs, state))
+        hidden, state = self._run_layers(*padded)
+        return hidden[:, :count], state[:count]
+
+    def _run_layers(self, inputs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         hidden, _ = super().run_body(inputs, state)
         if not self.state_size:
             return hidden, state
