@@ -28,8 +28,7 @@ class EstimatorSettings(Settings):
     sigma_floor: float = Field(1.0, gt=0)
     """The minimum of sigma. The paper's is 0 after a key's first visit."""
     forgetting: float = Field(1.0, gt=0, le=1)
-    """The forgetting factor, applied at each visit to a key. 1 forgets nothing, as the paper does.
-    """
+    """The forgetting factor for each visit to a key. 1 forgets nothing, as in the paper."""
 
 
 class Table(Settings):

@@ -36,7 +36,7 @@ class Adapter:
         """For an input, the order of its axes that puts the batch first."""
         self._used: list[str] = []
         self._no_index: UserError | None = None
-        """What NaN scores mean, if they are made from an index."""
+        """The error for NaN scores, if the scores are made from an action's index."""
         self._next_states: list[tuple[str, int, list[int]]] = []
         self._batch: int | str = "batch"
         self._nodes: list[onnx.NodeProto] = []
@@ -45,7 +45,7 @@ class Adapter:
         self._constants: list[onnx.TensorProto] = []
 
     def columns(self, columns: Iterable[int], source: str = "observation") -> str:
-        """Columns of a value. After the observation's own, the goal is one more."""
+        """Select columns of a value. The goal counts as one more column after the observation."""
         indices = np.array(list(columns), np.int64)
         if source == "observation" and indices.tolist() == list(range(self.role.size)):
             return source
@@ -114,7 +114,7 @@ class Adapter:
         self._next_states.append((pair.output, size, self._fed[pair.input]))
 
     def rows(self, name: str, width: int, order: list[int] | None = None) -> str:
-        """One of the model's outputs."""
+        """One of the model's outputs, as (batch, width) floats."""
         self._used.append(name)
         value = PREFIX + name
         if order and order[0]:
@@ -139,7 +139,7 @@ class Adapter:
         for at, size in enumerate(sizes):
             equal = self.add("Equal", self.columns([at], indices), np.arange(size, dtype="f4"))
             chosen = self.floats(equal)
-            # An output that is no action's index gives 0/0, on which no robot moves.
+            # An output that is not a valid index gives 0/0, on which no robot moves.
             found = self.add("MatMul", chosen, np.ones((size, 1), np.float32))
             parts.append(self.add("Div", chosen, found))
         return self.joined(parts)
@@ -238,7 +238,7 @@ class Adapter:
 
 
 def _takes_batches(policy: Policy) -> bool:
-    """A traced model often declares an open batch, and inside has its example's batch of one."""
+    """A traced model often declares a dynamic batch, but hard-codes a batch of one inside."""
     vectors = policy.metadata.test_vectors
     states = np.array([each.state for each in vectors], np.float32)
     try:

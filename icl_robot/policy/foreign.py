@@ -46,7 +46,7 @@ class ForeignModel:
         self._makers = {name: node for node in graph.node for name in node.output if name}
         self._examples: dict[str, NDArray[Any]] = {}
         self.notes: list[str] = []
-        """What the user should know of how it was wrapped."""
+        """Notes for the user on how the model was wrapped."""
 
     def shape(self, name: str) -> list[int]:
         """An input's shape, with 0 where the size is dynamic."""
@@ -55,7 +55,7 @@ class ForeignModel:
         sizes = [max(each.dim_value, 0) for each in self.inputs[name].shape.dim]
         if sizes.count(0) > 1 or not self.inputs[name].HasField("shape"):
             raise UserError(
-                f"The input {name!r} has several open sizes. Leave only the batch open."
+                f"The input {name!r} has several dynamic sizes. Only the batch size may be dynamic."
             )
         return sizes
 
@@ -100,7 +100,7 @@ class ForeignModel:
         )
 
     def is_deterministic(self, output: str) -> bool:
-        """Whether it follows from the inputs: neither sampled, nor a constant such as a version."""
+        """Whether an output depends on the inputs, and is neither sampled nor a constant."""
         return not self.samples(output) and bool(self.inputs_of([output], by_value=True))
 
     def squashed_by(self, output: str) -> str | None:
@@ -138,7 +138,7 @@ class ForeignModel:
         return hidden != cell and cell != gives_cell
 
     def keep_only(self, outputs: list[str], fed: Iterable[str]) -> None:
-        """Drop all that these outputs do not need, and refuse what they need and do not get."""
+        """Prune the graph to these outputs. Raises Unfed if they need an input that is not fed."""
         for name in outputs:
             if operator := self.samples(name):
                 raise UserError(
@@ -166,9 +166,9 @@ class ForeignModel:
             sequence = self._run([node.input[0]])[node.input[0]]
             if sequence.shape[batch_first] == 1:  # a longer one is a history, which needs no state
                 raise UserError(
-                    f"{self.source} has an {node.op_type} whose state is no input of the graph, "
-                    "so it would forget everything at each decision. Export it with the state as "
-                    "inputs and outputs, and list those under `state`."
+                    f"{self.source} has an {node.op_type} whose state is not an input of the "
+                    "graph, so it would forget everything at each decision. Export it with the "
+                    "state as inputs and outputs, and list those under `state`."
                 )
 
     def _check_output(self, name: str) -> None:

@@ -91,7 +91,7 @@ def _input(adapter: Adapter, description: Description, name: str) -> str:
     """The value of one input tensor, from the observation."""
     tensor, size = description.inputs[name], adapter.model.input_size(name)
     slots = [slot for slot in description.slots if slot.tensor == name]
-    # Each run of the tensor is one term at one age, which is 0 for the newest value.
+    # Each slice of the tensor is one term at one age, which is 0 for the newest value.
     runs = [(slot, age) for slot in slots for age in range(slot.history)]
     if tensor.history > 1:
         runs.sort(key=lambda run: run[1] if tensor.newest_first else -run[1])
@@ -137,7 +137,7 @@ def _as_term(adapter: Adapter, value: str, slots: Sequence[Slot]) -> str:
 
 
 def _scaled(adapter: Adapter, value: str, parts: Sequence[tuple[Scaled, int, str]]) -> str:
-    """`parts` are the settings, the size and the name of each run of the value."""
+    """`parts` are the settings, the size and the name of each slice of the value."""
     value = adapter.scaled(value, _joined(parts, "scale"), _joined(parts, "offset"))
     limits = np.array([each.clip or (-OPEN, OPEN) for each, _, _ in parts])
     return adapter.clipped(value, *np.repeat(limits.T, [size for _, size, _ in parts], axis=1))

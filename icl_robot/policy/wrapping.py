@@ -91,7 +91,7 @@ def one_for_each(numbers: Sequence[float], size: int, what: str) -> NDArray[np.f
 
 
 def check_scores(model: ForeignModel, output: str, remedy: str) -> None:
-    """Refuse to take the highest element of what is plainly a continuous action."""
+    """Refuse to take the argmax of an output that is clearly a continuous action."""
     squash = model.squashed_by(output)
     if squash or "continuous" in output:
         why = f"it ends in a {squash}" if squash else "its name says so"
@@ -129,7 +129,7 @@ def _scores(adapter: Adapter, wrapping: Wrapping) -> str:
 
 
 def _default_fields(wrapping: Wrapping, role: Role, model: ForeignModel) -> list[str]:
-    """The observation as its PettingZoo environment gives it."""
+    """The fields that make up the observation in the game's PettingZoo environment."""
     size = model.input_size(wrapping.observation)
     own = [each.name for each in role.fields]
     if role.goals and size == role.size + 1:

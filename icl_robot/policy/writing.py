@@ -33,7 +33,7 @@ def seal(
     needed = onnx.helper.find_min_ir_version_for(list(model.opset_import), ignore_unknown=True)
     model.ir_version = max(IR_VERSION, needed)
     _drop_notes(model.graph)
-    # Where a game's module lay is of no use to a robot, and tells of the machine that trained it.
+    # The folder of a game's module is useless on a robot, and leaks the training machine's paths.
     game = Choice(**metadata.game.model_dump(exclude={FOLDER_KEY}))
     metadata = metadata.model_copy(update={"game": game, "test_vectors": ()})
     policy = _with_metadata(model, metadata, path)
@@ -64,7 +64,7 @@ def seal(
 def write_policy(
     model: onnx.ModelProto, metadata: Metadata, observations: NDArray[Any], path: Path
 ) -> Policy:
-    """Seal a policy and store it. Nothing is written unless it loads."""
+    """Make a policy with `seal`, and store it. Nothing is written unless it loads."""
     policy = seal(model, metadata, observations, path)
     if len(content := model.SerializeToString()) > MAX_BYTES:
         raise UserError(

@@ -122,9 +122,7 @@ class Transforms:
 
 
 class MountFinder:
-    """The lidar's mount, from the settings or else from TF, which is read only until the mount is
-    found.
-    """
+    """The lidar's mount, from the settings or else from TF, which is read until it is found."""
 
     def __init__(self, node: Any, base: Base):
         self._node, self._base = node, base

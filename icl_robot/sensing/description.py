@@ -315,7 +315,9 @@ class Description(Settings):
         for term in self.terms:
             if isinstance(term, LastOutputTerm) and term.output not in (None, *self.outputs):
                 hint = suggest(str(term.output), self.outputs)
-                raise ValueError(f"last_output names {term.output!r}, which is no output. {hint}")
+                raise ValueError(
+                    f"last_output names {term.output!r}, which is not an output. {hint}"
+                )
         if (size := self.slots[-1].span.stop) > MAX_SIZE:
             raise ValueError(f"the terms hold {size:,} numbers. The limit is {MAX_SIZE:,}.")
         return self

@@ -24,7 +24,7 @@ from icl_robot.sensing.resampling import Resampler
 
 Floats = NDArray[np.float64]
 GoalPart = Callable[[Any, Any], Any]
-"""One number, from the goal's place in the base's frame as x + iy, and its yaw less the base's."""
+"""One number, from the goal's place in the base's frame as x + iy, and its relative yaw."""
 T = TypeVar("T")
 
 LARGEST = 1e30
@@ -73,7 +73,7 @@ class ObservationBuilder:
         self._frames[rows] = 0
 
     def resume(self, observation: Floats, frames: int) -> None:
-        """Go on as if this observation had just been built, as the goal's `frames`-th."""
+        """Continue as if this observation had just been built, as the goal's `frames`-th."""
         self._last[...], self._frames[...] = observation, min(frames, self._longest)
 
     def build(

@@ -1,4 +1,4 @@
-"""Gives the beams that a policy was trained with, from any lidar at any mount."""
+"""Resamples any lidar's scan, at any mount, to the beams that a policy was trained with."""
 
 import cmath
 import math
@@ -16,10 +16,10 @@ from icl_robot.sensing.scan import Mount, Ranges, Scan, clean, has_geometry, is_
 SAME_SURFACE = np.array(1.1)
 """An interpolated range is used only up to this multiple of the nearer of its two returns.
 
-Past that the two lie on different things, and nothing is in between.
+Beyond that the two returns are on different objects, with nothing in between.
 """
 SEAM_RAD = math.radians(3)
-"""How far outside its scan a lidar still counts as covering: turns of varying length leave gaps."""
+"""How far outside its scan a lidar still counts as covering, since a revolution's length varies."""
 CENTRED_M = 1e-3
 
 Plan = Callable[[Scan], Ranges]
@@ -45,7 +45,7 @@ class Resampler:
             raise _no_valid_beam()
         ranges = self._plan(scan.angle_min, scan.angle_increment, count, mount)(scan)
         if not batched:
-            # One return among our beams spares a look at the whole scan.
+            # One return among our beams saves checking the whole scan.
             sees = self.term.uncovered_m is None and ranges[ranges.argmin()] < self.term.max_m
             if not (sees or is_valid(scan, clean(scan, mount))):
                 raise _no_valid_beam()

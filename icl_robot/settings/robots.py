@@ -222,8 +222,7 @@ class WatchdogSettings(MotionSettings):
     start: Start | None = None
     """Where the robot is placed in the room, if its pose comes from odometry alone."""
     source: Literal["command", "cmd_vel_in"] = "command"
-    """The source of velocity commands: our agent or drive, or any node that publishes `cmd_vel_in`.
-    """
+    """Who commands velocities: our agent or drive, or any node that publishes `cmd_vel_in`."""
     fleet: bool = False
     """Whether other robots are nearby, of which the lidar may see only the turret."""
     state_folder: StateFolder = STATE_FOLDER

@@ -166,7 +166,5 @@ class LaunchRequest(Settings):
     robot: str | None = None
     """That robot's name."""
     namespace: str | None = None
-    """The namespace above the robots' own. By default `sim` for a simulation, and none for real
-    robots.
-    """
+    """The namespace above the robots' own. By default `sim` for a simulation, otherwise none."""
     json_summary: bool = False

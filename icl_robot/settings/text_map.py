@@ -14,10 +14,12 @@ def checked_rows(text: Any, symbols: str, max_side: int) -> list[str]:
     for row, line in enumerate(rows):
         for column, symbol in enumerate(line):
             if symbol == " ":
-                problem = "a space is no cell. Floor is '.', and the rows go under `map: |`."
+                problem = (
+                    "a space is not a cell. A free cell is '.', and the rows go under `map: |`."
+                )
                 raise fault((row, column), problem)
             if symbol not in symbols:
-                raise fault((row, column), f"{symbol!r} is no cell. Use one of {symbols}")
+                raise fault((row, column), f"{symbol!r} is not a cell. Use one of {symbols}")
             if max(row, column) >= max_side:
                 problem = f"a map has at most {max_side} rows and columns. Shrink it."
                 raise fault((row, column), problem)

@@ -35,7 +35,7 @@ class _Loader(yaml.SafeLoader):
             return super().construct_object(node, deep)
         except (LookupError, AttributeError, TypeError, ValueError):
             tag = node.tag.rpartition(":")[2]
-            problem = f"this value is no {tag} that can be read"
+            problem = f"this value is not a valid {tag}"
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark) from None
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:

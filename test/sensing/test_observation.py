@@ -177,7 +177,7 @@ def test_any_numeric_field_of_a_topic(keys, expected):
         (SCAN | {"clip": [1, 0]}, "lowest value first"),
         (SCAN | {"std": 0}, "above 0"),
         (SCAN | {"scale": True}, "not numbers"),
-        ({"source": "last_output", "output": "action"}, "is no output"),
+        ({"source": "last_output", "output": "action"}, "is not an output"),
         (SCAN | {"beams": 5000, "history": 100}, "The limit is 100,000"),
     ],
 )

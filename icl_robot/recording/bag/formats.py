@@ -72,7 +72,7 @@ def read_mcap(
 
 
 def read_sqlite(file: Path, stream: BinaryIO, definitions: dict[str, str]) -> Iterator[Raw]:
-    """It needs only columns that every version of rosbag2's schema has."""
+    """Uses only the columns that every version of rosbag2's schema has."""
     with ExitStack() as held:
         if file.suffix == ".zstd":
             file = Path(held.enter_context(TemporaryDirectory())) / file.stem

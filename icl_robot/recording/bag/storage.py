@@ -46,7 +46,7 @@ class Storage:
         if not self.files:
             inside = sorted({str(file.parent) for file in path.glob("*/*") if _is_part(file)})
             fix = f"Did you mean {inside[0]}?" if inside else "Give a rosbag2 directory."
-            raise UserError(f"{path} is no bag: expected .mcap or .db3 files. {fix}")
+            raise UserError(f"{path} is not a bag: expected .mcap or .db3 files. {fix}")
         if folder.is_dir():
             self.path = folder
             self._compare_with(folder / "metadata.yaml")

@@ -19,8 +19,7 @@ from icl_robot.settings.files import sync_folder, write_atomically
 SYNCS_A_FILE = 7200
 """The index of a file stays in memory until it is closed, and gains an entry with each sync."""
 FILES_A_LIMIT = 8
-"""Under a size limit a file holds one in this many parts of it, which is what dropping one loses.
-"""
+"""A size limit is split over this many files, so that dropping the oldest loses little."""
 RESERVE_BYTES = 16_000_000
 """Left free: enough to close the bag properly, and for the robots to store their estimators."""
 
@@ -100,7 +99,7 @@ class BagWriter:
     def fits(self, drop_oldest: bool) -> bool:
         """Whether the bag is within its limit. Call it after a sync.
 
-        What is dropped leaves its latched messages in the first file, since the rest of the bag
+        The latched messages of a dropped file move to the first file, since the rest of the bag
         cannot be read without them. The policies are never dropped.
         """
         while self._max_bytes and self._size() > self._max_bytes:
@@ -128,7 +127,7 @@ class BagWriter:
                 self.folder.rmdir()
 
     def abandon(self) -> None:
-        """Let go of the file after a failed write, past which nothing in it could be found."""
+        """Close the file after a failed write, since nothing written later could be read."""
         with contextlib.suppress(OSError):
             self._file.close()
 

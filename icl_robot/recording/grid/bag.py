@@ -49,13 +49,13 @@ class Bag:
         self._open: dict[tuple[int, int], RecordedEpisode] = {}
         self._runs: dict[int, int] = {}
         self._newest: dict[int, int] = {}
-        """The last episode given out, by run. None of them, or before them, opens again."""
+        """The last episode yielded, by run. Later messages for it or earlier ones are dropped."""
         self._late_results = 0
         self._last_start: dict[str, AgentStart] = {}
         self._unfinished, self._first_unfinished = 0, ""
 
     def episodes(self) -> Iterator[RecordedEpisode]:
-        """Each is held back for as long as the protocol may still add to it."""
+        """Each episode is yielded only once the protocol can add no more messages to it."""
         routes: dict[tuple[str, str], tuple[str, str] | None] = {}
         for place, (channel, received_ns, sent_ns, data) in enumerate(self._storage.messages()):
             self.first_ns, self.last_ns = self.first_ns or received_ns, received_ns

@@ -91,7 +91,7 @@ def _make_game(floor: FloorInfo) -> Game:
             "make us import. Its decisions can be replayed, but it cannot be drawn."
         )
     for name, value in floor.game.options.items():
-        # A floor spells its maps out, so a path can only be someone's attempt to have it read.
+        # A floor records its maps inline, so a path in a bag is never trusted.
         if isinstance(value, str) and os.path.exists(os.path.expanduser(value)):  # noqa: PTH110, PTH111
             raise UserError(
                 f"The bag gives the file {value!r} as the game's {name}; it is not read."

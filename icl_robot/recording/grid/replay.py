@@ -1,4 +1,4 @@
-"""Repeats every decision in a bag, and says which do not come out as they were recorded."""
+"""Recomputes every decision in a game's bag, and reports those that differ from the record."""
 
 from collections.abc import Sequence
 

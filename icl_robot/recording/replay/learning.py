@@ -20,8 +20,8 @@ _UNSEEN = "the robot had learned from episodes that the bag lacks."
 class Learning:
     """A mismatch is a difference only if the bag holds all that the robot has learned from.
 
-    Otherwise it is unverifiable, and the replay goes on from the estimates that the robot
-    published. Those give back its next choice of goal, but not a variance below the sigma floor.
+    Otherwise it is unverifiable, and replay continues from the estimates that the robot published.
+    Those reproduce its next choice of goal, but not a variance below the sigma floor.
     """
 
     def __init__(self, controller: Controller, findings: Findings, goal_rule: int = 2):
@@ -31,7 +31,7 @@ class Learning:
         self._exact = True
         """Whether our table is the robot's."""
         self._in_step = True
-        """Whether it is close enough to give the robot's next goal."""
+        """Whether our table is close enough to give the robot's next goal."""
         self._odd_goal: Finding | None = None
         """Settled at the next update, whose counts show whether the bag has missed anything."""
 

@@ -36,7 +36,7 @@ class Move:
     action: Action
     values: NDArray[Any]
     outputs: dict[str, NDArray[Any]]
-    """Those that the robot published with it."""
+    """The extra outputs that the robot published with this move."""
     before: "Move | None"
     """The move that left this one's recurrent state."""
     state: Floats32 | None = None
@@ -49,7 +49,7 @@ class Move:
 class Moves:
     def __init__(self, findings: Findings):
         self.players: dict[ReplayedAgent, None] = {}
-        """All that have taken part, in order."""
+        """The agents that have taken part, in order."""
         self._findings = findings
         self._waiting: defaultdict[tuple[int, ReplayedAgent], list[Move]] = defaultdict(list)
         self._count = 0
@@ -87,7 +87,8 @@ class Moves:
             if taken == replayed:
                 counts["confirmed"] += 1
             elif player.own and policy.could_pick(scores[row], draws[row], taken):
-                # A vector's last digits differ between batch sizes, so for one that is a match.
+                # A vector's last digits differ between batch sizes, so a near vector counts as a
+                # match.
                 counts["confirmed" if isinstance(space, Box) else "within_rounding"] += 1
             else:
                 ours = f"{policy.name} {'gives' if player.own else 'would choose'}"

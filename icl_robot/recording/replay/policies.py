@@ -26,7 +26,7 @@ class Policies:
         self._found = {policy.sha256: policy for policy in given}
 
     def for_robot(self, robot: str, identity: Identity, layout: int | None) -> Policy:
-        """A given policy that fits the robot, its own for preference; or else its own."""
+        """The robot's own policy, unless only other given policies fit its observations."""
         fitting = [policy for policy in self._given if policy.role.layout_id == layout]
         if fitting and all(policy.sha256 != identity.sha256 for policy in fitting):
             return fitting[0]

@@ -18,14 +18,14 @@ class NodeWarning:
     first_s: float
     last_s: float
     times: int = 1
-    """How often it began anew."""
+    """How many separate times the warning was raised."""
 
 
 class Diagnostics:
     def __init__(self) -> None:
         self.complaints: dict[tuple[str, str], NodeWarning] = {}
         self.figures: dict[str, dict[str, str]] = {}
-        """Each node's last."""
+        """Each node's last values."""
 
     def add(self, status: Any, time_s: float) -> None:
         if status.name in self.figures or len(self.figures) < MAX_NODES:

@@ -127,7 +127,7 @@ class InputCheck:
         own = [each for each in self._oldest_s if each.topic not in shared]
         found = [text for each in own for text in self._check(each, types[each.topic], now)]
         found += self._sensors.missing_types.values()
-        # One scan that is all invalid costs one decision, and is no fault.
+        # One scan that is all invalid costs one decision, and is not a fault.
         found += [
             f"The policy cannot decide on the live inputs of {node.get_namespace()}. {text}"
             for text, count in self._refusals.items()

@@ -77,14 +77,14 @@ def claim_domain() -> tuple[int, socket.socket]:
 
 
 def reach(domain: int) -> dict[str, str]:
-    """The variables that keep ROS to `domain` on this machine."""
+    """The environment variables that confine ROS to `domain` on this machine."""
     kept = {"ROS_DOMAIN_ID": str(domain), "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
     humble = os.environ.get("ROS_DISTRO") == "humble"  # it has no discovery range
     return kept | {"ROS_LOCALHOST_ONLY": "1"} if humble else kept
 
 
 def isolated_environment(domain: int) -> dict[str, str]:
-    """This process's environment, but for a ROS that reaches only `domain` on this machine."""
+    """This process's environment, changed so that ROS reaches only `domain` on this machine."""
     kept = {name: value for name, value in os.environ.items() if name not in _DISCOVERY_SETTINGS}
     return kept | reach(domain) | {profiles.VARIABLE: profiles.SIMULATION}
 

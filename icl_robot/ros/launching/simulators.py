@@ -89,7 +89,7 @@ def physics_node(settings: PhysicsSettings, namespace: str) -> NodePlan:
 def supervisor_node(
     resolved: ResolvedScenario, request: LaunchRequest, settings: PhysicsSettings, namespace: str
 ) -> NodePlan:
-    """With no game and no work it takes the monitor's place, and its name."""
+    """With no game and no work, the supervisor replaces the monitor and takes its name."""
     scenario, grid = resolved.scenario, resolved.game is not None
     if request.episodes and not any(resolved.policies):
         raise UserError(
@@ -113,7 +113,7 @@ def supervisor_node(
 
 
 def _awaited(resolved: ResolvedScenario, world: World) -> list[str]:
-    """The topics without which a robot would only stand there."""
+    """The topics that the user must publish, or else a robot would never move."""
     topics = []
     for name, robot, policy in zip(resolved.names, resolved.robots, resolved.policies, strict=True):
         if not policy or (policy.description.needs_goal and not world.goals_m):

@@ -1,6 +1,6 @@
 """The topics that a recorder subscribes to only once they have a publisher.
 
-That keeps a simulation's list of topics true, and tells the recorder their types and their QoS.
+That keeps unused topics out of `ros2 topic list`, and tells the recorder their types and their QoS.
 """
 
 import time
@@ -24,7 +24,7 @@ class Wanted(NamedTuple):
     message_type: str | None = None
     """None for whichever its publisher has."""
     named: bool = False
-    """Whether the user asked for it. Others are read best effort, which holds up no sensor."""
+    """Whether the user asked for it. Others are read best effort, so that no sensor is blocked."""
 
 
 class AwaitedTopics:
@@ -49,7 +49,7 @@ class AwaitedTopics:
         self.check()
 
     def add_outputs(self, robot_ns: str, names: Iterable[str]) -> None:
-        """Of a policy that the robot was swapped to."""
+        """Record the extra outputs of a policy that the robot was swapped to."""
         for name in names:
             self._subscriptions.add(f"{robot_ns}outputs/{name}", topics.ARRAY)
 

@@ -22,7 +22,7 @@ def fill_header(header: Any, stamp_s: float, frame: str) -> None:
 
 
 def fill_pose(message: Any, pose: Pose) -> None:
-    """Of a `geometry_msgs/Pose`."""
+    """Fill a `geometry_msgs/Pose`."""
     _fill(message.position, message.orientation, pose)
 
 

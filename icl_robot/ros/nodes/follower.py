@@ -1,6 +1,4 @@
-"""Tells the floor how many episodes a monitor or recorder has received, so that a simulation can
-wait.
-"""
+"""Reports a monitor's or recorder's progress to the floor, so that a simulation can wait."""
 
 from typing import Any
 

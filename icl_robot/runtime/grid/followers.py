@@ -12,8 +12,7 @@ class Followers:
     def __init__(self, names: Iterable[str]):
         self._seen = dict.fromkeys(names, -1)
         self.given_up: set[str] = set()
-        """The followers that missed a deadline. They are waited for again once they make progress.
-        """
+        """The followers that missed a deadline, and have made no progress since."""
         self._waiting: tuple[int, float] | None = None
 
     def note(self, name: str, episodes: int) -> None:

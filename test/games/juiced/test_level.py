@@ -38,7 +38,7 @@ def test_a_file_as_people_save_it_is_the_same_level(read, text):
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ("HR./.xC", "row 1, column 1 .*'x' is no cell"),
+        ("HR./.xC", "row 1, column 1 .*'x' is not a cell"),
         ("H R/..C", "row 0, column 1 .*a space"),
         ("HR/..C/...", "row 0, column 2 .*2 cells and others have 3"),
         ("HR./..C./...", "row 1, column 3 .*4 cells"),

@@ -5,18 +5,14 @@ from icl_robot.runtime.watchdog.reasons import Reason
 
 
 class Check:
-    """The watchdog holds the robot for a reason in `GAPS` or `IN_THE_WAY`, and disarms it for any
-    other.
-    """
+    """A reason in `GAPS` or `IN_THE_WAY` holds the robot. Any other disarms it."""
 
     def fault(self, now: float) -> Reason:
         """Why the robot may not move at all, or be armed."""
         return Reason.NONE
 
     def limit(self, wanted: Velocity, moving: Velocity, now: float) -> tuple[Velocity, Reason]:
-        """The part of `wanted` that is safe for a base that is `moving`, and the reason for any
-        cut.
-        """
+        """The part of `wanted` that is safe at the velocity `moving`, and why it was cut."""
         return wanted, Reason.NONE
 
     def restart(self) -> None:
