@@ -5,9 +5,10 @@
 MODEL takes 40 beams, the goal's distance and bearing and its last output, and gives a speed and a
 turn. By default it is a network of 44, 512, 512 and 2 units with random weights.
 
-One probe plays three robots' drivers at once: 360 beams at 10 Hz, each robot in turn, and odometry
+One probe plays four robots' drivers at once: 360 beams at 10 Hz, each robot in turn, and odometry
 at about 30 Hz on a phase of its own. It times from just before it publishes a scan until it has the
 velocity that answers it. `echo` is one node that answers at once: the least that ROS takes.
+`relay` is that node and a second that passes its answer on: the least with a separate watchdog.
 """
 
 import argparse
@@ -106,7 +107,7 @@ def plain_stop_zone():
     rclpy.spin(node)
 
 
-def echo():
+def echo(namespace="echo", topic="cmd_vel"):
     import rclpy
     from geometry_msgs.msg import Twist
     from rclpy.qos import qos_profile_sensor_data
@@ -115,14 +116,30 @@ def echo():
     from icl_robot.ros.spinning import make_executor
 
     rclpy.init()
-    node, executor, twist = rclpy.create_node("echo", namespace="echo"), make_executor(), Twist()
-    velocities = node.create_publisher(Twist, "cmd_vel", 10)
+    node, executor, twist = rclpy.create_node("echo", namespace=namespace), make_executor(), Twist()
+    velocities = node.create_publisher(Twist, topic, 10)
 
     def on_scan(scan):
         twist.angular.z = scan.ranges[0] / 10
         velocities.publish(twist)
 
     node.create_subscription(LaserScan, "scan", on_scan, qos_profile_sensor_data)
+    executor.add_node(node)
+    while True:
+        executor.spin_once(timeout_sec=0.1)
+
+
+def relay():
+    """Passes each velocity's bytes on, unread."""
+    import rclpy
+    from geometry_msgs.msg import Twist
+
+    from icl_robot.ros.spinning import make_executor
+
+    rclpy.init()
+    node, executor = rclpy.create_node("relay", namespace="relay"), make_executor()
+    velocities = node.create_publisher(Twist, "cmd_vel", 10)
+    node.create_subscription(Twist, "cmd_vel_in", velocities.publish, 10, raw=True)
     executor.add_node(node)
     while True:
         executor.spin_once(timeout_sec=0.1)
@@ -201,7 +218,7 @@ def measure(seconds):
     rclpy.init()
     node, executor = rclpy.create_node("probe"), make_executor()
     executor.add_node(node)
-    drivers = {name: Driver(node, name) for name in ("sim/ours", "plain", "echo")}
+    drivers = {name: Driver(node, name) for name in ("sim/ours", "plain", "echo", "relay")}
     goals, goal = node.create_publisher(PoseStamped, "sim/ours/goal_pose", 1), PoseStamped()
     goal.header.frame_id, (goal.pose.position.x, goal.pose.position.y) = "odom", GOAL
     began_s, events = time.monotonic(), []
@@ -236,7 +253,7 @@ def measure(seconds):
             f"{name:6} median {median:.3f} ms, p99 {tail:.3f} ms over {len(driver.seconds)} scans; "
             f"{driver.unanswered} more changed nothing or were not answered"
         )
-    for name in ("ours", "echo"):
+    for name in ("ours", "echo", "relay"):
         median, tail = figures["plain"] / figures[name]
         print(f"{name:6} is {median:.2f} and {tail:.2f} times lower than plain.")
 
@@ -306,7 +323,13 @@ def main(folder):
         claim.close()
 
 
-NODES = {"policy": plain_policy, "stop_zone": lambda _: plain_stop_zone(), "echo": lambda _: echo()}
+NODES = {
+    "policy": plain_policy,
+    "stop_zone": lambda _: plain_stop_zone(),
+    "echo": lambda _: echo(),
+    "echo_to_relay": lambda _: echo("relay", "cmd_vel_in"),
+    "relay": lambda _: relay(),
+}
 
 if __name__ == "__main__":
     if len(sys.argv) == 3 and sys.argv[1] in NODES:
