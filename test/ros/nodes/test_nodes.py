@@ -162,7 +162,7 @@ def test_the_agent_has_a_lifecycle_and_checks_its_parameters(graph):
 
 
 def test_an_agent_refuses_bad_observations_remembers_good_ones_and_can_be_reset(graph, home):
-    array_publisher, acted = (
+    publisher, acted = (
         messages.ArrayPublisher(graph.node, "/robot_0/observation"),
         protocol(graph, Action, "/robot_0/action"),
     )
@@ -172,7 +172,7 @@ def test_an_agent_refuses_bad_observations_remembers_good_ones_and_can_be_reset(
     process = graph.start(agent())
     good = Observation(ROLE.layout_id, 1, 0, 1, 0, Status.MOVE, 0.0, GAME.observe(0)[0] * 1.0)
     sending = [good._replace(values=good.values * float("nan"))]
-    graph.node.create_timer(0.05, lambda: array_publisher.send(sending[-1]))
+    graph.node.create_timer(0.05, lambda: publisher.send(sending[-1]))
     graph.wait(lambda: "nan in its field 'grid'" in process.err())
     assert not acted
     sending.append(good)
@@ -193,7 +193,7 @@ def test_an_agent_refuses_bad_observations_remembers_good_ones_and_can_be_reset(
 
 
 def test_an_agent_shows_its_state_by_name_and_forgets_on_another_map(graph, home):
-    array_publisher = messages.ArrayPublisher(graph.node, "/robot_0/observation")
+    publisher = messages.ArrayPublisher(graph.node, "/robot_0/observation")
     infos = graph.node.create_publisher(String, "/floor/info", messages.LATCHED)
     info = FloorInfo(run=1, game={"name": "coin"}, robots=["robot_0"], seed=0, episodes=0, site="a")
     infos.publish(messages.to_text(info))
@@ -206,7 +206,7 @@ def test_an_agent_shows_its_state_by_name_and_forgets_on_another_map(graph, home
     process, stored = graph.start(agent()), home / ".local/state/icl_robot/robot_0.estimator.json"
     move = Observation(ROLE.layout_id, 1, 0, 1, 0, Status.MOVE, 0.0, GAME.observe(0)[0] * 1.0)
     sending = [move]
-    graph.node.create_timer(0.05, lambda: array_publisher.send(sending[-1]))
+    graph.node.create_timer(0.05, lambda: publisher.send(sending[-1]))
     graph.wait(lambda: states and "observation" in states[-1])
     assert states[-1]["decision"]["action"] in ROLE.actions
     assert list(states[-1]["observation"]) == [field.name for field in ROLE.fields]

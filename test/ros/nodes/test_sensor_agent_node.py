@@ -103,6 +103,7 @@ def test_it_reaches_refuses_and_cancels_goals_and_records_what_it_decided_from(
     assert 0 < robot.estimator_updates[0].reward == robot.estimator_updates[0].estimate.mu <= 1
     seen = next(group for state in states for group in state if group.name == "observation")
     assert [each.key for each in seen.values] == [t["source"] for t in SEEKER["inputs"]["obs"]]
+    graph.wait(lambda: ("sigma", "0.05") in [(x.key, x.value) for x in states[-1][0].values])
 
     robot.send(9.0, 0.0)
     robot.wait_until_moving()
