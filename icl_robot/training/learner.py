@@ -25,7 +25,7 @@ class Deployable:
     module: nn.Module
     """(observation, state, goal) -> (scores, next_state, *extras), each with the batch first.
 
-    If the card has an `agent_count`, the agent's index is a fourth input.
+    If the metadata has an `agent_count`, the agent's index is a fourth input.
     """
     metadata: Metadata
     """Export adds the table, the score and the test vectors."""

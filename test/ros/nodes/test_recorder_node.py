@@ -241,8 +241,8 @@ def test_named_topics_of_any_type_and_qos_and_a_bases_scans_are_recorded(graph, 
     recorder = graph.start(node)
 
     def all_in_bag():
-        for name, array_publisher in array_publishers.items():
-            array_publisher.publish(sent[name])
+        for name, publisher in array_publishers.items():
+            publisher.publish(sent[name])
         return {*sent, "/load"} <= topics_in(bag)
 
     graph.wait(all_in_bag)
