@@ -61,12 +61,8 @@ def missing_module(error: ModuleNotFoundError, command: str | None = None) -> st
             "replay, report and the Python API."
         )
     extra = next((name for name, modules in _EXTRAS.items() if module in modules), None)
-    if command in ("train", "export", "reproduce") and extra in (
-        "wrap",
-        "maps",
-        "navigation",
-        "plots",
-    ):
+    training = command in ("train", "export", "reproduce")
+    if training and extra in ("wrap", "maps", "navigation", "plots"):
         extra = "train"
     elif command in ("replay", "report") and extra in ("maps", "plots"):
         extra = "bags"

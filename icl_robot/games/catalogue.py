@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from icl_robot.errors import UserError, suggest
+from icl_robot.errors import UserError, missing_module, suggest
 from icl_robot.games.base import Game
 from icl_robot.games.players import Player, RandomPlayer
 from icl_robot.settings.base import parse
@@ -69,6 +69,9 @@ def make_built_in_game(choice: Choice, boards: int = 1) -> Game:
 
 def parallel_env(name: str, render_mode: str | None = None, **options: Any) -> "GameEnv":
     """A built-in game such as `coin` as a PettingZoo environment, with the options of a config."""
-    from icl_robot.games.zoo.env import GameEnv
+    try:
+        from icl_robot.games.zoo.env import GameEnv
 
-    return GameEnv(make_game(Choice(name=name, **options)), render_mode)
+        return GameEnv(make_game(Choice(name=name, **options)), render_mode)
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(missing_module(error), name=error.name) from None
