@@ -44,6 +44,8 @@ class FleetRecord:
         if robot not in self.tallies:
             return
         self.tallies[robot].add(state)
+        if state.idle and not state.job:  # its localiser is still converging
+            return
         path = self.paths[robot]
         if state.pose and not (path and abs(complex(*state.pose[:2]) - path[-1]) < SPACING_M):
             path.append(complex(*state.pose[:2]))
