@@ -28,7 +28,7 @@ SETTINGS = {
     "HRVO": SHARED | {"uncertainty_offset": (0.0, 0.05, 0.2), "max_neighbors": (3, 6, 20)},
     "ORCA": SHARED | {"time_horizon": (1.0, 2.0, 4.0, 10.0), "effective_center": (False, True)},
 }
-FINALISTS, QUICK_EPISODES, FINAL_EPISODES = 4, 3, 20
+FINALISTS, QUICK_EPISODES, FINAL_EPISODES = 3, 2, 10
 
 
 def world_of(game, board, name, settings):
@@ -115,8 +115,8 @@ def show(config, name, result, note=""):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--policy", default="navigate_circle")
-    parser.add_argument("--episodes", type=int, default=200)
-    parser.add_argument("--trials", type=int, default=60)
+    parser.add_argument("--episodes", type=int, default=50)
+    parser.add_argument("--trials", type=int, default=30)
     given = parser.parse_args()
     for config in ("circle_4", "circle_10", "circle_20"):
         ours = score(Lineup([given.policy], game_of(config)), given.episodes)

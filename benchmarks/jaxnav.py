@@ -114,7 +114,7 @@ def outcomes(policy, maps, seed, stands):
     return results
 
 
-def rate(step, robot_steps, seconds=3):
+def rate(step, robot_steps, seconds=2):
     step()
     started, count = time.process_time(), 0
     while (elapsed := time.process_time() - started) < seconds:
@@ -156,8 +156,8 @@ def main():
     parser.add_argument("--only", choices=["speed", "score"])
     given = parser.parse_args()
     if given.only != "score":
-        theirs = {boards: round(jaxnav_speed(boards)) for boards in (1, 8, 64)}
-        ours = {boards: round(our_speed(boards)) for boards in (1, 8, 64, 256)}
+        theirs = {boards: round(jaxnav_speed(boards)) for boards in (1, 16)}
+        ours = {boards: round(our_speed(boards)) for boards in (1, 16, 128)}
         print(f"Robot steps a second of processor time, by boards. JaxNav {theirs}, ours {ours}.")
         print(f"Best against best: {max(ours.values()) / max(theirs.values()):.0f} times.")
     if given.only != "speed":

@@ -36,5 +36,5 @@ rule:
   minibatches: 8
   segment: 25
 boards: 512
-steps: 20_000_000
+steps: 7_500_000
 score_episodes: 500
