@@ -106,7 +106,7 @@ class Rewards(Settings):
     held: float = Field(0.3, ge=0)
     """Lost each second in which the watchdog takes away the top speed."""
     swerve: float = Field(0.05, ge=0)
-    """Lost each second for changing the turn by its limit at every decision. It is quadratic."""
+    """Lost each second, times the square of the change in the turn rate over `turn_rad_s`."""
 
 
 class NavigationOptions(Settings):
