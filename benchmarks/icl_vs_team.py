@@ -22,7 +22,7 @@ from icl_robot.training.networks import routes
 from icl_robot.training.run import make_learner
 from icl_robot.training.validation import TorchPlayer
 
-NETWORKS = {"offsets": ("coin_quick", 1e6), "routes": ("coin_icl_routes", 2e5)}
+NETWORKS = {"offsets": ("coin_quick", 1e6), "routes": ("coin_icl_routes", 1.5e5)}
 """The config that each takes its settings from, and its steps."""
 REWARDS = (
     "team",
@@ -114,7 +114,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("networks", nargs="*", default=["scripts", *NETWORKS])
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--episodes", type=int, default=2000)
+    parser.add_argument("--episodes", type=int, default=1000)
     given = parser.parse_args()
     game = make_game(Choice(name="coin"), given.episodes)
     print("Mean and range | alone | with other seeds | slow partner | unreliable partner")

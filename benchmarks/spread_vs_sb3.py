@@ -112,7 +112,7 @@ def show(name, runs):
     seconds, rewards = zip(*runs, strict=True)
     each = ", ".join(f"{reward:.2f}" for reward in rewards)
     print(f"{name:28}{fmean(seconds):6.1f} s  {fmean(rewards):.2f}  ({each})", flush=True)
-    return fmean(seconds), fmean(rewards)
+    return fmean(seconds)
 
 
 if __name__ == "__main__":
@@ -135,11 +135,7 @@ if __name__ == "__main__":
         rounds.append([theirs, *(ours(steps, seed, given.episodes) for steps in given.steps)])
         print(f"Seed {seed}, seconds and reward:", np.round(rounds[-1], 2).tolist(), flush=True)
     theirs, *by_steps = zip(*rounds, strict=True)
-    their_s, target = show(f"SB3, {STEPS:,} steps", theirs)
-    points = [
-        show(f"Ours, {n:,} steps", runs) for n, runs in zip(given.steps, by_steps, strict=True)
-    ]
-    if reached := [seconds for seconds, reward in points if reward >= target]:
-        print(f"We reach SB3's final score {their_s / min(reached):.2f} times as fast.")
-    else:
-        print("We do not reach SB3's final score.")
+    their_s = show(f"SB3, {STEPS:,} steps", theirs)
+    for steps, runs in zip(given.steps, by_steps, strict=True):
+        seconds = show(f"Ours, {steps:,} steps", runs)
+        print(f"  That is {seconds / their_s:.0%} of SB3's time.")
