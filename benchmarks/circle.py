@@ -29,6 +29,7 @@ SETTINGS = {
     "ORCA": SHARED | {"time_horizon": (1.0, 2.0, 4.0, 10.0), "effective_center": (False, True)},
 }
 FINALISTS, QUICK_EPISODES, FINAL_EPISODES = 3, 2, 10
+OUR_EPISODES = 1000
 
 
 def world_of(game, board, name, settings):
@@ -115,11 +116,11 @@ def show(config, name, result, note=""):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--policy", default="navigate_circle")
-    parser.add_argument("--episodes", type=int, default=50)
+    parser.add_argument("--episodes", type=int, default=50, help="for each peer and size")
     parser.add_argument("--trials", type=int, default=30)
     given = parser.parse_args()
     for config in ("circle_4", "circle_10", "circle_20"):
-        ours = score(Lineup([given.policy], game_of(config)), given.episodes)
+        ours = score(Lineup([given.policy], game_of(config)), OUR_EPISODES)
         show(config, "ours", ours.metrics)
         for name in SETTINGS:
             settings = tuned(config, name, given.trials)

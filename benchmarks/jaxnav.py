@@ -156,7 +156,7 @@ def main():
     parser.add_argument("--only", choices=["speed", "score"])
     given = parser.parse_args()
     if given.only != "score":
-        theirs = {boards: round(jaxnav_speed(boards)) for boards in (1, 16)}
+        theirs = {boards: round(jaxnav_speed(boards)) for boards in (1, 16, 128)}
         ours = {boards: round(our_speed(boards)) for boards in (1, 16, 128)}
         print(f"Robot steps a second of processor time, by boards. JaxNav {theirs}, ours {ours}.")
         print(f"Best against best: {max(ours.values()) / max(theirs.values()):.0f} times.")
