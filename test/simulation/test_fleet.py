@@ -77,6 +77,13 @@ def test_a_person_takes_a_robot_off_its_work_until_it_is_armed_anew(fleet, how):
     assert not stands(fleet)
 
 
+def test_a_robot_sets_off_only_once_amcl_has_converged(fleet):
+    fleet = fleet()
+    fleet.until(lambda: fleet.agents[0].driving, 10)
+    assert abs(fleet.agents[0].navigator.pose.point - fleet.physics.poses[0].point) < 0.2
+    assert fleet.physics.drivers[0].amcl._sigma_m <= 0.1
+
+
 def test_a_goal_with_no_route_is_refused(fleet):
     fleet = fleet()
     fleet.until(lambda: fleet.agents[0].work.stage == "unloading", 20)
@@ -95,6 +102,7 @@ def stations(**places):
         ({"map": "nav2.yaml"}, "its image .*gone.pgm is missing"),
         (stations(shut=[4.8, 1]), r"station 'shut' at \[4.8, 1\] cannot be reached from 'door'"),
         (stations(lost=[40, 1]), r"station 'lost' at \[40, 1\] is off .*site.map, in a wall"),
+        (stations(rack=[2, 1]), r"station 'rack' at \[2, 1\] is off .*site.map, in a wall"),
         (stations(door=[1, 1]), "'door' is both a station and a drop-off"),
         (stations(**{"\x1b[2J": [1, 1]}), "is no name for a place"),
         ({"world": {"starts": [[2, 1.2, 0]]}}, r"robot_0's start at \[2, 1.2\] is in or against"),

@@ -18,6 +18,7 @@ SILENT_S = 2.0
 AROUND_M = 3.0
 """How much of the map is shown around the stations and drop-offs."""
 LEAST_MAP_ROWS = 6
+LEGEND = "A digit is a robot, and ▪ its load. Drop-offs are underlined."
 _BLOCKS = np.array([" ", "▄", "▀", "█"])
 
 
@@ -87,7 +88,12 @@ class FleetView:
             Text(self.headline(), "bold", no_wrap=True),
             *self._map(columns, max(rows - len(shown) - 3, 1)),
             self._table(shown, columns, now),
-            Text(note, "yellow", no_wrap=True, overflow="ellipsis"),
+            Text(
+                note or LEGEND,
+                "yellow" if note else "bright_black",
+                no_wrap=True,
+                overflow="ellipsis",
+            ),
         )
 
     def _map(self, columns: int, rows: int) -> list[Text]:

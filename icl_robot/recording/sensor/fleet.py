@@ -52,6 +52,10 @@ class FleetRecord:
         if len(path) > MAX_POINTS:  # the newest are kept, since thinning would cut through walls
             del path[: MAX_POINTS // 10]
 
+    @property
+    def has_learned(self) -> bool:
+        return any(tally.estimates() for tally in list(self.tallies.values())[:MAX_LINES])
+
     def as_json(self) -> dict[str, Any]:
         return {name: tally.summary(self.stations) for name, tally in self.tallies.items()}
 

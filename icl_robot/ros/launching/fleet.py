@@ -22,10 +22,10 @@ def check_map(
     work = scenario.work
     try:
         for reach_m, base in {each.radius_m + each.clearance_m: each for each in bases}.items():
-            _, planner = load_planner(scenario.map, base)
+            grid, planner = load_planner(scenario.map, base)
             if not work:
                 continue
-            nearest_dropoffs(planner, work, scenario.map.file)
+            nearest_dropoffs(grid, planner, work, scenario.map.file)
             route = planner.route(list(work.places.values()), work.within_m)
             for robot in placed:
                 x_m, y_m, _ = robot.start

@@ -41,8 +41,6 @@ TRACKING_S = 0.2
 """How often a goal in the map's frame takes up the localiser's corrections."""
 REWARD_S = 1.0
 """How long after a goal's end the site's rewards still count for it."""
-LOCALISED_M = 0.1
-"""A robot that stands asks AMCL for updates until the deviation is this small."""
 TRIP_KEY, SITE_KEY = 0, 1
 """The estimator's keys. The two kinds of reward have different units."""
 JUDGED: tuple[Outcome, ...] = ("reached", "no_progress", "failed")
@@ -91,7 +89,9 @@ class SensorAgent:
                 source, settings.lookahead_m, self.sensors, self.frames, seed
             )
             if settings.work:
-                dropoffs = nearest_dropoffs(self.navigator.planner, settings.work, source.file)
+                dropoffs = nearest_dropoffs(
+                    self.navigator.grid, self.navigator.planner, settings.work, source.file
+                )
                 self.work = Work(settings.work, dropoffs, seed, stations)
         self.unready: str | None = None
         """Why its node keeps it from working, if it does."""
@@ -141,7 +141,7 @@ class SensorAgent:
     @property
     def wants_fix(self) -> bool:
         """Whether to ask AMCL for a pose, which it does not send while the robot stands."""
-        vague = self.navigator and self.frames.sigma_m > LOCALISED_M and self.velocity == ZERO
+        vague = self.navigator and self.frames.converging and self.velocity == ZERO
         return bool(self.description.needs_goal and (vague or not self.frames.correction))
 
     def is_due(self, now: Time) -> bool:
@@ -408,6 +408,8 @@ class SensorAgent:
         if not (pose := navigator.pose):
             if now.steady_s - trip.arrived_s > FRAME_S:
                 self.end("refused", navigator.why_lost, now)
+        elif self.frames.converging:
+            return False
         elif plan := navigator.plan(trip, self._tolerance_m(trip), now.clock_s):
             self.outbox.append(plan)
             if not trip.waypoint:
@@ -429,6 +431,8 @@ class SensorAgent:
         if not (idle or self.trip):
             if not pose:
                 idle = navigator.why_lost
+            elif self.frames.converging:
+                idle = "It waits for AMCL to converge."
             elif stale := self.inputs.stale(now.steady_s):
                 idle = stale.problem(now.steady_s)
             elif (goal := work.next_goal(pose.point, now.clock_s)) is not None:

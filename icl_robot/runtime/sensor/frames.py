@@ -1,6 +1,5 @@
 """Moves a goal into the frame of the robot's pose."""
 
-import math
 from collections import deque
 from itertools import takewhile
 from typing import Protocol
@@ -11,6 +10,8 @@ from icl_robot.runtime.watchdog.stream import RESTART_S
 from icl_robot.settings.robots import Base
 
 SAME = Pose(0j, 0.0)
+LOCALISED_M, CONVERGING_S = 0.1, 5.0
+"""AMCL is given this long to bring its deviation down to this. Some never state less."""
 
 
 class Tf(Protocol):
@@ -27,8 +28,8 @@ class Frames:
     def __init__(self, base: Base, tf: Tf | None = None, fixed: dict[str, Pose] | None = None):
         """`fixed` has frames whose origins are known once and for all."""
         self._base, self._tf, self._fixed = base, tf, fixed or {}
-        self.sigma_m = math.inf
-        """The deviation that AMCL last stated."""
+        self._vague_s: float | None = None
+        """The stamp since which AMCL has stated a large deviation, if it does."""
         self.own: str | None = None
         """The frame of the robot's pose."""
         self.correction: tuple[str, Pose] | None = None
@@ -48,7 +49,14 @@ class Frames:
         then = min(self._poses, key=lambda each: abs(each.stamp_s - fix.stamp_s), default=None)
         if then and abs(then.stamp_s - fix.stamp_s) <= self._base.timeout_s and is_finite(fix.pose):
             self.correction = fix.frame.lstrip("/"), then.pose.then(fix.pose.inverse())
-            self.sigma_m = fix.sigma_m
+            if fix.sigma_m <= LOCALISED_M or self._vague_s is None:
+                self._vague_s = None if fix.sigma_m <= LOCALISED_M else fix.stamp_s
+
+    @property
+    def converging(self) -> bool:
+        if self._vague_s is None or not self._poses:
+            return False
+        return abs(self._poses[-1].stamp_s - self._vague_s) < CONVERGING_S
 
     def turned_rad(self, seconds: float) -> float:
         """The farthest that the heading has been from the present one, in this much time."""

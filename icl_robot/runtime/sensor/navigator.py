@@ -14,7 +14,7 @@ from icl_robot.runtime.sensor.inputs import Sensors
 from icl_robot.runtime.sensor.protocol import Plan
 from icl_robot.runtime.sensor.trip import Trip
 from icl_robot.runtime.watchdog.obstacles import NO_POINTS
-from icl_robot.sensing.occupancy_map import OccupancyMap, read_map
+from icl_robot.sensing.occupancy_map import OCCUPIED, UNKNOWN, OccupancyMap, read_map
 from icl_robot.sensing.route_planner import Planner, Route
 from icl_robot.sensing.scan import Points
 from icl_robot.settings.fleet import WorkSettings
@@ -138,12 +138,15 @@ def load_planner(source: MapSource, base: Base) -> tuple[OccupancyMap, Planner]:
         raise UserError(f"{source.file}: {error}") from None
 
 
-def nearest_dropoffs(planner: Planner, work: WorkSettings, file: Path) -> dict[str, str]:
+def nearest_dropoffs(
+    grid: OccupancyMap, planner: Planner, work: WorkSettings, file: Path
+) -> dict[str, str]:
     """For each station. Raises UserError for a place that the robot cannot get to."""
     places = work.places
     first = next(iter(work.dropoffs))
     for name, point in places.items():
-        if planner.nearest_cell(point, work.within_m) is None:
+        in_wall = grid.at(point) in (OCCUPIED, UNKNOWN)
+        if in_wall or planner.nearest_cell(point, work.within_m) is None:
             raise UserError(
                 f"{_tell(work, name)} is off {file}, in a wall, or where a robot of this "
                 "size does not fit. Move it."
