@@ -37,4 +37,4 @@ rule:
   segment: 25
 boards: 512
 steps: 7_500_000
-score_episodes: 500
+score_episodes: 100
