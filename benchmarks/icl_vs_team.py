@@ -22,7 +22,7 @@ from icl_robot.training.networks import routes
 from icl_robot.training.run import make_learner
 from icl_robot.training.validation import TorchPlayer
 
-NETWORKS = {"offsets": ("coin_quick", 1e6), "routes": ("coin_icl_routes", 1.5e5)}
+NETWORKS = {"offsets": ("coin_quick", 5e5), "routes": ("coin_icl_routes", 1e5)}
 """The config that each takes its settings from, and its steps."""
 REWARDS = (
     "team",
@@ -113,7 +113,7 @@ def compare(name, makers, game):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("networks", nargs="*", default=["scripts", *NETWORKS])
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--episodes", type=int, default=1000)
     given = parser.parse_args()
     game = make_game(Choice(name="coin"), given.episodes)
