@@ -128,7 +128,8 @@ def test_a_candidates_nan_outputs_are_counted(trips, trip_bag, replay, tmp_path)
 def test_a_candidate_of_another_rate_keeps_its_own_time(trips, trip_bag, replay, tmp_path):
     quick = seeker(tmp_path / "quick.onnx", rate_hz=2 * SEEKER["rate_hz"], goal_tolerance_m=0.01)
     found = replay(trip_bag(trips["plain"]), "--policy", quick.path)
-    assert found["decisions"] == pytest.approx(80, abs=2)
+    # Each of the two goals lasts for 19 of the robot's periods, and nothing is decided between.
+    assert found["decisions"] == pytest.approx(2 * 2 * 19 + 1, abs=1)
 
 
 def test_only_a_game_can_be_shown(trips, trip_bag, cli):
