@@ -9,7 +9,7 @@ SHARED = [path for top in ("config", "launch", "models") for path in Path(top).r
 # CI tests each minimum here but torch's: see .ci/oldest.txt and requirements-dev.txt.
 WRAP = ["onnx>=1.16"]
 MAPS = ["pillow>=10.2"]
-NAVIGATION = ["numba>=0.68", *MAPS]
+NAVIGATION = ["numba>=0.68.1", *MAPS]
 TRAIN = ["torch>=2.7", *WRAP, *NAVIGATION, "onnxscript>=0.7.2", "tensorboardX>=2.6.2.2"]
 PLOTS = ["matplotlib>=3.7", *MAPS, "jinja2>=3"]
 BAGS = ["rosbags>=0.11", "zstandard"]

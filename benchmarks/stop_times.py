@@ -57,8 +57,8 @@ def faults(lab):
         "SIGSTOP drive": lambda: suspended(node_of(host.launcher, "drive_node")),
         "kill -9 watchdog": lambda: killed(node_of(host.launcher, "watchdog_node"), start_over),
         "SIGSTOP watchdog": lambda: suspended(node_of(host.launcher, "watchdog_node")),
-        "kill -9 floor": lambda: killed(node_of(lab.floor, "floor_node"), new_floor),
-        "SIGSTOP floor": lambda: suspended(node_of(lab.floor, "floor_node")),
+        "kill -9 floor": lambda: killed(node_of(lab.floor, "robot_floor_node"), new_floor),
+        "SIGSTOP floor": lambda: suspended(node_of(lab.floor, "robot_floor_node")),
         "odometry stops": lambda: suspended(host.base),
         "link cut": lambda: (lambda: host.plug(False), lambda: host.plug(True), nothing),
         "emergency stop": lambda: (

@@ -248,7 +248,7 @@ def test_the_shipped_policy_crosses_the_circle():
 
 
 def test_the_shipped_policy_drives_a_hundred_robots_on_one_map():
-    game = Choice(name="navigation", robots=100, routed=1, episode_s=40)
+    game = Choice(name="navigation", robots=100, routed=1, trip_s=300)
     metrics = score(Lineup(["navigate_turtlebot3"], game), 1).metrics
     assert metrics["success_rate"] > 0.9
 
