@@ -32,6 +32,7 @@ from icl_robot.ros.console.client_node import connect
 from icl_robot.ros.console.operating import Operator
 from icl_robot.ros.console.swapping import ask
 from icl_robot.ros.launching import claims
+from icl_robot.ros.launching.exits import MAX_STARTS, SETTLED_S
 from icl_robot.ros.messages import LATCHED, PROMPT, STREAM
 from icl_robot.runtime.protocol import EstimatorUpdate, Identity, new_run
 from icl_robot.runtime.sensor.protocol import Decision, GoalResult, policy_id
@@ -176,6 +177,8 @@ def kill_in_swaps(probe, count, good, launcher, folder):
     probe.ask(good[good[0].sha256 == probe.identities[-1].sha256].path)
     usual_s = time.monotonic() - began_s
     for turn in range(count):
+        if turn % (MAX_STARTS - 1) == 0:  # or the launcher would give the agent up
+            probe.client.wait(lambda: False, SETTLED_S)
         probe.wait(
             lambda: probe.decisions[-1].policy == policy_id(probe.identities[-1].sha256),
             "it drives",
