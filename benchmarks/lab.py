@@ -87,7 +87,7 @@ class Host:
         shell(f"{address}; ip link set lo up; ip link set eth0 up", self.enter)
         await_link("eth0", self.enter)
         fake = [f"LD_PRELOAD={FAKETIME}", f"FAKETIME={skew_s:+d}", "DONT_FAKE_MONOTONIC=1"]
-        fake.append(f"PYTHONPATH={lab.folder}")
+        fake.append(f"PYTHONPATH={lab.folder}:{Path(__file__).resolve().parents[1]}")
         self.skewed = [*self.enter, "env", *fake] if skew_s else self.enter
         tap = lab.start([*self.skewed, sys.executable, __file__, self.robot.name], piped=True)
         threading.Thread(target=self._read, args=(tap.stdout,), daemon=True).start()

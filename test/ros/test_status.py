@@ -68,9 +68,9 @@ def test_a_name_that_an_observer_subscribes_to_is_no_robot(graph):
     from icl_robot.ros.console.operating import Operator
 
     floor = rclpy.create_node("floor", context=graph.node.context)
-    floor.create_subscription(Float64MultiArray, "/awaited/watchdog/report", print, 1)
+    floor.create_subscription(Float64MultiArray, "/awaited/watchdog/report", lambda _: None, 1)
     graph.node.create_publisher(Float64MultiArray, "/running/watchdog/report", 1)
-    graph.node.create_subscription(Float64MultiArray, "/typo/watchdog/report", print, 1)
+    graph.node.create_subscription(Float64MultiArray, "/typo/watchdog/report", lambda _: None, 1)
     operator = Operator(ClientNode(graph.node, None))
     graph.wait(lambda: graph.node.count_subscribers("/typo/watchdog/report"))
     graph.wait(lambda: len(operator.discover()) >= 2)
