@@ -18,8 +18,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import psutil
+from timing import COMMAND
 
-COMMAND = str(Path(sys.executable).with_name("icl-robot"))
 DOMAIN = "57"
 SENSOR = {
     "base": {"radius_m": 0.11, "speed_m_s": 0.22, "turn_rad_s": 2.0, "scan_pose": [-0.032, 0, 0]},
