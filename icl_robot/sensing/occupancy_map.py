@@ -53,6 +53,12 @@ class OccupancyMap(NamedTuple):
     """The outer corner of cell (0, 0), as x + iy."""
     yaw_rad: float
 
+    @property
+    def passable(self) -> NDArray[np.bool_]:
+        """(rows, columns): the cells that are neither occupied nor unknown."""
+        passable: NDArray[np.bool_] = (self.cells != OCCUPIED) & (self.cells != UNKNOWN)
+        return passable
+
     def point(self, row: float, column: float) -> complex:
         """In the map's frame. Whole numbers are corners, so a cell's centre is at + 0.5."""
         return self.origin + complex(column, row) * cmath.rect(self.resolution_m, self.yaw_rad)

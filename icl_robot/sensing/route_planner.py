@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from icl_robot.errors import UserError
-from icl_robot.sensing.occupancy_map import OCCUPIED, UNKNOWN, OccupancyMap
+from icl_robot.sensing.occupancy_map import OccupancyMap
 from icl_robot.sensing.scan import Points
 
 MAX_CELLS = 4_000_000
@@ -49,7 +49,7 @@ class Planner:
 
     def __init__(self, grid: OccupancyMap, radius_m: float):
         self.radius_m = radius_m
-        free = (grid.cells != OCCUPIED) & (grid.cells != UNKNOWN)
+        free = grid.passable
         rows, columns = (np.flatnonzero(free.any(axis=axis)) for axis in (1, 0))
         if not len(rows):
             raise UserError("The map has no free cell. Check its `negate` and `free_thresh`.")

@@ -69,8 +69,7 @@ class Layout:
             )
         self._side, self._count = shape[0], min(max(int(SHARED_WAYS / size), 1), boards)
         if self.file:
-            cells = self.file.cells
-            self.maps = [self._measured((cells != OCCUPIED) & (cells != UNKNOWN))] * self._count
+            self.maps = [self._measured(self.file.passable)] * self._count
         self._starts = [self._given("starts", *each) for each in enumerate(options.starts)]
         self._goals = [self._given("goals_m", *each) for each in enumerate(options.goals_m)]
         for later, (x, y, _) in enumerate(self._starts):
